@@ -1,0 +1,3 @@
+from tg_textgraph.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,124 @@
+"""Full-batch training with early stopping."""
+
+import math
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.data import Data
+from tqdm.auto import tqdm
+
+from tg_textgraph._errors import InputError, check_choice, check_integer
+
+STOPPING_RULES = ("best", "mean")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How Adam runs, and when it stops.
+
+    Args:
+        learning_rate: The rate at the start.
+        max_epochs: The most epochs to run.
+        stopping: ``"best"`` stops after ``patience`` epochs without a lower validation loss,
+            and goes back to the best weights. ``"mean"``, the Text GCN paper's rule, stops
+            when the loss exceeds its mean over the previous ``patience``, and keeps the last.
+        patience: See ``stopping``.
+        weight_decay: The L2 penalty on all parameters.
+    """
+
+    learning_rate: float = 0.02
+    max_epochs: int = 200
+    stopping: str = "best"
+    patience: int = 10
+    weight_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_integer("max_epochs", self.max_epochs, 1)
+        check_integer("patience", self.patience, 1)
+        check_choice("stopping", self.stopping, STOPPING_RULES)
+        if not 0 < self.learning_rate < math.inf:
+            raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+        if not 0 <= self.weight_decay < math.inf:
+            raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay!r}.")
+
+    def should_stop(self, losses: list[float]) -> bool:
+        """Whether training ends after the epochs that gave these validation losses."""
+        if len(losses) <= self.patience:
+            return False
+        if self.stopping == "mean":
+            return losses[-1] > fmean(losses[-self.patience - 1 : -1])
+        return min(losses[-self.patience :]) >= min(losses[: -self.patience])
+
+
+@dataclass
+class History:
+    """One value per epoch. The validation lists are empty if there are no validation rows."""
+
+    train_loss: list[float] = field(default_factory=list)
+    val_loss: list[float] = field(default_factory=list)
+    val_accuracy: list[float] = field(default_factory=list)
+
+    @property
+    def epochs(self) -> int:
+        return len(self.train_loss)
+
+
+class _Rows(NamedTuple):
+    """Labelled nodes by index: a boolean mask would make a GPU wait at every use."""
+
+    nodes: Tensor
+    y: Tensor
+
+    @classmethod
+    def of(cls, data: Data, mask: str) -> "_Rows":
+        nodes = data[mask].nonzero().view(-1) if mask in data else data.y.new_empty(0)
+        return cls(nodes, data.y[nodes])
+
+
+def train(
+    model: torch.nn.Module, data: Data, schedule: Schedule | None = None, progress: bool = False
+) -> History:
+    """Fit any model that takes ``(x, edge_index, edge_weight)``, on the device it is on.
+
+    It learns from ``data.train_mask`` and stops by ``data.val_mask``; with no validation rows,
+    it runs every epoch. The model is left in evaluation mode.
+    """
+    schedule = schedule or Schedule()
+    training, validation = _Rows.of(data, "train_mask"), _Rows.of(data, "val_mask")
+    if not len(training.nodes):
+        raise InputError("There are no training rows: data.train_mask is empty.")
+    graph = data.x, data.edge_index, data.edge_weight
+    optimizer = torch.optim.Adam(
+        model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    history, best = History(), None
+    with tqdm(range(schedule.max_epochs), "Training", unit="epoch", disable=not progress) as epochs:
+        for _ in epochs:
+            model.train()
+            optimizer.zero_grad()
+            loss = F.cross_entropy(model(*graph)[training.nodes], training.y)
+            loss.backward()
+            optimizer.step()
+            model.eval()
+            history.train_loss.append(loss.item())
+            if not math.isfinite(history.train_loss[-1]):
+                raise InputError("The training loss is not finite. Lower the learning rate.")
+            if not len(validation.nodes):
+                continue
+
+            with torch.no_grad():
+                logits = model(*graph)[validation.nodes]
+            history.val_loss.append(F.cross_entropy(logits, validation.y).item())
+            history.val_accuracy.append((logits.argmax(1) == validation.y).float().mean().item())
+            epochs.set_postfix_str(f"val accuracy {history.val_accuracy[-1]:.1%}", refresh=False)
+            if schedule.stopping == "best" and history.val_loss[-1] == min(history.val_loss):
+                best = {name: value.clone() for name, value in model.state_dict().items()}
+            if schedule.should_stop(history.val_loss):
+                break
+    if best is not None:
+        model.load_state_dict(best)
+    return history

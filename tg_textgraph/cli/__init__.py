@@ -1,0 +1,37 @@
+"""The ``tg-textgraph`` command. Libraries load inside each command, so ``--help`` is instant."""
+
+import argparse
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+
+from tg_textgraph import InputError, __version__
+from tg_textgraph.cli import train
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tg-textgraph", description="Turn raw text into graphs, and learn from them."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    train.register(commands)
+    options = parser.parse_args(arguments)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a label's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            options.run(options)
+        except (InputError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            return 130
+    return 0
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)

@@ -1,0 +1,55 @@
+"""Arguments that commands share."""
+
+import argparse
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tg_textgraph.text import Corpus
+
+
+class Group:
+    """Flags that are a library call's keyword arguments. Those not given keep its defaults."""
+
+    def __init__(self, parser: argparse.ArgumentParser, title: str) -> None:
+        self._group = parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
+        self._names: list[str] = []
+
+    def add(
+        self, flag: str, metavar: str, type: Callable[[str], Any], help: str, **more: Any
+    ) -> None:
+        action = self._group.add_argument(flag, metavar=metavar, type=type, help=help, **more)
+        self._names.append(action.dest)
+
+    def add_off(self, flag: str, dest: str, help: str) -> None:
+        self._group.add_argument(flag, dest=dest, action="store_false", help=help)
+        self._names.append(dest)
+
+    def given(self, options: argparse.Namespace) -> dict[str, Any]:
+        return {name: value for name, value in vars(options).items() if name in self._names}
+
+
+def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
+    group = Group(parser, "reading the corpus")
+    for role in roles:
+        group.add(f"--{role}-column", "NAME", str, f"the {role} column, if its name is unusual")
+    group.add_off("--no-header", "header", "the table has no header: columns are 1, 2, ...")
+    group.add("--encoding", "NAME", str, "the text encoding (default: UTF-8)")
+    group.add(
+        "--format", "NAME", str, "csv, tsv, jsonl, lines, parquet or xlsx (default: by ending)"
+    )
+    parser.set_defaults(reading=group)
+
+
+def read(options: argparse.Namespace) -> "Corpus":
+    from tg_textgraph.text import read_corpus
+
+    return read_corpus(options.corpus, **options.reading.given(options))
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="seeds everything (default: 0)"
+    )
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    parser.add_argument("--quiet", action="store_true", help="show no progress")

@@ -1,0 +1,88 @@
+"""A user's corpus as a PyG dataset."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
+from typing import Any
+
+from torch_geometric.data import Data, InMemoryDataset
+
+from tg_textgraph._files import StrPath, check_writable
+from tg_textgraph.datasets import cache
+from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.reading import read_corpus
+
+
+class TextGraphDataset(InMemoryDataset):
+    """The one graph of a corpus, cached under ``root`` by the corpus's content and the options.
+
+    Args:
+        root: The folder for cached graphs. ``None`` stores nothing.
+        corpus: A file or folder for :func:`~tg_textgraph.text.read_corpus`, a
+            :class:`~tg_textgraph.text.Corpus`, or a list of texts.
+        labels: One per text, if the corpus brings none.
+        splits: One per text, if the corpus brings none.
+        preset: ``"paper"`` or ``"paper-mr"``, for the papers' preprocessing and pair counting.
+        val_size: The share of training rows drawn for validation, if no row is marked so.
+        test_size: The share of labelled rows drawn for testing, if no row is marked so.
+        transform: Applied at every access, as in PyG.
+        pre_transform: Applied once, after loading. Its result is never cached, so never stale.
+        force_reload: Build the graph even if it is cached.
+        **options: Passed to :class:`~tg_textgraph.graph.TextGraphBuilder`, ``seed`` among them.
+
+    Attributes:
+        corpus: The documents.
+        builder: The fitted builder.
+        nodes: Which document, word or topic each node is.
+        classes: The labels, in the order of their numbers in ``y``.
+    """
+
+    def __init__(
+        self,
+        root: StrPath | None,
+        corpus: StrPath | Corpus | Iterable[Document],
+        labels: Iterable[Hashable] | None = None,
+        splits: Iterable[str | None] | None = None,
+        *,
+        preset: str | None = None,
+        val_size: float = 0.1,
+        test_size: float = 0.0,
+        transform: Callable[[Data], Data] | None = None,
+        pre_transform: Callable[[Data], Data] | None = None,
+        force_reload: bool = False,
+        **options: Any,
+    ) -> None:
+        # There is no `process` method: PyG's own caching would return stale graphs.
+        folder = None if root is None else os.fspath(root)
+        super().__init__(folder, transform, pre_transform, force_reload=force_reload)
+        self.builder = TextGraphBuilder.from_preset(preset, **options)
+        texts = read_corpus(corpus) if isinstance(corpus, str | os.PathLike) else corpus
+        self.corpus = as_corpus(texts, labels, splits)
+        targets = Targets.from_corpus(self.corpus, val_size, test_size, self.builder.seed)
+
+        data = targets.attach(self._build() if root is None else self._load_or_build())
+        self.nodes = self.builder.nodes_
+        self.classes = self.builder.classes_ = targets.classes
+        self.data = data if pre_transform is None else pre_transform(data)
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def processed_file_names(self) -> str:
+        return cache.file_name(self.corpus, self.builder)
+
+    def _build(self) -> Data:
+        return self.builder.build(Corpus(self.corpus.texts, ids=self.corpus.ids))
+
+    def _load_or_build(self) -> Data:
+        path = Path(self.processed_paths[0])
+        if not self.force_reload and (data := cache.load(path, self.builder)) is not None:
+            return data
+        check_writable(path.parent)
+        data = self._build()
+        cache.save(path, data, self.builder)
+        return data

@@ -1,0 +1,157 @@
+"""From texts to a graph of documents and words."""
+
+import warnings
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+from torch_geometric.data import Data
+
+from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed
+from tg_textgraph.graph.data import DOCUMENT, WORD, assemble, wordless_documents
+from tg_textgraph.graph.nodes import Nodes
+from tg_textgraph.graph.pmi import COUNTINGS, count_windows, pmi_edges
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.tokenize import Analyzer
+from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
+
+MAX_WINDOW = 1000
+
+_PAPER = {"tokenizer": "paper", "min_count": 5, "counting": "pairs"}
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": _PAPER,
+    "paper-mr": _PAPER | {"min_count": 1, "stop_words": None},
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TextGraphBuilder(BaseEstimator):
+    """Builds the Text GCN graph: TF-IDF edges from documents to words, PMI edges among words.
+
+    Args:
+        tokenizer: ``"unicode"``, ``"paper"``, ``"treebank"``, ``"whitespace"``, a function from
+            a text to its tokens, or an object with a ``tokenize`` method. Token lists skip it.
+        stop_words: ``"english"``, a list of words, or ``None``.
+        stemmer: ``"porter"``, a language of NLTK's Snowball stemmer, a function, or an object
+            with a ``stem`` method.
+        min_count: Drop words seen less often. By default 5, lowered until 95% of tokens stay.
+        max_df: Drop words found in more than this share of the documents.
+        max_words: Keep only this many of the commonest words.
+        window: The length of the sliding window, in tokens that are kept.
+        counting: ``"windows"`` counts a window once per pair of words, as the paper defines.
+            ``"pairs"`` counts every pair of positions in it, as the paper's code does.
+        word_edges: Whether to join words to words at all.
+        min_pmi: Keep only word-word edges that weigh more than this.
+        top_k: Keep a word-word edge only if it is among the ``top_k`` strongest of either word.
+        seed: Decides everything random.
+
+    Attributes:
+        nodes_: The :class:`Nodes` of the last graph built.
+        classes_: Its labels, in the order of their numbers in ``data.y``.
+        idf_: The inverse document frequency of each word.
+    """
+
+    tokenizer: Any = "unicode"
+    stop_words: str | Collection[str] | None = "english"
+    stemmer: Any = None
+    min_count: int | None = None
+    max_df: float = 1.0
+    max_words: int | None = None
+    window: int = 20
+    counting: str = "windows"
+    word_edges: bool = True
+    min_pmi: float = 0.0
+    top_k: int | None = None
+    seed: int = 0
+
+    @classmethod
+    def from_preset(cls, preset: str | None, **options: Any) -> Self:
+        """The settings of ``"paper"`` or ``"paper-mr"``, changed by any ``options``."""
+        check_choice("preset", preset, [*PRESETS, None])
+        return cls(**(PRESETS[preset] if preset else {}) | options)
+
+    def build(
+        self,
+        texts: Corpus | Iterable[Document],
+        labels: Iterable[Hashable] | None = None,
+        splits: Iterable[str | None] | None = None,
+        *,
+        val_size: float = 0.1,
+        test_size: float = 0.0,
+    ) -> Data:
+        """Build the graph of a :class:`~tg_textgraph.text.Corpus`, or of its parts.
+
+        Document ``i`` is node ``i``. Documents without a label are in no mask.
+
+        Args:
+            val_size: The share of training rows drawn for validation, if no row is marked so.
+            test_size: The share of labelled rows drawn for testing, if no row is marked so.
+        """
+        corpus = as_corpus(texts, labels, splits)
+        self._check_options()
+        targets = Targets.from_corpus(corpus, val_size, test_size, self.seed)
+
+        tokens = Tokens.from_documents(corpus.texts, self._analyzer())
+        words = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
+        tokens = tokens.restrict(words)
+        counts = tokens.counts()
+        self.idf_ = np.log(len(corpus) / np.bincount(counts.indices))
+        blocks = {(DOCUMENT, WORD): self._tf_idf(counts)}
+        if self.word_edges:
+            blocks[WORD, WORD] = pmi_edges(
+                count_windows(tokens, self.window, self.counting), self.min_pmi, self.top_k
+            )
+
+        self.nodes_, self.classes_ = Nodes(corpus.ids, words), targets.classes
+        data = targets.attach(assemble(blocks, self.nodes_.sizes))
+        warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
+        return data
+
+    def state_dict(self) -> dict[str, Any]:
+        """What ``build`` learned from the texts, as tensors and strings alone."""
+        check_is_fitted(self, "nodes_", msg="Call build() first.")
+        return {
+            "documents": self.nodes_.documents,
+            "words": self.nodes_.words,
+            "idf": torch.from_numpy(self.idf_),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore a ``state_dict`` into a builder that has the same options."""
+        self.nodes_ = Nodes(state["documents"], state["words"])
+        self.idf_ = state["idf"].numpy()
+
+    def _analyzer(self) -> Analyzer:
+        return Analyzer(self.tokenizer, self.stop_words, self.stemmer)
+
+    def _tf_idf(self, counts: sparse.csr_array) -> sparse.csr_array:
+        # A word that every document holds keeps its edges, at weight 0, as in the paper's graph.
+        weights = (counts.data * self.idf_[counts.indices]).astype(np.float32)
+        return sparse.csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
+
+    def _check_options(self) -> None:
+        check_seed(self.seed)
+        check_integer("window", self.window, 2, MAX_WINDOW)
+        check_choice("counting", self.counting, COUNTINGS)
+        for name in ("min_count", "max_words", "top_k"):
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name), 1)
+        if not 0 < self.max_df <= 1:
+            raise InputError(f"max_df must be a share above 0 and up to 1, not {self.max_df!r}.")
+        if not self.min_pmi >= 0:
+            raise InputError(f"min_pmi must be 0 or more, not {self.min_pmi!r}.")
+
+
+def warn_of_wordless(wordless: int, documents: int) -> None:
+    if wordless:
+        warnings.warn(
+            f"{wordless} of {documents} documents have no usable word: they are empty, or hold "
+            "only stop words and words outside the vocabulary. They keep their rows.",
+            stacklevel=3,
+        )

@@ -1,0 +1,59 @@
+"""Which document, word or topic each node of a graph is."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tg_textgraph._errors import check_choice
+
+NODE_TYPES = ("document", "word", "topic")
+
+
+class Node(NamedTuple):
+    type: str
+    name: str
+
+
+class Nodes:
+    """The names of a graph's nodes: the documents in input order, then words, then topics.
+
+    ``nodes[i]`` is node ``i``, and ``nodes.index("word", "oil")`` goes the other way.
+    """
+
+    def __init__(self, documents: Sequence[str], words: Sequence[str], topics: int = 0) -> None:
+        self.documents = list(documents)
+        self.words = list(words)
+        self.topics = [str(topic) for topic in range(topics)]
+        self._names = dict(zip(NODE_TYPES, (self.documents, self.words, self.topics), strict=True))
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    def __iter__(self) -> Iterator[Node]:
+        return (Node(type, name) for type, names in self._names.items() for name in names)
+
+    def __getitem__(self, node: int) -> Node:
+        node = range(len(self))[node]
+        type = next(type for type in NODE_TYPES if node < self.slice(type).stop)
+        return Node(type, self._names[type][node - self.slice(type).start])
+
+    def __repr__(self) -> str:
+        return "Nodes({} documents, {} words, {} topics)".format(*self.sizes)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The numbers of documents, words and topics."""
+        return [len(names) for names in self._names.values()]
+
+    def slice(self, type: str) -> slice:
+        """The nodes of one type, to index a tensor with: ``out[nodes.slice("word")]``."""
+        check_choice("type", type, NODE_TYPES)
+        start = sum(self.sizes[: NODE_TYPES.index(type)])
+        return slice(start, start + len(self._names[type]))
+
+    def index(self, type: str, name: object) -> int:
+        """The node of a document id, a word or a topic number."""
+        start = self.slice(type).start
+        try:
+            return start + self._names[type].index(str(name))
+        except ValueError:
+            raise KeyError(f"The graph has no {type} {name!r}.") from None

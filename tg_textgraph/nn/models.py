@@ -1,0 +1,71 @@
+"""Stacks of convolutions that give each node a row of class scores."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.typing import Adj
+
+from tg_textgraph._errors import check_integer
+from tg_textgraph.nn.conv import TextGCNConv
+
+
+class _Stack(torch.nn.Module):
+    """Convolutions in a row. Subclasses choose the hidden ones and what follows each."""
+
+    def __init__(self, convs: Iterable[TextGCNConv]) -> None:
+        super().__init__()
+        self.convs: Any = torch.nn.ModuleList(convs)
+
+    def reset_parameters(self) -> None:
+        for conv in self.convs:
+            conv.reset_parameters()
+
+    def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
+        """Logits, ``[N, out_channels]``."""
+        return self.convs[-1](self.embed(x, edge_index, edge_weight), edge_index, edge_weight)
+
+    def embed(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
+        """The output of the last hidden layer, ``[N, hidden_channels]``."""
+        for conv in list(self.convs)[:-1]:
+            x = self._activate(conv(x, edge_index, edge_weight))
+        return x
+
+    def _activate(self, x: Tensor) -> Tensor:
+        return x
+
+
+class TextGCN(_Stack):
+    r"""The model from `"Graph Convolutional Networks for Text Classification"
+    <https://arxiv.org/abs/1809.05679>`_. With two layers, its logits are
+
+    .. math::
+        S \, \mathrm{ReLU}(S X W_0) \, W_1
+
+    Args:
+        in_channels: ``data.num_nodes`` for node ids, or the width of the node features.
+        hidden_channels: The width of each hidden layer; 200 in the paper.
+        out_channels: The number of classes.
+        num_layers: The number of convolutions.
+        dropout: The dropout on each layer's input.
+        **options: Passed to every :class:`TextGCNConv`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        *,
+        num_layers: int = 2,
+        dropout: float = 0.5,
+        **options: Any,
+    ) -> None:
+        check_integer("num_layers", num_layers, 1)
+        widths = [in_channels, *[hidden_channels] * (num_layers - 1), out_channels]
+        super().__init__(TextGCNConv(*io, dropout=dropout, **options) for io in pairwise(widths))
+
+    def _activate(self, x: Tensor) -> Tensor:
+        return x.relu()

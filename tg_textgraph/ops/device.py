@@ -1,0 +1,35 @@
+"""Choosing where to compute, and making what happens there repeatable."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from tg_textgraph._errors import InputError, check_seed
+
+
+def choose_device(device: str | torch.device = "auto") -> torch.device:
+    """``"auto"`` is the GPU if torch sees one, and otherwise the CPU."""
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind, _, index = str(device).partition(":")
+    if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
+        raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}.")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"There is no device {device}: torch {torch.__version__} sees "
+            f"{torch.cuda.device_count()} GPUs. Choose cpu, or install a CUDA build of torch."
+        )
+    return torch.device(device)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch inside the block, and give the caller's random state back afterwards."""
+    check_seed(seed)
+    on_gpu = device.type == "cuda"
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if on_gpu else []):
+        torch.default_generator.manual_seed(seed)
+        if on_gpu:
+            torch.cuda.manual_seed_all(seed)
+        yield

@@ -1,0 +1,143 @@
+"""S @ x from an edge list, differentiable in x and in the edge weights.
+
+The work happens inside two custom operators. To autograd and ``torch.compile`` they are
+pure functions of dense tensors; inside, they reuse the sorted and normalised graph.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tg_textgraph.ops import _cpu, _csr
+from tg_textgraph.ops._memo import memo
+from tg_textgraph.ops.edges import check_edge_ends, check_edge_shapes
+from tg_textgraph.ops.normalize import edge_coefficients
+
+
+def neighbour_sum(
+    x: Tensor,
+    edge_index: Tensor,
+    edge_weight: Tensor | None = None,
+    *,
+    num_targets: int | None = None,
+    normalize: bool = False,
+    add_self_loops: bool = False,
+    edge_mask: Tensor | None = None,
+) -> Tensor:
+    """For each node, the weighted sum of the rows of ``x`` that its incoming edges start at.
+
+    Args:
+        x: ``[sources, channels]``. Half-precision input is summed in float32.
+        edge_index: ``[2, edges]``, in any order. Repeated edges add up.
+        edge_weight: ``[edges]``, or ``None`` for ones.
+        num_targets: The number of output rows, for a bipartite graph only.
+        normalize: Divide each weight by the square roots of its two nodes' degrees.
+        add_self_loops: Give each node without a loop one of weight 1.
+        edge_mask: ``[edges]``, factors for the weights after normalisation.
+    """
+    check_edge_shapes(edge_index, edge_weight)
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    if edge_mask is None and (edge_weight is None or not edge_weight.requires_grad):
+        options = normalize, add_self_loops, False
+        return _product(wide, edge_index, edge_weight, len(x), num_targets, *options).to(x.dtype)
+
+    # Weights that learn are normalised where autograd can see it.
+    weights = wide.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
+    weights, loops = edge_coefficients(
+        edge_index, weights.to(wide.dtype), len(x), num_targets, normalize, add_self_loops
+    )
+    # Always a new tensor: fused optimizers change a parameter without counting the change.
+    weights = weights * (1 if edge_mask is None else edge_mask.to(wide.dtype))
+    out = _product(wide, edge_index, weights, len(x), num_targets, False, False, False)
+    return (out if loops is None else out + loops[:, None] * wide).to(x.dtype)
+
+
+def _backend(tensor: Tensor) -> ModuleType:
+    return _cpu if tensor.is_cpu else _csr
+
+
+@torch.library.custom_op("tg_textgraph::product", mutates_args=())
+def _product(
+    x: Tensor,
+    edge_index: Tensor,
+    edge_weight: Tensor | None,
+    num_sources: int,
+    num_targets: int | None,
+    normalize: bool,
+    add_self_loops: bool,
+    transpose: bool,
+) -> Tensor:
+    backend = _backend(x)
+    shape = (num_sources if num_targets is None else num_targets, num_sources)
+
+    def sort() -> Any:
+        check_edge_ends(edge_index, num_sources, shape[0])
+        if transpose:
+            return backend.Pattern(edge_index[0], edge_index[1], shape[::-1])
+        return backend.Pattern(edge_index[1], edge_index[0], shape)
+
+    def weigh() -> tuple[Tensor, Tensor | None]:
+        weights = x.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
+        weights, loops = edge_coefficients(
+            edge_index, weights.to(x.dtype), num_sources, num_targets, normalize, add_self_loops
+        )
+        return pattern.arrange(weights), loops
+
+    pattern = memo([edge_index], (backend, shape, transpose), sort)
+    graph = [edge_index] if edge_weight is None else [edge_index, edge_weight]
+    options = backend, num_sources, num_targets, normalize, add_self_loops, transpose, x.dtype
+    values, loops = memo(graph, options, weigh)
+    return pattern.multiply(values, loops, x.detach())
+
+
+@_product.register_fake
+def _(x: Tensor, _index: Tensor, _weight: Tensor | None, *options: Any) -> Tensor:
+    num_sources, num_targets, *_, transpose = options
+    return x.new_empty(num_sources if transpose or num_targets is None else num_targets, x.size(1))
+
+
+def _save_product(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, edge_index, edge_weight, *ctx.options = inputs
+    learns = edge_weight is not None and edge_weight.requires_grad
+    ctx.save_for_backward(x if learns else None, edge_index, edge_weight)
+
+
+def _product_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    x, edge_index, edge_weight = ctx.saved_tensors
+    *options, transpose = ctx.options
+    grad_x = grad_weight = None
+    if ctx.needs_input_grad[0]:
+        grad_x = _product(grad, edge_index, edge_weight, *options, not transpose)
+    if x is not None:
+        grad_weight = _edge_dots(*((grad, x) if transpose else (x, grad)), edge_index)
+    return grad_x, None, grad_weight, *[None] * len(ctx.options)
+
+
+_product.register_autograd(_product_gradients, setup_context=_save_product)
+
+
+@torch.library.custom_op("tg_textgraph::edge_dots", mutates_args=())
+def _edge_dots(at_sources: Tensor, at_targets: Tensor, edge_index: Tensor) -> Tensor:
+    """Per edge, the dot product of its source's row with its target's row."""
+    row_dots = _backend(at_sources).row_dots
+    return row_dots(at_sources.detach(), edge_index[0], at_targets.detach(), edge_index[1])
+
+
+@_edge_dots.register_fake
+def _(at_sources: Tensor, _at_targets: Tensor, edge_index: Tensor) -> Tensor:
+    return at_sources.new_empty(edge_index.size(1))
+
+
+def _save_edge_dots(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs)
+
+
+def _edge_dots_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    at_sources, at_targets, edge_index = ctx.saved_tensors
+    graph = edge_index, grad, len(at_sources), len(at_targets), False, False
+    return _product(at_targets, *graph, True), _product(at_sources, *graph, False), None
+
+
+_edge_dots.register_autograd(_edge_dots_gradients, setup_context=_save_edge_dots)

@@ -1,0 +1,130 @@
+"""A corpus in memory: texts with their labels, splits and ids, checked and aligned."""
+
+import unicodedata
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tg_textgraph._errors import InputError
+
+Document = str | Sequence[str]
+
+SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+class Corpus:
+    """Documents in order, each with an optional label and split.
+
+    Every argument is a list, array or pandas column, taken by position.
+
+    Args:
+        texts: One string, or one list of tokens, per document. A missing text is empty.
+        labels: Values of any hashable type. ``None``, NaN and blank strings mean no label.
+        splits: ``"train"``, ``"val"`` or ``"test"`` (or a usual synonym) per document.
+        ids: Names for the documents; their positions by default.
+    """
+
+    def __init__(
+        self,
+        texts: Iterable[Document],
+        labels: Iterable[Hashable] | None = None,
+        splits: Iterable[str | None] | None = None,
+        ids: Iterable[object] | None = None,
+    ) -> None:
+        self.texts = [_document(text, row) for row, text in enumerate(_column("texts", texts))]
+        if not self.texts:
+            raise InputError("The corpus has no documents.")
+        names = range(len(self)) if ids is None else ids
+        self.ids = [str(name) for name in self._aligned("ids", names)]
+        self.labels = list(map(_label, self._aligned("labels", labels), self.ids))
+        self.splits = list(map(_split, self._aligned("splits", splits), self.ids))
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __repr__(self) -> str:
+        labelled = sum(label is not None for label in self.labels)
+        return f"Corpus({len(self)} documents, {labelled} labelled)"
+
+    def _aligned(self, name: str, values: Iterable[object] | None) -> list[Any]:
+        column = [None] * len(self) if values is None else _column(name, values)
+        if len(column) != len(self):
+            raise InputError(
+                f"There are {len(self)} texts but {len(column)} {name}. Give one per text."
+            )
+        return column
+
+
+def as_corpus(
+    texts: Corpus | Iterable[Document],
+    labels: Iterable[Hashable] | None = None,
+    splits: Iterable[str | None] | None = None,
+) -> Corpus:
+    if not isinstance(texts, Corpus):
+        return Corpus(texts, labels, splits)
+    return Corpus(
+        texts.texts,
+        texts.labels if labels is None else labels,
+        texts.splits if splits is None else splits,
+        texts.ids,
+    )
+
+
+def fold(name: object) -> str:
+    """A spelling that ignores letter case, outer spaces and the way accents are stored."""
+    return unicodedata.normalize("NFKC", str(name)).casefold().strip()
+
+
+def _column(name: str, values: Iterable[object]) -> list[Any]:
+    if isinstance(values, str | bytes):
+        raise InputError(f"{name} must be a list with one entry per document, not one string.")
+    if isinstance(values, pd.DataFrame | Mapping | Set) or not isinstance(values, Iterable):
+        raise InputError(
+            f"{name} must be a list or one column, with an entry per document, "
+            f"not a {type(values).__name__}."
+        )
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def _document(text: object, row: int) -> Document:
+    if isinstance(text, str):
+        return text
+    if _is_missing(text):
+        return ""
+    if isinstance(text, list | tuple | np.ndarray) and all(isinstance(t, str) for t in text):
+        return [str(token) for token in text]
+    raise InputError(
+        f"Text {row} is {text!r:.60}, but a document must be a string or a list of strings."
+    )
+
+
+def _label(label: Any, document: str) -> Hashable:
+    if not isinstance(label, Hashable):
+        raise InputError(
+            f"Document {document} has the label {label!r:.60}. Give each document one label."
+        )
+    if _is_missing(label):
+        return None
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def _split(split: object, document: str) -> str | None:
+    if _is_missing(split):
+        return None
+    if fold(split) not in SPLITS:
+        raise InputError(
+            f"Document {document} is in the split {split!r:.60}. Use train, val or test."
+        )
+    return SPLITS[fold(split)]

@@ -1,0 +1,225 @@
+"""One reader per file format. Each streams records: dicts from a role to a cell's value."""
+
+import csv
+import gzip
+import json
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from tg_textgraph._errors import InputError, listing
+from tg_textgraph.text.columns import Columns
+from tg_textgraph.text.corpus import SPLITS, fold
+
+Record = dict[str, Any]
+Row = Sequence[Any]
+
+_HEADER_SEARCH_ROWS = 30
+_SEPARATORS = ",;\t|"
+_LARGEST_CELL = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or folder, and how to read it."""
+
+    path: Path
+    columns: Columns
+    encoding: str = "utf-8-sig"
+    header: bool = True
+
+    def open(self, newline: str | None = None) -> IO[str]:
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        return opener(self.path, "rt", encoding=self.encoding, newline=newline)
+
+
+def read_delimited(source: Source) -> Iterator[Record]:
+    csv.field_size_limit(_LARGEST_CELL)
+    dialect = _best_dialect(source)
+    with source.open(newline="") as file:
+        rows = csv.reader(file, **dialect)
+        try:
+            yield from _records(rows, source, delimited=True)
+        except csv.Error as error:
+            raise InputError(
+                f"The quotes up to line {rows.line_num} do not pair up ({error}). Put a cell that "
+                'holds quotes inside quotes, and write its own quotes twice ("").'
+            ) from error
+
+
+def read_json_lines(source: Source) -> Iterator[Record]:
+    # Writers leave out keys that have no value, so the columns are the keys of all lines.
+    names: dict[str, None] = {}
+    for item in _json_objects(source):
+        names.update(dict.fromkeys(item))
+    if not names:
+        return
+    header = list(dict.fromkeys(map(fold, names)))
+    keys = {role: header[i] for role, i in source.columns.locate(header).items()}
+    folded = {name: fold(name) for name in names}
+    for item in _json_objects(source):
+        cells = {folded[name]: value for name, value in item.items()}
+        yield {role: cells.get(key) for role, key in keys.items()}
+
+
+def read_parquet(source: Source) -> Iterator[Record]:
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(source.path) as file:
+            header = file.schema_arrow.names
+            keys = {role: header[i] for role, i in source.columns.locate(header).items()}
+            for batch in file.iter_batches(columns=list(set(keys.values()))):
+                for item in batch.to_pylist():
+                    yield {role: item[key] for role, key in keys.items()}
+    except pyarrow.ArrowException as error:
+        raise InputError(f"It is not a readable Parquet file ({error}).") from error
+
+
+def read_workbook(source: Source) -> Iterator[Record]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(source.path) as book:
+            sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    except CalamineError as error:
+        raise InputError(f"It is not a readable workbook ({error}).") from error
+    fit = {name: _header_fit(rows, source) for name, rows in sheets.items()}
+    best, *others = [name for name in sheets if fit[name] == max(fit.values())]
+    if others and fit[best][0]:
+        warnings.warn(f"Read the sheet {best!r}, and not {listing(others)}.", stacklevel=2)
+    yield from _records(sheets[best], source)
+
+
+def read_lines(source: Source) -> Iterator[Record]:
+    with source.open() as file:
+        for line in file:
+            yield {"text": line.removesuffix("\n")}
+
+
+def read_txt(source: Source) -> Iterator[Record]:
+    """Plain lines, unless this is a table that a spreadsheet saved as tab-separated text."""
+    with source.open() as file:
+        roles, _ = _header_fit((line.split("\t") for line in file), source)
+    is_table = roles > 1 or source.columns != Columns()
+    return read_delimited(source) if is_table else read_lines(source)
+
+
+def read_folder(source: Source) -> Iterator[Record]:
+    """``FOLDER/[SPLIT/][CLASS/]FILE``: one document per file, in the order of their paths."""
+    found = (path.relative_to(source.path) for path in source.path.rglob("*") if path.is_file())
+    files = sorted(file for file in found if not any(map(_is_system_file, file.parts)))
+    nested = [file for file in files if len(file.parts) > 1]
+    if nested and (loose := [file.name for file in files if len(file.parts) == 1]):
+        warnings.warn(f"Skipped files outside the class folders: {listing(loose)}.", stacklevel=2)
+    tops = {SPLITS.get(fold(file.parts[0])) for file in nested}
+    roles = ["split", "label"] if "train" in tops and None not in tops else ["label"]
+    for file in nested or files:
+        try:
+            with Source(source.path / file, source.columns, source.encoding).open() as stream:
+                text = stream.read()
+        except UnicodeError as error:
+            error.add_note(f" in {file}")
+            raise
+        folders = dict(zip(roles, file.parts[:-1], strict=False))
+        yield {"id": file.as_posix(), "text": text, **folders}
+
+
+READERS: dict[str, Callable[[Source], Iterator[Record]]] = {
+    "csv": read_delimited,
+    "tsv": read_delimited,
+    "jsonl": read_json_lines,
+    "ndjson": read_json_lines,
+    "parquet": read_parquet,
+    "xlsx": read_workbook,
+    "txt": read_txt,
+    "lines": read_lines,
+}
+
+
+def is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _is_system_file(name: str) -> bool:
+    return name.startswith(".") or name.lower() in {"thumbs.db", "desktop.ini", "__macosx"}
+
+
+def _json_objects(source: Source) -> Iterator[dict[str, Any]]:
+    # Numbers stay as they were written, so that the labels 1 and 1.0 remain two texts.
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+    with source.open() as file:
+        for number, line in enumerate(file, 1):
+            if is_blank(line):
+                continue
+            try:
+                item = decoder.decode(line)
+            except json.JSONDecodeError as error:
+                raise InputError(
+                    f"Line {number} is not JSON ({error.msg}). JSON Lines has one object a line."
+                ) from error
+            if not isinstance(item, dict):
+                raise InputError(f'Line {number} is not an object such as {{"text": "..."}}.')
+            yield item
+
+
+def _best_dialect(source: Source) -> dict[str, Any]:
+    """The separator under which the first rows read best as a table, and how it quotes."""
+
+    def first_rows(**dialect: Any) -> list[list[str]]:
+        with source.open(newline="") as file:
+            return list(islice(csv.reader(file, **dialect), _HEADER_SEARCH_ROWS))
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = first_rows(delimiter=separator, skipinitialspace=True)
+        narrowest = min((len(row) for row in rows if not all(map(is_blank, row))), default=0)
+        roles, position = _header_fit(rows, source)
+        return (roles, len(rows[position])) if roles else (0, narrowest)
+
+    usual = "," if ".csv" in map(str.lower, source.path.suffixes) else "\t"
+    separator = max(usual + _SEPARATORS, key=fit)
+    rows = first_rows(delimiter=separator)
+    names = [name for name in rows[_header_fit(rows, source)[1]][1:] if name] if rows else []
+    padded = bool(names) and all(name.startswith(" ") for name in names)
+    dialect = {"delimiter": separator, "skipinitialspace": padded, "strict": True}
+    if separator != "\t":
+        return dialect
+    # Spreadsheets quote the cells of a TSV file; most other programs write them raw.
+    with source.open(newline="") as file, suppress(csv.Error):
+        for _ in csv.reader(file, **dialect):  # type: ignore[arg-type]
+            pass
+        return dialect
+    return dialect | {"quoting": csv.QUOTE_NONE}
+
+
+def _header_fit(rows: Iterable[Row], source: Source) -> tuple[int, int]:
+    """How many roles the likeliest header row fills, and its position among the rows."""
+    searched = islice(rows, _HEADER_SEARCH_ROWS if source.header else 0)
+    roles = [source.columns.count_roles(row) for row in searched] or [0]
+    return max(roles), roles.index(max(roles))
+
+
+def _records(rows: Iterable[Row], source: Source, delimited: bool = False) -> Iterator[Record]:
+    """Skip empty rows and anything above the header, and pick each role's cell."""
+    filled = (row for row in rows if not all(map(is_blank, row)))
+    top = list(islice(filled, _HEADER_SEARCH_ROWS))
+    if not top:
+        return
+    if source.header:
+        position = _header_fit(top, source)[1]
+        header, top = top[position], top[position + 1 :]
+    else:
+        header = [str(number + 1) for number in range(len(top[0]))]
+    positions = source.columns.locate(header)
+    for number, row in enumerate(chain(top, filled), 1):
+        if delimited and not all(map(is_blank, row[len(header) :])):
+            raise InputError(
+                f"Data row {number} has {len(row)} cells, but there are {len(header)} columns: "
+                f"{listing(row, 4)}. Put quotes around any cell that holds the separator."
+            )
+        if row != header:  # Joined files repeat their header.
+            yield {role: row[i] if i < len(row) else None for role, i in positions.items()}

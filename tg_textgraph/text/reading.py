@@ -1,0 +1,111 @@
+"""From a file or folder to a :class:`Corpus`."""
+
+import codecs
+import gzip
+import math
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from tg_textgraph._errors import InputError, check_choice, listing
+from tg_textgraph._files import StrPath
+from tg_textgraph.text.columns import Columns
+from tg_textgraph.text.corpus import Corpus
+from tg_textgraph.text.formats import READERS, Record, Source, is_blank, read_folder
+
+
+def read_corpus(
+    path: StrPath,
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    split_column: str | None = None,
+    id_column: str | None = None,
+    header: bool = True,
+    encoding: str = "utf-8-sig",
+    format: str | None = None,
+) -> Corpus:
+    """Read CSV, TSV, JSON Lines, plain lines, Parquet, xlsx, or a folder of class folders.
+
+    Text formats may be gzipped. Labels and ids are read as text.
+
+    Args:
+        path: The file or folder.
+        text_column: The column with the texts, if its name is not a usual one.
+        label_column: Likewise for the labels.
+        split_column: Likewise for the splits.
+        id_column: Likewise for the ids.
+        header: Whether a table names its columns. If not, they are ``"1"``, ``"2"``, ...
+        encoding: How the text is encoded. The default is UTF-8, with or without a byte-order mark.
+        format: ``"csv"``, ``"tsv"``, ``"jsonl"``, ``"lines"``, ``"parquet"`` or ``"xlsx"``,
+            if the file's ending does not tell.
+    """
+    columns = Columns(text_column, label_column, split_column, id_column)
+    source = Source(Path(path).expanduser(), columns, encoding, header)
+    try:
+        return _collect(_read_records(source, format))
+    except UnicodeError as error:
+        where = "".join(getattr(error, "__notes__", []))
+        raise InputError(
+            f"{path}: The text{where} is not {encoding.removesuffix('-sig').upper()}. Name its "
+            "encoding with --encoding (encoding in Python), such as cp1252 or utf-16."
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: The gzip file is damaged ({error}).") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def sample_corpus() -> Corpus:
+    """A small model-written corpus of 120 sentences in four classes, to try things on."""
+    with resources.as_file(resources.files("tg_textgraph.text") / "sample.tsv") as path:
+        return read_corpus(path)
+
+
+def _read_records(source: Source, format: str | None) -> Iterator[Record]:
+    try:
+        codecs.lookup(source.encoding)
+    except LookupError:
+        raise InputError(f"{source.encoding!r} is not the name of an encoding.") from None
+    if source.path.is_dir():
+        return read_folder(source)
+    if not source.path.is_file():
+        raise InputError("There is no such file or folder.")
+    if format is None:
+        format = source.path.name.lower().removesuffix(".gz").rpartition(".")[2]
+        if format not in READERS:
+            raise InputError(
+                "The file's ending does not tell its format. Name that with --format "
+                f"(format in Python): {listing(READERS)}."
+            )
+    check_choice("format", format, READERS)
+    records = READERS[format](source)
+    return (record for record in records if not all(map(is_blank, record.values())))
+
+
+def _collect(records: Iterator[Record]) -> Corpus:
+    texts, labels, splits, ids = [], [], [], []
+    spellings: dict[str, str] = {}
+    for position, record in enumerate(records):
+        label, name = _as_text(record.get("label")), _as_text(record.get("id"))
+        if isinstance(label, str):  # Composed and decomposed accents spell the same label.
+            label = spellings.setdefault(unicodedata.normalize("NFC", label), label)
+        texts.append(_as_text(record["text"]))
+        labels.append(label)
+        splits.append(record.get("split"))
+        ids.append(position if is_blank(name) else name)
+    return Corpus(texts, labels, splits, ids)
+
+
+def _as_text(cell: Any) -> Any:
+    """A typed cell as a spreadsheet shows it. Lists are left for ``Corpus`` to judge."""
+    if cell is None or isinstance(cell, str | list | dict | bytes):
+        return cell
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        return None if math.isnan(cell) else str(cell).removesuffix(".0")
+    return str(cell)

@@ -1,0 +1,137 @@
+"""Cutting a text into tokens, and deciding which word each token stands for."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import regex
+
+from tg_textgraph._errors import InputError, check_choice
+
+Tokenize = Callable[[str], Iterable[str]]
+
+# Scripts that are written without spaces between words. U+30FC lengthens a Japanese vowel.
+_UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc]&&\w]"
+_TOKEN = regex.compile(
+    rf"({_UNSPACED}+)"
+    rf"|([[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]*"
+    r"|\p{Emoji_Presentation})",
+    regex.V1,
+)
+_ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
+_SOFT_HYPHEN = "\u00ad"
+
+_OUTSIDE_PAPER_ALPHABET = re.compile(r"[^A-Za-z0-9(),!?'` ]")
+
+
+def unicode_tokens(text: str) -> list[str]:
+    """Lower-cased runs of letters and digits in any script, and emoji, after NFKC.
+
+    Scripts without spaces, such as Chinese, give each character and each adjacent pair.
+    """
+    if text.isascii():
+        return text.translate(_ASCII_WORDS).split()
+    text = unicodedata.normalize("NFKC", text.replace(_SOFT_HYPHEN, "")).lower()
+    tokens = []
+    for unspaced, word in _TOKEN.findall(text):
+        if word:
+            tokens.append(word)
+            continue
+        previous = ""
+        for character in regex.findall(r"\X", unspaced):
+            tokens += [previous + character, character] if previous else [character]
+            previous = character
+    return tokens
+
+
+def paper_tokens(text: str) -> list[str]:
+    """The Text GCN paper's cleaning. It drops every letter outside ASCII."""
+    text = _OUTSIDE_PAPER_ALPHABET.sub(" ", text)
+    for clitic in ("'s", "'ve", "n't", "'re", "'d", "'ll"):
+        text = text.replace(clitic, f" {clitic}")
+    for mark in ",!()?":
+        text = text.replace(mark, f" {mark} ")
+    return text.lower().split()
+
+
+def whitespace_tokens(text: str) -> list[str]:
+    """For text that is tokenised already. Letter case is kept."""
+    return text.split()
+
+
+def treebank_tokens(text: str) -> list[str]:
+    """NLTK's Penn Treebank tokens, sentence by sentence, lower-cased."""
+    from nltk.tokenize import PunktSentenceTokenizer, TreebankWordTokenizer
+
+    words = TreebankWordTokenizer()
+    sentences = PunktSentenceTokenizer().tokenize(text)
+    return [token.lower() for sentence in sentences for token in words.tokenize(sentence)]
+
+
+TOKENIZERS: dict[str, Tokenize] = {
+    "unicode": unicode_tokens,
+    "paper": paper_tokens,
+    "treebank": treebank_tokens,
+    "whitespace": whitespace_tokens,
+}
+
+
+@cache
+def english_stop_words() -> frozenset[str]:
+    """The 179 English stop words of NLTK that the Text GCN paper used."""
+    file = resources.files("tg_textgraph.text") / "stopwords-en.txt"
+    return frozenset(file.read_text(encoding="utf-8").split())
+
+
+class Analyzer:
+    """A tokenizer, a stop list and a stemmer, resolved from the options that name them."""
+
+    def __init__(
+        self,
+        tokenizer: Any = "unicode",
+        stop_words: str | Collection[str] | None = "english",
+        stemmer: Any = None,
+    ) -> None:
+        self.tokenize = _resolve_tokenizer(tokenizer)
+        self._stop_words = _resolve_stop_words(stop_words)
+        self._stem = _resolve_stemmer(stemmer)
+
+    def word(self, token: object) -> str | None:
+        """The word that a token counts as, or ``None`` if it is dropped."""
+        if not isinstance(token, str):
+            raise InputError(f"Tokens must be strings, but one is {token!r}.")
+        word = unicodedata.normalize("NFC", str(token))
+        if not word.strip() or word.lower() in self._stop_words:
+            return None
+        return self._stem(word)
+
+
+def _resolve_tokenizer(tokenizer: Any) -> Tokenize:
+    function = getattr(tokenizer, "tokenize", tokenizer)
+    if callable(function):
+        return function
+    check_choice("tokenizer, unless it is a callable,", tokenizer, TOKENIZERS)
+    return TOKENIZERS[tokenizer]
+
+
+def _resolve_stop_words(stop_words: str | Collection[str] | None) -> frozenset[str]:
+    if isinstance(stop_words, str):
+        check_choice("stop_words, unless it is a list of words,", stop_words, ["english", None])
+        return english_stop_words()
+    words = () if stop_words is None else stop_words
+    return frozenset(unicodedata.normalize("NFC", word).lower() for word in words)
+
+
+def _resolve_stemmer(stemmer: Any) -> Callable[[str], str]:
+    if stemmer is None:
+        return str
+    function = getattr(stemmer, "stem", stemmer)
+    if callable(function):
+        return function
+    from nltk.stem import SnowballStemmer
+
+    check_choice("stemmer, unless it is a callable,", stemmer, SnowballStemmer.languages)
+    return SnowballStemmer(stemmer).stem
