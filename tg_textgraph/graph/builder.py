@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed
@@ -115,7 +114,7 @@ class TextGraphBuilder(BaseEstimator):
 
     def state_dict(self) -> dict[str, Any]:
         """What ``build`` learned from the texts, as tensors and strings alone."""
-        check_is_fitted(self, "nodes_", msg="Call build() first.")
+        self._check_built()
         return {
             "documents": self.nodes_.documents,
             "words": self.nodes_.words,
@@ -134,6 +133,10 @@ class TextGraphBuilder(BaseEstimator):
         # A word that every document holds keeps its edges, at weight 0, as in the paper's graph.
         weights = (counts.data * self.idf_[counts.indices]).astype(np.float32)
         return sparse.csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
+
+    def _check_built(self) -> None:
+        if not hasattr(self, "nodes_"):
+            raise InputError("The builder has seen no corpus yet. Call build() first.")
 
     def _check_options(self) -> None:
         check_seed(self.seed)

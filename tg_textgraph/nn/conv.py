@@ -3,7 +3,6 @@
 from typing import Optional
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
@@ -11,6 +10,7 @@ from torch_geometric.typing import Adj, PairTensor
 
 from tg_textgraph._errors import InputError, check_integer, check_share
 from tg_textgraph.ops import neighbour_sum
+from tg_textgraph.ops.dropout import dropout
 from tg_textgraph.ops.edges import to_edge_list
 from tg_textgraph.ops.normalize import edge_coefficients
 
@@ -99,24 +99,30 @@ class TextGCNConv(MessagePassing):
         edge_weight: Optional[Tensor],  # noqa: UP045 (PyG's inspector cannot read "|")
         num_targets: Optional[int],  # noqa: UP045
     ) -> Tensor:
-        mask = self._edge_mask if self.explain else None
         return neighbour_sum(
             x,
             *to_edge_list(edge_index, edge_weight),
             num_targets=num_targets,
             normalize=self.normalize,
             add_self_loops=self.add_self_loops,
-            edge_mask=mask.sigmoid() if mask is not None and self._apply_sigmoid else mask,
+            edge_mask=self._explainer_mask()
+            if self.explain and self._edge_mask is not None
+            else None,
         )
+
+    def _explainer_mask(self) -> Tensor:
+        """The factor per edge that PyG would put on its message. Added loops get none."""
+        mask = self._edge_mask.sigmoid() if self._apply_sigmoid else self._edge_mask
+        return mask.where(self._loop_mask, 1) if self.add_self_loops else mask
 
     def _transform(self, x: Tensor) -> Tensor:
         """``dropout(X) @ W``, where the product with a one-hot row is a look-up."""
         if x.is_floating_point() and x.dim() == 2 and x.size(1) == self.in_channels:
             if x.layout == torch.strided:
-                return F.dropout(x, self.dropout, self.training) @ self.weight
+                return dropout(x, self.dropout, self.training) @ self.weight
             entries, values = to_edge_list(x, None)
-            if values is not None and self.training and self.dropout:
-                values = F.dropout(values, self.dropout)
+            if values is not None:
+                values = dropout(values, self.dropout, self.training)
             return neighbour_sum(self.weight, entries, values, num_targets=x.size(0))
         if x.is_floating_point() or x.dim() == 0 or x.shape[1:] not in ((), (1,)):
             raise InputError(
@@ -125,7 +131,7 @@ class TextGCNConv(MessagePassing):
             )
         rows = self._look_up(x.reshape(-1))
         if self.training and self.dropout:
-            rows = rows * F.dropout(rows.new_ones(len(rows), 1), self.dropout)
+            rows = rows * dropout(rows.new_ones(len(rows), 1), self.dropout, True)
         return rows
 
     def _look_up(self, ids: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from tg_textgraph._kernels import kernel, map_ranges, simd_kernel
 # two of AVX2's 16 or four of NEON's 32. Seven vectors and a weight fit on all three.
 _VECTOR_BYTES = 64
 _PANEL_VECTORS = 7
-_TILE_COLUMNS = 2048
+_TILE_COLUMNS = 1024
 # A row is loaded and stored once per tile, which pays only if it has entries there.
 _ENTRIES_PER_TILE_ROW = 12
 
@@ -49,7 +49,7 @@ class Pattern:
 
     def multiply(self, values: Tensor, diagonal: Tensor | None, x: Tensor) -> Tensor:
         lanes = _VECTOR_BYTES // x.element_size()
-        vectors = -(-x.size(1) // lanes)
+        vectors = max(1, -(-x.size(1) // lanes))
         count = -(-vectors // _PANEL_VECTORS)
         vectors = -(-vectors // count)
         # torch aligns its buffers to cache lines; NumPy does not.

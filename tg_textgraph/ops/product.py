@@ -44,6 +44,9 @@ def neighbour_sum(
         return _product(wide, edge_index, edge_weight, len(x), num_targets, *options).to(x.dtype)
 
     # Weights that learn are normalised where autograd can see it.
+    if not torch.compiler.is_compiling():
+        ends = len(x), len(x) if num_targets is None else num_targets
+        memo([edge_index], ends, lambda: check_edge_ends(edge_index, *ends))
     weights = wide.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
     weights, loops = edge_coefficients(
         edge_index, weights.to(wide.dtype), len(x), num_targets, normalize, add_self_loops

@@ -4,8 +4,8 @@ import csv
 import gzip
 import json
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -186,14 +186,25 @@ def _best_dialect(source: Source) -> dict[str, Any]:
     names = [name for name in rows[_header_fit(rows, source)[1]][1:] if name] if rows else []
     padded = bool(names) and all(name.startswith(" ") for name in names)
     dialect = {"delimiter": separator, "skipinitialspace": padded, "strict": True}
-    if separator != "\t":
-        return dialect
-    # Spreadsheets quote the cells of a TSV file; most other programs write them raw.
-    with source.open(newline="") as file, suppress(csv.Error):
-        for _ in csv.reader(file, **dialect):  # type: ignore[arg-type]
-            pass
-        return dialect
-    return dialect | {"quoting": csv.QUOTE_NONE}
+    raw = dialect | {"quoting": csv.QUOTE_NONE}
+    return raw if separator == "\t" and _is_raw(source, dialect, raw) else dialect
+
+
+def _is_raw(source: Source, quoted: dict[str, Any], raw: dict[str, Any]) -> bool:
+    """Spreadsheets quote the cells of a TSV file; most other programs write them as they are.
+
+    Quotes are text if they do not pair up, or if pairing them would join complete rows.
+    """
+
+    def widths(dialect: dict[str, Any]) -> Counter[int]:
+        with source.open(newline="") as file:
+            return Counter(len(row) for row in csv.reader(file, **dialect) if row)
+
+    lines = widths(raw)
+    try:
+        return widths(quoted).total() < lines.total() and len(lines) == 1 and 1 not in lines
+    except csv.Error:
+        return True
 
 
 def _header_fit(rows: Iterable[Row], source: Source) -> tuple[int, int]:

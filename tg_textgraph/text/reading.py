@@ -1,6 +1,5 @@
 """From a file or folder to a :class:`Corpus`."""
 
-import codecs
 import gzip
 import math
 import unicodedata
@@ -67,9 +66,9 @@ def sample_corpus() -> Corpus:
 
 def _read_records(source: Source, format: str | None) -> Iterator[Record]:
     try:
-        codecs.lookup(source.encoding)
+        "".encode(source.encoding)
     except LookupError:
-        raise InputError(f"{source.encoding!r} is not the name of an encoding.") from None
+        raise InputError(f"{source.encoding!r} is not the name of a text encoding.") from None
     if source.path.is_dir():
         return read_folder(source)
     if not source.path.is_file():

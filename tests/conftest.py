@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.text import sample_corpus
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the benchmark corpora beside the checkout")
+    return SHARED
+
+
+@pytest.fixture
+def sample():
+    """The sample corpus's graph, and the builder that made it."""
+    builder = TextGraphBuilder()
+    return builder.build(sample_corpus()), builder
+
+
+@pytest.fixture
+def threads():
+    """Sets torch's thread count for one test."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

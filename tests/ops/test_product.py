@@ -1,0 +1,181 @@
+import gc
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests import reference
+from tg_textgraph import InputError
+from tg_textgraph.ops import _cpu, _csr, _memo, neighbour_sum, product
+from tg_textgraph.ops.dropout import dropout
+
+GCN = {"normalize": True, "add_self_loops": True}
+
+
+@pytest.fixture(params=[_cpu, _csr], ids=["kernel", "csr"])
+def backend(request, monkeypatch):
+    """Runs the GPU's code path on the CPU as well."""
+    monkeypatch.setattr(product, "_backend", lambda _: request.param)
+
+
+def random_edges(sources, targets, edges, seed=0):
+    random = torch.Generator().manual_seed(seed)
+    ends = [torch.randint(count, (edges,), generator=random) for count in (sources, targets)]
+    return torch.stack(ends), torch.rand(edges, generator=random) + 0.1
+
+
+@given(
+    sources=st.integers(1, 30),
+    targets=st.integers(1, 30),
+    edges=st.integers(0, 200),
+    width=st.sampled_from([0, 1, 15, 16, 17, 112, 113, 200]),
+    seed=st.integers(0, 1000),
+)
+def test_both_backends_equal_a_dense_product(sources, targets, edges, width, seed):
+    (columns, rows), weights = edge_index, _ = random_edges(sources, targets, edges, seed)
+    x = torch.randn(sources, width, generator=torch.Generator().manual_seed(seed))
+    expected = reference.dense(edge_index, weights, (targets, sources)) @ x
+    for module in (_cpu, _csr):
+        pattern = module.Pattern(rows, columns, (targets, sources))
+        actual = pattern.multiply(pattern.arrange(weights), None, x)
+        torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_many_tiles_give_the_same_bits_on_any_number_of_threads(threads):
+    edge_index, weights = random_edges(3000, 3000, 200_000)
+    x, weights = torch.randn(3000, 200, requires_grad=True), weights.requires_grad_()
+    assert len(_cpu.Pattern(*edge_index, (3000, 3000)).offsets) > 1
+    outputs = []
+    for count in (1, 3):
+        threads(count)
+        outputs.append(neighbour_sum(x, edge_index, weights))
+    assert torch.equal(*outputs)
+    expected = reference.dense(edge_index, weights, (3000, 3000)) @ x
+    reference.assert_same_with_gradients(outputs[1] / 100, expected / 100, [x, weights])
+
+
+@pytest.mark.usefixtures("backend")
+@pytest.mark.parametrize("learnable", [False, True])
+def test_normalised_product_and_gradients_follow_the_formula(learnable):
+    edge_index, weights = reference.lopsided_graph()
+    x = torch.randn(6, 5, requires_grad=True)
+    inputs = [x, weights.requires_grad_()] if learnable else [x]
+    expected = reference.normalized(edge_index, weights, 6) @ x
+    actual = neighbour_sum(x, edge_index, weights, **GCN)
+    reference.assert_same_with_gradients(actual, expected, inputs)
+
+
+@pytest.mark.usefixtures("backend")
+def test_second_derivatives_in_double_precision():
+    edge_index, weights = reference.lopsided_graph()
+    inputs = torch.randn(6, 2).double().requires_grad_(), weights.double().requires_grad_()
+    assert torch.autograd.gradgradcheck(lambda x, w: neighbour_sum(x, edge_index, w, **GCN), inputs)
+
+
+def test_a_bipartite_graph_is_normalised_by_each_sides_degrees(device):
+    edge_index, weights = (t.to(device) for t in random_edges(4, 7, 60))
+    x = torch.randn(4, 3, device=device, requires_grad=True)
+    matrix = reference.dense(edge_index, weights, (7, 4))
+    expected = matrix / (matrix.sum(1, keepdim=True) * matrix.sum(0)).sqrt() @ x
+    actual = neighbour_sum(x, edge_index, weights, num_targets=7, normalize=True)
+    reference.assert_same_with_gradients(actual, expected, [x])
+
+
+@pytest.mark.parametrize("learnable", [False, True])
+@pytest.mark.parametrize("bad", [-1.0, math.nan, math.inf])
+def test_weights_that_cannot_be_normalised_are_refused(bad, learnable, device):
+    edge_index, weights = reference.lopsided_graph(device)
+    weights[3] = bad
+    with pytest.raises(InputError, match="finite and not negative"):
+        neighbour_sum(
+            torch.ones(6, 2, device=device), edge_index, weights.requires_grad_(learnable), **GCN
+        )
+
+
+def test_a_node_of_degree_zero_gives_zeros_and_finite_gradients():
+    weights = torch.tensor([0.0, 1.0], requires_grad=True)
+    out = neighbour_sum(torch.ones(3, 1), torch.tensor([[0, 1], [0, 1]]), weights, normalize=True)
+    out.sum().backward()
+    assert out.view(-1).tolist() == [0, 1, 0]
+    assert weights.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("learnable", [False, True])
+@pytest.mark.parametrize("edges", [[[0], [3]], [[3], [0]], [[-1], [0]]])
+def test_edges_outside_the_graph_are_refused(edges, learnable):
+    weights = torch.ones(1, requires_grad=learnable)
+    with pytest.raises(InputError, match="x has 3 rows"):
+        neighbour_sum(torch.ones(3, 2), torch.tensor(edges), weights, **GCN)
+
+
+def test_misshapen_edges_are_refused():
+    edge_index, weights = reference.lopsided_graph()
+    with pytest.raises(InputError, match=r"\[2, edges\]"):
+        neighbour_sum(torch.ones(6, 2), edge_index.T, weights)
+    with pytest.raises(InputError, match="one weight per edge"):
+        neighbour_sum(torch.ones(6, 2), edge_index, weights[1:])
+
+
+def test_a_graph_is_sorted_once_per_direction(monkeypatch):
+    sorts, sort = [], _cpu._sort_into_tiles
+    monkeypatch.setattr(_cpu, "_sort_into_tiles", lambda *args: sorts.append(1) or sort(*args))
+    edge_index, weights = reference.lopsided_graph()
+    for _ in range(3):
+        x = torch.ones(6, 2, requires_grad=True)
+        neighbour_sum(x, edge_index, weights, **GCN).sum().backward()
+    assert len(sorts) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda index, weights: weights[4321:4322].mul_(50),
+        lambda index, weights: index[0, 4321:4322].fill_(0),
+        lambda index, weights: weights.data.square_(),
+        lambda index, weights: index.numpy()[0].sort(),
+    ],
+)
+def test_a_graph_changed_in_place_is_prepared_again(change):
+    (edge_index, weights), x = random_edges(50, 50, 5000), torch.randn(50, 2)
+    before = neighbour_sum(x, edge_index, weights, **GCN)
+    change(edge_index, weights)
+    after = neighbour_sum(x, edge_index, weights, **GCN)
+    assert not torch.equal(before, after)
+    torch.testing.assert_close(after, reference.normalized(edge_index, weights, 50) @ x)
+
+
+def test_a_prepared_graph_is_freed_with_its_tensors():
+    gc.collect()
+    before = set(_memo._entries)
+    edge_index, weights = reference.lopsided_graph()
+    neighbour_sum(torch.ones(6, 2), edge_index, weights, **GCN)
+    assert set(_memo._entries) - before
+    del edge_index, weights
+    assert not set(_memo._entries) - before
+
+
+def test_inference_mode(device):
+    with torch.inference_mode():
+        (edge_index, weights), x = reference.lopsided_graph(device), torch.randn(6, 2).to(device)
+        expected = reference.normalized(edge_index, weights, 6) @ x
+        torch.testing.assert_close(neighbour_sum(x, edge_index, weights, **GCN), expected)
+
+
+def test_the_operators_keep_torchs_contract(device):
+    edge_index, weights = reference.lopsided_graph(device)
+    x = torch.randn(6, 3, device=device, requires_grad=True)
+    arguments = x, edge_index, weights.requires_grad_(), 6, 7, False, False, False
+    assert set(torch.library.opcheck(product._product, arguments).values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_and_keeps_the_mean(share, device):
+    x = torch.ones(1001, 201, device=device, requires_grad=True)
+    out = dropout(x, share, training=True)
+    out.sum().backward()
+    assert (out == 0).float().mean().item() == pytest.approx(share, abs=0.005)
+    assert out.max().item() == pytest.approx(1 / (1 - share), rel=1e-3)
+    assert torch.equal(x.grad, out)
+    assert dropout(x, share, training=False) is x

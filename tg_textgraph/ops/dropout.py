@@ -1,0 +1,24 @@
+"""Dropout that does not dominate an epoch on a CPU."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_LEVELS = 2**16
+
+
+def dropout(x: Tensor, share: float, training: bool) -> Tensor:
+    """``F.dropout``, with ``share`` rounded to a multiple of 1/65536 on a CPU.
+
+    There torch draws one random number per element, on one thread. This cuts each 64-bit
+    draw into four.
+    """
+    if not training or not share:
+        return x
+    if not x.is_cpu or torch.compiler.is_compiling():
+        return F.dropout(x, share)
+    dropped = min(round(share * _LEVELS), _LEVELS - 1)
+    draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+    levels = draws.view(torch.int16)[: x.numel()].view(x.shape)
+    factors = torch.ge(levels, dropped - _LEVELS // 2, out=x.new_empty(x.shape))
+    return x * factors.mul_(_LEVELS / (_LEVELS - dropped))
