@@ -113,3 +113,15 @@ def test_scores_agree_with_scikit_learn():
 def test_a_graph_without_labels_is_refused():
     with pytest.raises(InputError, match="no training rows"):
         run(["red apple", "fast car"])
+
+
+def test_the_gated_schedule_is_the_papers(sample, monkeypatch):
+    rates, step = [], torch.optim.Adam.step
+
+    def recording(optimizer):
+        rates.append(optimizer.param_groups[0]["lr"])
+        return step(optimizer)
+
+    monkeypatch.setattr(torch.optim.Adam, "step", recording)
+    Recipe.paper("gated-gcn").replace(max_epochs=40, patience=40).run(sample[0], range(4))
+    assert rates == pytest.approx([0.04 * 0.8 ** min(epoch // 5, 5) for epoch in range(40)])

@@ -80,3 +80,13 @@ def test_bad_input_exits_with_2_and_one_line(
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
+
+
+@pytest.mark.parametrize("topics", [0, 20])
+@pytest.mark.parametrize("model", ["text-gcn", "gated-gcn"])
+def test_the_four_variants_of_the_gated_paper(capsys, model, topics):
+    flags = ["--model", model, "--topics", str(topics), "--preset", "paper-mr", "--json"]
+    assert main(["train", "--sample", *flags]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert summary["accuracy"] > 0.8
+    assert summary["graph"]["topics"] == len(summary["topic_words"]) == topics

@@ -1,7 +1,7 @@
 """A model with its schedule, and a run of it on a graph that holds every document."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,14 @@ from tg_textgraph._errors import InputError, check_choice, check_integer, check_
 from tg_textgraph.classify.scores import Scores
 from tg_textgraph.classify.training import History, Schedule, train
 from tg_textgraph.graph.data import DOCUMENT, wordless_documents
-from tg_textgraph.nn import TextGCN
+from tg_textgraph.nn import GatedGCN, TextGCN
+from tg_textgraph.nn.gated_conv import GATES
 from tg_textgraph.ops.device import choose_device, seeded
 
-_PAPER_SCHEDULES = {"text-gcn": Schedule(stopping="mean")}
+_SCHEDULES = {
+    "text-gcn": Schedule(),
+    "gated-gcn": Schedule(learning_rate=0.04, decay_epochs=(5, 10, 15, 20, 25)),
+}
 
 
 @dataclass(frozen=True)
@@ -36,29 +40,45 @@ class Result:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Which model to train on a text graph, and how."""
+    """Which model to train on a text graph, and how.
+
+    Args:
+        model: ``"text-gcn"`` or ``"gated-gcn"``.
+        hidden_channels: The width of each hidden layer.
+        num_layers: The number of convolutions.
+        dropout: The dropout on each layer's input.
+        gate: For the gated model; see :class:`~tg_textgraph.nn.GatedGCNConv`.
+        gate_first: Likewise.
+        schedule: By default, the learning rates of the model's paper, and the best epoch.
+    """
 
     model: str = "text-gcn"
     hidden_channels: int = 200
     num_layers: int = 2
     dropout: float = 0.5
-    schedule: Schedule = field(default_factory=Schedule)
+    gate: str = "bi-glu"
+    gate_first: bool = False
+    schedule: Schedule | None = None
 
     def __post_init__(self) -> None:
-        check_choice("model", self.model, _PAPER_SCHEDULES)
+        check_choice("model", self.model, _SCHEDULES)
         check_integer("hidden_channels", self.hidden_channels, 1)
-        check_integer("num_layers", self.num_layers, 1)
+        check_integer("num_layers", self.num_layers, 2 if self.model == "gated-gcn" else 1)
         check_share("dropout", self.dropout)
+        check_choice("gate", self.gate, GATES)
+        if self.model != "gated-gcn" and (self.gate != Recipe.gate or self.gate_first):
+            raise InputError(f"{self.model} has no gate. Choose the model gated-gcn.")
 
     @classmethod
     def paper(cls, model: str = "text-gcn") -> "Recipe":
         """The model as its paper trains it."""
-        return replace(cls(model), schedule=_PAPER_SCHEDULES[model])
+        return cls(model).replace(stopping="mean") if model == "text-gcn" else cls(model)
 
     def replace(self, **options: Any) -> "Recipe":
         """A copy with some of its own, or its schedule's, fields changed."""
         timing = {f.name: options.pop(f.name) for f in fields(Schedule) if f.name in options}
-        return replace(self, **{"schedule": replace(self.schedule, **timing)} | options)
+        recipe = replace(self, **options)
+        return replace(recipe, schedule=replace(recipe._schedule(), **timing)) if timing else recipe
 
     def run(
         self,
@@ -80,7 +100,7 @@ class Recipe:
         with seeded(seed, device):
             width = data.x.size(1) if data.x.is_floating_point() else int(data.x.max()) + 1
             model = self._create(width, len(classes)).to(device)
-            history = train(model, data, self.schedule, progress)
+            history = train(model, data, self._schedule(), progress)
         with torch.no_grad():
             probabilities = model(data.x, data.edge_index, data.edge_weight).softmax(dim=1)
         counts = data.y[data.train_mask].bincount(minlength=len(classes))
@@ -93,6 +113,12 @@ class Recipe:
         documents = probabilities[data.node_type == DOCUMENT].cpu().numpy()
         return Result(model, history, list(classes), documents, scores)
 
+    def _schedule(self) -> Schedule:
+        return self.schedule or _SCHEDULES[self.model]
+
     def _create(self, in_channels: int, out_channels: int) -> torch.nn.Module:
         widths = in_channels, self.hidden_channels, out_channels
-        return TextGCN(*widths, num_layers=self.num_layers, dropout=self.dropout)
+        shape: dict[str, Any] = {"num_layers": self.num_layers, "dropout": self.dropout}
+        if self.model == "text-gcn":
+            return TextGCN(*widths, **shape)
+        return GatedGCN(*widths, **shape, gate=self.gate, gate_first=self.gate_first)

@@ -22,6 +22,8 @@ class Schedule:
 
     Args:
         learning_rate: The rate at the start.
+        decay: A factor on the rate, applied after each of the ``decay_epochs``.
+        decay_epochs: See ``decay``.
         max_epochs: The most epochs to run.
         stopping: ``"best"`` stops after ``patience`` epochs without a lower validation loss,
             and goes back to the best weights. ``"mean"``, the Text GCN paper's rule, stops
@@ -31,6 +33,8 @@ class Schedule:
     """
 
     learning_rate: float = 0.02
+    decay: float = 0.8
+    decay_epochs: tuple[int, ...] = ()
     max_epochs: int = 200
     stopping: str = "best"
     patience: int = 10
@@ -42,6 +46,8 @@ class Schedule:
         check_choice("stopping", self.stopping, STOPPING_RULES)
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+        if not 0 < self.decay <= 1:
+            raise InputError(f"decay must be above 0 and at most 1, not {self.decay!r}.")
         if not 0 <= self.weight_decay < math.inf:
             raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay!r}.")
 
@@ -95,6 +101,7 @@ def train(
     optimizer = torch.optim.Adam(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
+    rate = torch.optim.lr_scheduler.MultiStepLR(optimizer, schedule.decay_epochs, schedule.decay)
     history, best = History(), None
     with tqdm(range(schedule.max_epochs), "Training", unit="epoch", disable=not progress) as epochs:
         for _ in epochs:
@@ -103,6 +110,7 @@ def train(
             loss = F.cross_entropy(model(*graph)[training.nodes], training.y)
             loss.backward()
             optimizer.step()
+            rate.step()
             model.eval()
             history.train_loss.append(loss.item())
             if not math.isfinite(history.train_loss[-1]):

@@ -21,8 +21,10 @@ class Group:
         action = self._group.add_argument(flag, metavar=metavar, type=type, help=help, **more)
         self._names.append(action.dest)
 
-    def add_off(self, flag: str, dest: str, help: str) -> None:
-        self._group.add_argument(flag, dest=dest, action="store_false", help=help)
+    def add_switch(self, flag: str, dest: str, help: str) -> None:
+        """A flag that sets ``dest`` to true, or to false if it starts with ``--no-``."""
+        action = "store_false" if flag.startswith("--no-") else "store_true"
+        self._group.add_argument(flag, dest=dest, action=action, help=help)
         self._names.append(dest)
 
     def given(self, options: argparse.Namespace) -> dict[str, Any]:
@@ -33,7 +35,7 @@ def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
     group = Group(parser, "reading the corpus")
     for role in roles:
         group.add(f"--{role}-column", "NAME", str, f"the {role} column, if its name is unusual")
-    group.add_off("--no-header", "header", "the table has no header: columns are 1, 2, ...")
+    group.add_switch("--no-header", "header", "the table has no header: columns are 1, 2, ...")
     group.add("--encoding", "NAME", str, "the text encoding (default: UTF-8)")
     group.add(
         "--format", "NAME", str, "csv, tsv, jsonl, lines, parquet or xlsx (default: by ending)"

@@ -21,7 +21,7 @@ def register(commands: Any) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("corpus", nargs="?", metavar="CORPUS", help="a file, or class folders")
     source.add_argument("--sample", action="store_true", help="use the built-in sample corpus")
-    parser.add_argument("--model", default="text-gcn", choices=["text-gcn"])
+    parser.add_argument("--model", default="text-gcn", choices=["text-gcn", "gated-gcn"])
     parser.add_argument(
         "--preset",
         choices=["paper", "paper-mr"],
@@ -49,13 +49,22 @@ def register(commands: Any) -> None:
     graph.add("--counting", "NAME", str, "windows (default) or pairs")
     graph.add("--min-pmi", "X", float, "drop word-word edges up to this weight (default: 0)")
     graph.add("--top-k", "N", int, "keep each word's N strongest word-word edges")
-    graph.add_off("--no-word-edges", "word_edges", "join words to documents only")
+    graph.add_switch("--no-word-edges", "word_edges", "join words to documents only")
+    graph.add("--topics", "K", _number_or_word, "the number of LDA topic nodes, or auto")
+    graph.add("--topic-scaling", "NAME", str, "degree (default), or the paper's probability")
+    graph.add("--topic-weight", "X", float, "a factor on all topic edges (default: 1)")
+    graph.add("--topics-per-document", "N", int, "keep each document's N likeliest topics")
+    graph.add("--words-per-topic", "N", int, "keep each topic's N likeliest words")
 
     recipe = common.Group(parser, "the model and its training")
     recipe.add("--hidden-channels", "N", int, "the hidden size (default: 200)")
     recipe.add("--num-layers", "N", int, "the number of convolutions (default: 2)")
     recipe.add("--dropout", "SHARE", float, "on each layer's input (default: 0.5)")
-    recipe.add("--learning-rate", "X", float, "Adam's rate (default: 0.02)")
+    recipe.add("--gate", "NAME", str, "bi-glu (default), gtu, glu-sigmoid, glu-tanh or glu-relu")
+    recipe.add_switch("--gate-first", "gate_first", "gate before the ReLU, not after it")
+    recipe.add(
+        "--learning-rate", "X", float, "Adam's rate (default: 0.02; gated, 0.04 and falling)"
+    )
     recipe.add("--weight-decay", "X", float, "the L2 penalty (default: 0)")
     recipe.add("--max-epochs", "N", int, "the most epochs to run (default: 200)")
     recipe.add("--patience", "N", int, "the epochs that early stopping looks back (default: 10)")
@@ -100,6 +109,7 @@ def run(options: argparse.Namespace) -> None:
         "seconds": {"build": built - started, "train": time.perf_counter() - built},
         "graph": counts,
         "rows": {name: int(data[f"{name}_mask"].sum()) for name in ("train", "val", "test")},
+        "topic_words": builder.topic_model_.top_words() if builder.topic_model_ else [],
         "model": options.model,
         "seed": options.seed,
         "device": str(device),
@@ -107,6 +117,10 @@ def run(options: argparse.Namespace) -> None:
     if options.predictions:
         _write_predictions(options.predictions, corpus.ids, result)
     print(json.dumps(summary) if options.json else _describe(summary))
+
+
+def _number_or_word(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 def _stop_words(choice: str) -> str | list[str] | None:

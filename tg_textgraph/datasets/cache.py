@@ -30,7 +30,8 @@ _STORED_TYPES = {
 def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
     """Labels and splits are not stored, so they play no part."""
     options = builder.get_params(deep=False)
-    del options["seed"]
+    if not builder.topics:  # Then the seed decides only the splits.
+        del options["seed"]
     if not isinstance(builder.stop_words, str | None):
         options["stop_words"] = sorted(builder.stop_words)
     digest = hashlib.sha256()

@@ -2,6 +2,8 @@
 
 from tg_textgraph.graph.builder import TextGraphBuilder
 from tg_textgraph.graph.data import graph_counts
+from tg_textgraph.graph.lda import TopicModel
 from tg_textgraph.graph.nodes import Nodes
+from tg_textgraph.graph.transforms import LSAFeatures, ToHeteroData
 
-__all__ = ["Nodes", "TextGraphBuilder", "graph_counts"]
+__all__ = ["LSAFeatures", "Nodes", "TextGraphBuilder", "ToHeteroData", "TopicModel", "graph_counts"]

@@ -1,5 +1,6 @@
-"""From texts to a graph of documents and words."""
+"""From texts to a graph of documents, words and topics."""
 
+import math
 import warnings
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
@@ -9,20 +10,24 @@ import numpy as np
 import torch
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from torch import Tensor
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed
-from tg_textgraph.graph.data import DOCUMENT, WORD, assemble, wordless_documents
+from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
+from tg_textgraph.graph.lda import TopicModel, choose_topic_count
 from tg_textgraph.graph.nodes import Nodes
 from tg_textgraph.graph.pmi import COUNTINGS, count_windows, pmi_edges
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.graph.topics import SCALINGS, TopicEdges
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.tokenize import Analyzer
 from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
 
 MAX_WINDOW = 1000
+MAX_TOPICS = 1000
 
-_PAPER = {"tokenizer": "paper", "min_count": 5, "counting": "pairs"}
+_PAPER = {"tokenizer": "paper", "min_count": 5, "counting": "pairs", "topic_scaling": "probability"}
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": _PAPER,
     "paper-mr": _PAPER | {"min_count": 1, "stop_words": None},
@@ -48,12 +53,19 @@ class TextGraphBuilder(BaseEstimator):
         word_edges: Whether to join words to words at all.
         min_pmi: Keep only word-word edges that weigh more than this.
         top_k: Keep a word-word edge only if it is among the ``top_k`` strongest of either word.
+        topics: The number of LDA topic nodes, or ``"auto"`` to choose it from the texts.
+        topic_scaling: ``"probability"`` gives the paper's weights, P(topic | document) and
+            P(word | topic). ``"degree"`` shares out a node's own degree by P(topic | node).
+        topic_weight: A factor on all topic edges.
+        topics_per_document: Keep only each document's likeliest topics.
+        words_per_topic: Keep only each topic's likeliest words.
         seed: Decides everything random.
 
     Attributes:
         nodes_: The :class:`Nodes` of the last graph built.
         classes_: Its labels, in the order of their numbers in ``data.y``.
         idf_: The inverse document frequency of each word.
+        topic_model_: The fitted :class:`TopicModel`, or ``None`` without topics.
     """
 
     tokenizer: Any = "unicode"
@@ -67,6 +79,11 @@ class TextGraphBuilder(BaseEstimator):
     word_edges: bool = True
     min_pmi: float = 0.0
     top_k: int | None = None
+    topics: int | str = 0
+    topic_scaling: str = "degree"
+    topic_weight: float = 1.0
+    topics_per_document: int | None = None
+    words_per_topic: int | None = None
     seed: int = 0
 
     @classmethod
@@ -101,16 +118,35 @@ class TextGraphBuilder(BaseEstimator):
         tokens = tokens.restrict(words)
         counts = tokens.counts()
         self.idf_ = np.log(len(corpus) / np.bincount(counts.indices))
-        blocks = {(DOCUMENT, WORD): self._tf_idf(counts)}
+        self.topic_model_ = self._fit_topics(counts, words)
+        blocks = self._document_blocks(counts)
         if self.word_edges:
             blocks[WORD, WORD] = pmi_edges(
                 count_windows(tokens, self.window, self.counting), self.min_pmi, self.top_k
             )
+        if self.topic_model_:
+            degree = sum(block.sum(axis=0) for (_, to), block in blocks.items() if to == WORD)
+            blocks[WORD, TOPIC] = self._topic_edges(self.topic_model_).of_words(np.asarray(degree))
 
-        self.nodes_, self.classes_ = Nodes(corpus.ids, words), targets.classes
+        self.nodes_ = Nodes(corpus.ids, words, len(self.topic_model_ or ()))
+        self.classes_ = targets.classes
         data = targets.attach(assemble(blocks, self.nodes_.sizes))
         warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
         return data
+
+    def connect(self, texts: Iterable[Document]) -> tuple[Tensor, Tensor]:
+        """The edges that new documents get from the last graph's words and topics.
+
+        Returns a bipartite ``(edge_index, edge_weight)``: sources are nodes of that graph, and
+        targets are positions in ``texts``. Nothing is refitted, and unknown words are ignored.
+        """
+        self._check_built()
+        tokens = Tokens.from_documents(Corpus(texts).texts, self._analyzer())
+        blocks = self._document_blocks(tokens.restrict(self.nodes_.words).counts())
+        edges = sparse.hstack(list(blocks.values()), format="csr").tocoo()
+        warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), len(tokens))
+        edge_index = np.stack([edges.col + len(self.nodes_.documents), edges.row])
+        return torch.from_numpy(edge_index).long(), torch.from_numpy(edges.data)
 
     def state_dict(self) -> dict[str, Any]:
         """What ``build`` learned from the texts, as tensors and strings alone."""
@@ -119,20 +155,36 @@ class TextGraphBuilder(BaseEstimator):
             "documents": self.nodes_.documents,
             "words": self.nodes_.words,
             "idf": torch.from_numpy(self.idf_),
+            "topics": self.topic_model_ and torch.from_numpy(self.topic_model_.pseudo_counts),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a builder that has the same options."""
-        self.nodes_ = Nodes(state["documents"], state["words"])
+        topics, words = state["topics"], state["words"]
+        self.topic_model_ = None if topics is None else TopicModel(topics.numpy(), words)
+        self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))
         self.idf_ = state["idf"].numpy()
 
     def _analyzer(self) -> Analyzer:
         return Analyzer(self.tokenizer, self.stop_words, self.stemmer)
 
-    def _tf_idf(self, counts: sparse.csr_array) -> sparse.csr_array:
+    def _fit_topics(self, counts: sparse.csr_array, words: list[str]) -> TopicModel | None:
+        topics = choose_topic_count(counts, self.seed) if self.topics == "auto" else self.topics
+        return TopicModel.fit(counts, words, int(topics), self.seed) if topics else None
+
+    def _topic_edges(self, model: TopicModel) -> TopicEdges:
+        pruning = self.topics_per_document, self.words_per_topic
+        return TopicEdges(model, self.topic_scaling, self.topic_weight, *pruning)
+
+    def _document_blocks(self, counts: sparse.csr_array) -> dict[tuple[int, int], sparse.csr_array]:
         # A word that every document holds keeps its edges, at weight 0, as in the paper's graph.
         weights = (counts.data * self.idf_[counts.indices]).astype(np.float32)
-        return sparse.csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
+        tf_idf = sparse.csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
+        blocks = {(DOCUMENT, WORD): tf_idf}
+        if self.topic_model_:
+            edges = self._topic_edges(self.topic_model_)
+            blocks[DOCUMENT, TOPIC] = edges.of_documents(counts, tf_idf.sum(axis=1))
+        return blocks
 
     def _check_built(self) -> None:
         if not hasattr(self, "nodes_"):
@@ -142,7 +194,12 @@ class TextGraphBuilder(BaseEstimator):
         check_seed(self.seed)
         check_integer("window", self.window, 2, MAX_WINDOW)
         check_choice("counting", self.counting, COUNTINGS)
-        for name in ("min_count", "max_words", "top_k"):
+        check_choice("topic_scaling", self.topic_scaling, SCALINGS)
+        if self.topics != "auto":
+            check_integer('topics, unless it is "auto",', self.topics, 0, MAX_TOPICS)
+        if not 0 < self.topic_weight < math.inf:
+            raise InputError(f"topic_weight must be above 0, not {self.topic_weight!r}.")
+        for name in ("min_count", "max_words", "top_k", "topics_per_document", "words_per_topic"):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name), 1)
         if not 0 < self.max_df <= 1:

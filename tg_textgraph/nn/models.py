@@ -10,6 +10,7 @@ from torch_geometric.typing import Adj
 
 from tg_textgraph._errors import check_integer
 from tg_textgraph.nn.conv import TextGCNConv
+from tg_textgraph.nn.gated_conv import GatedGCNConv
 
 
 class _Stack(torch.nn.Module):
@@ -69,3 +70,44 @@ class TextGCN(_Stack):
 
     def _activate(self, x: Tensor) -> Tensor:
         return x.relu()
+
+
+class GatedGCN(_Stack):
+    r"""Gao, Huang, Hu and Silamu's G-GCN. With two layers, its logits are
+
+    .. math::
+        S \, (\rho(F) \odot \delta(H)) \, W_2
+
+    with :math:`F` and :math:`H` from a :class:`GatedGCNConv`. On a graph with topic nodes, it
+    is their G-GCN-LDA.
+
+    Args:
+        in_channels: ``data.num_nodes`` for node ids, or the width of the node features.
+        hidden_channels: The width of each hidden layer.
+        out_channels: The number of classes.
+        num_layers: The number of convolutions, at least 2. All but the last are gated.
+        dropout: The dropout on each layer's input.
+        gate: See :class:`GatedGCNConv`.
+        gate_first: See :class:`GatedGCNConv`.
+        **options: Passed to every convolution.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        *,
+        num_layers: int = 2,
+        dropout: float = 0.5,
+        gate: str = "bi-glu",
+        gate_first: bool = False,
+        **options: Any,
+    ) -> None:
+        check_integer("num_layers", num_layers, 2)
+        options["dropout"] = dropout
+        gated = [
+            GatedGCNConv(width, hidden_channels, gate=gate, gate_first=gate_first, **options)
+            for width in [in_channels, *[hidden_channels] * (num_layers - 2)]
+        ]
+        super().__init__([*gated, TextGCNConv(hidden_channels, out_channels, **options)])

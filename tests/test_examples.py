@@ -1,0 +1,46 @@
+"""Runs each script in docs/examples, and checks what it leaves in its variables."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+from torch_geometric.typing import WITH_TORCH_SPARSE
+
+EXAMPLES = Path(__file__).parents[1] / "docs" / "examples"
+
+
+@pytest.fixture
+def run(device, monkeypatch, tmp_path):
+    def run_script(name):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, str(device)])
+        return runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name=name)
+
+    return run_script
+
+
+@pytest.mark.filterwarnings("ignore:::lightning")
+@pytest.mark.parametrize(
+    "name",
+    ["own_model", "stock_layers", "heterogeneous", "with_lightning", "torch_tools", "mini_batches"],
+)
+def test_every_model_learns(run, name):
+    if name == "mini_batches":
+        pytest.importorskip("torch_sparse")
+    accuracy = run(name)["accuracy"]
+    assert min(accuracy.values()) > 0.8, accuracy
+
+
+def test_adjacency_formats(run):
+    answers = run("adjacency_formats")["answers"]
+    assert len(answers) == 3 + WITH_TORCH_SPARSE
+    assert all(tensor.any() for answer in answers for tensor in answer)
+
+
+def test_the_explainer_marks_only_edges_that_reach_the_document(run):
+    found = run("explainer")
+    (sources, targets), mask = found["data"].edge_index, found["explanation"].edge_mask
+    neighbours = [found["document"], *sources[targets == found["document"]].tolist()]
+    assert set(targets[mask > 0].tolist()) == set(neighbours)
+    assert all(word in found["corpus"].texts[found["document"]].lower() for word in found["words"])

@@ -1,0 +1,66 @@
+"""PyG transforms that prepare a text graph for other people's layers."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.transforms import BaseTransform
+
+from tg_textgraph._errors import check_integer
+from tg_textgraph.graph.data import DOCUMENT, WORD
+from tg_textgraph.graph.nodes import NODE_TYPES
+
+
+class ToHeteroData(BaseTransform):
+    """Split a text graph into the node types ``document``, ``word`` and ``topic``.
+
+    Each relation is named ``"to"``, as in ``("word", "to", "document")``. Node ids in ``x``
+    stay those of the whole graph, so one embedding can serve all types.
+    """
+
+    def forward(self, data: Data) -> HeteroData:
+        kinds, node_type = data.node_type.unique(return_inverse=True)
+        names = [NODE_TYPES[kind] for kind in kinds]
+        # Not data.edge_type: transforms that add edges leave it misaligned.
+        sources, targets = node_type[data.edge_index]
+        pairs, edge_type = (sources * len(names) + targets).unique(return_inverse=True)
+        relations = [(names[p // len(names)], "to", names[p % len(names)]) for p in pairs.tolist()]
+        data.pop("edge_type", None)
+        return data.to_heterogeneous(node_type, edge_type, names, relations)
+
+
+class LSAFeatures(BaseTransform):
+    """Replace the node ids in ``x`` by dense vectors of length 1, which any layer can read.
+
+    Words get their coordinates in a truncated SVD of the TF-IDF matrix. Documents and topics
+    get the weighted sum of their words.
+
+    Args:
+        channels: The width of the vectors. Those beyond the matrix's size are zero.
+        seed: Seeds the randomised SVD.
+    """
+
+    def __init__(self, channels: int = 100, seed: int = 0) -> None:
+        check_integer("channels", channels, 1)
+        self.channels = channels
+        self.seed = seed
+
+    def forward(self, data: Data) -> Data:
+        kinds, (sources, targets) = data.node_type.cpu().numpy(), data.edge_index.cpu().numpy()
+        is_word = kinds == WORD
+        kept = is_word[targets] & ~is_word[sources]
+        entries = data.edge_weight.cpu().numpy()[kept], (sources[kept], targets[kept])
+        to_words = sparse.csr_array(entries, shape=(len(kinds), len(kinds)))[:, is_word]
+        documents = normalize(to_words[kinds == DOCUMENT])
+        words = randomized_svd(documents, self.channels, random_state=self.seed)[2].T
+
+        x = to_words @ words
+        x[is_word] = words
+        x = np.pad(normalize(x), [(0, 0), (0, self.channels - x.shape[1])])
+        data.x = torch.from_numpy(x).to(data.edge_weight)
+        return data
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.channels}, seed={self.seed})"
