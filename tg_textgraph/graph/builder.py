@@ -55,7 +55,7 @@ class TextGraphBuilder(BaseEstimator):
         top_k: Keep a word-word edge only if it is among the ``top_k`` strongest of either word.
         topics: The number of LDA topic nodes, or ``"auto"`` to choose it from the texts.
         topic_scaling: ``"probability"`` gives the paper's weights, P(topic | document) and
-            P(word | topic). ``"degree"`` shares out a node's own degree by P(topic | node).
+            P(word | topic). ``"degree"`` shares out a tenth of a node's degree by P(topic | node).
         topic_weight: A factor on all topic edges.
         topics_per_document: Keep only each document's likeliest topics.
         words_per_topic: Keep only each topic's likeliest words.

@@ -2,7 +2,7 @@
 
 The paper's weights are probabilities. A topic's edges to all words then sum to 1, where one
 word's PMI edges sum to hundreds, so a word hardly hears its topics. The ``"degree"`` scaling
-gives each node's topic edges a fixed part of that node's own degree instead.
+gives each node's topic edges a tenth of that node's own degree instead.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from tg_textgraph.graph.lda import TopicModel
 from tg_textgraph.graph.pmi import strongest_per_row
 
 SCALINGS = ("degree", "probability")
+# Chosen on validation data. At 1, topics drown the words, and a gate squares their signal.
+_PART_OF_DEGREE = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class TopicEdges:
         """``[documents, topics]``. A document with no usable word gets no edge."""
         shares = self.model.topic_given_document(counts)
         kept = _strongest(shares, self.topics_per_document)
-        return self._scaled(kept, degree if self.scaling == "degree" else degree > 0)
+        return self._scaled(
+            kept, _PART_OF_DEGREE * degree if self.scaling == "degree" else degree > 0
+        )
 
     def of_words(self, degree: np.ndarray) -> sparse.csr_array:
         """``[words, topics]``."""
@@ -39,7 +43,9 @@ class TopicEdges:
             return self._scaled(kept, np.ones(len(degree)))
         # Bayes' rule turns P(word | topic) into P(topic | word).
         counts = self.model.pseudo_counts
-        return self._scaled(kept.multiply(counts.sum(axis=1)), degree / counts.sum(axis=0))
+        return self._scaled(
+            kept.multiply(counts.sum(axis=1)), _PART_OF_DEGREE * degree / counts.sum(axis=0)
+        )
 
     def _scaled(self, shares: sparse.sparray, factors: np.ndarray) -> sparse.csr_array:
         edges = sparse.csr_array(shares.multiply(self.weight * factors[:, None]), dtype=np.float32)
