@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from tg_textgraph import InputError, __version__
-from tg_textgraph.cli import train
+from tg_textgraph.cli import taxonomy, train
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     train.register(commands)
+    taxonomy.register(commands)
     options = parser.parse_args(arguments)
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a label's letters.

@@ -16,7 +16,7 @@ class Group:
         self._names: list[str] = []
 
     def add(
-        self, flag: str, metavar: str, type: Callable[[str], Any], help: str, **more: Any
+        self, flag: str, metavar: Any, type: Callable[[str], Any], help: str, **more: Any
     ) -> None:
         action = self._group.add_argument(flag, metavar=metavar, type=type, help=help, **more)
         self._names.append(action.dest)
@@ -43,10 +43,10 @@ def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
     parser.set_defaults(reading=group)
 
 
-def read(options: argparse.Namespace) -> "Corpus":
+def read(options: argparse.Namespace, labelled: bool = True) -> "Corpus":
     from tg_textgraph.text import read_corpus
 
-    return read_corpus(options.corpus, **options.reading.given(options))
+    return read_corpus(options.corpus, labelled=labelled, **options.reading.given(options))
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 from tg_textgraph.text.corpus import Corpus
 from tg_textgraph.text.reading import read_corpus, sample_corpus
+from tg_textgraph.text.terms import TermIndex
 from tg_textgraph.text.tokenize import english_stop_words
 
-__all__ = ["Corpus", "english_stop_words", "read_corpus", "sample_corpus"]
+__all__ = ["Corpus", "TermIndex", "english_stop_words", "read_corpus", "sample_corpus"]

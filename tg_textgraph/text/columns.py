@@ -26,6 +26,7 @@ class Columns:
     label: str | None = None
     split: str | None = None
     id: str | None = None
+    labelled: bool = True
 
     def count_roles(self, header: Sequence[object]) -> int:
         """How many roles a row would fill as the header: none if it has no text column."""
@@ -57,9 +58,11 @@ class Columns:
         def find(names: Iterable[str]) -> list[int]:
             return [i for i, cell in enumerate(header) if _key(cell) in names]
 
+        if not self.labelled and role in ("label", "split"):
+            return []
         if (wanted := getattr(self, role)) is not None:
             return [i for i, cell in enumerate(header) if cell == wanted] or find({_key(wanted)})
-        taken = {_key(name) for name in vars(self).values() if name is not None}
+        taken = {_key(name) for name in vars(self).values() if isinstance(name, str)}
         return find({role} - taken) or find(set(_SYNONYMS[role]) - taken)
 
 

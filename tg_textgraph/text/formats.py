@@ -105,7 +105,7 @@ def read_txt(source: Source) -> Iterator[Record]:
     """Plain lines, unless this is a table that a spreadsheet saved as tab-separated text."""
     with source.open() as file:
         roles, _ = _header_fit((line.split("\t") for line in file), source)
-    is_table = roles > 1 or source.columns != Columns()
+    is_table = roles > 1 or source.columns.text is not None
     return read_delimited(source) if is_table else read_lines(source)
 
 
@@ -113,7 +113,7 @@ def read_folder(source: Source) -> Iterator[Record]:
     """``FOLDER/[SPLIT/][CLASS/]FILE``: one document per file, in the order of their paths."""
     found = (path.relative_to(source.path) for path in source.path.rglob("*") if path.is_file())
     files = sorted(file for file in found if not any(map(_is_system_file, file.parts)))
-    nested = [file for file in files if len(file.parts) > 1]
+    nested = [file for file in files if len(file.parts) > 1 and source.columns.labelled]
     if nested and (loose := [file.name for file in files if len(file.parts) == 1]):
         warnings.warn(f"Skipped files outside the class folders: {listing(loose)}.", stacklevel=2)
     tops = {SPLITS.get(fold(file.parts[0])) for file in nested}
@@ -125,7 +125,7 @@ def read_folder(source: Source) -> Iterator[Record]:
         except UnicodeError as error:
             error.add_note(f" in {file}")
             raise
-        folders = dict(zip(roles, file.parts[:-1], strict=False))
+        folders = dict(zip(roles if nested else [], file.parts[:-1], strict=False))
         yield {"id": file.as_posix(), "text": text, **folders}
 
 

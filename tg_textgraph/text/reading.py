@@ -23,6 +23,7 @@ def read_corpus(
     label_column: str | None = None,
     split_column: str | None = None,
     id_column: str | None = None,
+    labelled: bool = True,
     header: bool = True,
     encoding: str = "utf-8-sig",
     format: str | None = None,
@@ -37,12 +38,13 @@ def read_corpus(
         label_column: Likewise for the labels.
         split_column: Likewise for the splits.
         id_column: Likewise for the ids.
+        labelled: Turn this off to ignore labels and splits, whatever their columns hold.
         header: Whether a table names its columns. If not, they are ``"1"``, ``"2"``, ...
         encoding: How the text is encoded. The default is UTF-8, with or without a byte-order mark.
         format: ``"csv"``, ``"tsv"``, ``"jsonl"``, ``"lines"``, ``"parquet"`` or ``"xlsx"``,
             if the file's ending does not tell.
     """
-    columns = Columns(text_column, label_column, split_column, id_column)
+    columns = Columns(text_column, label_column, split_column, id_column, labelled)
     source = Source(Path(path).expanduser(), columns, encoding, header)
     try:
         return _collect(_read_records(source, format))

@@ -1,0 +1,95 @@
+"""The gold taxonomies, and the rule by which an added edge is judged against them.
+
+MeSH is the US National Library of Medicine's. The Intelligence Task Ontology is OpenBioLink's.
+"""
+
+import csv
+import gzip
+import re
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import inflect
+
+_INFLECT = inflect.engine()
+_WORD_ALIASES = {"cancer": "neoplasm", "tumor": "neoplasm"}
+_NAME_ALIASES = {
+    "renal disease": "kidney disease",
+    "computer vision": "vision process",
+    "machine learning": "fundamental ai process",
+}
+
+
+@cache
+def _singular(word: str) -> str:
+    # inflect would cut the last letter off "abscess", "lupus" and "stenosis".
+    word = word if word.endswith(("ss", "us", "is")) else _INFLECT.singular_noun(word) or word
+    return _WORD_ALIASES.get(word, word)
+
+
+def normalise(name: str) -> str:
+    words = re.findall(r"[^\W_]+", " ".join(reversed(name.split(","))).lower())
+    name = " ".join(map(_singular, words))
+    return _NAME_ALIASES.get(name, name)
+
+
+class Gold:
+    """Parents by child, under normalised names."""
+
+    def __init__(self, edges: list[tuple[str, str]], synonyms: dict[str, str]) -> None:
+        self.parents: dict[str, set[str]] = defaultdict(set)
+        for parent, child in edges:
+            self.parents[normalise(child)].add(normalise(parent))
+        self.known = {normalise(name) for edge in edges for name in edge}
+        self.synonyms = {normalise(other): normalise(name) for other, name in synonyms.items()}
+        self._ancestors: dict[str, set[str]] = {}
+
+    def term(self, name: str) -> str | None:
+        """The gold's term for a name, if it has one."""
+        name = normalise(name)
+        return name if name in self.known else self.synonyms.get(name)
+
+    def ancestors(self, term: str) -> set[str]:
+        if term not in self._ancestors:
+            found, frontier = set(), {term}
+            while frontier := {p for t in frontier for p in self.parents.get(t, ())} - found:
+                found |= frontier
+            self._ancestors[term] = found - {term}
+        return self._ancestors[term]
+
+    def judge(self, parent: str, child: str) -> bool | None:
+        """Whether the parent is an ancestor of the child; ``None`` if either is unknown."""
+        above, below = self.term(parent), self.term(child)
+        return None if above is None or below is None else above in self.ancestors(below)
+
+
+def mesh(path: Path) -> Gold:
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        names = {row["tree_number"]: row["name"] for row in csv.DictReader(file, delimiter="\t")}
+    gold = Gold([(names.get(n.rpartition(".")[0], "MeSH"), name) for n, name in names.items()], {})
+    # A name can have several tree numbers. Only each number's own prefixes are its ancestors.
+    lineage: dict[str, set[str]] = defaultdict(set)
+    for number, name in names.items():
+        parts = number.split(".")
+        above = [names.get(".".join(parts[:cut]), "MeSH") for cut in range(1, len(parts))]
+        if parts[0] in ("C01", "C02", "C03") or "Respiratory Tract Infections" in above:
+            above.append("infection")
+        lineage[normalise(name)] |= set(map(normalise, above)) - {normalise(name)}
+    gold._ancestors |= lineage
+    return gold
+
+
+def ito(path: Path) -> Gold:
+    with path.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    synonyms = {
+        other: row["child"] for row in rows for other in row["child_synonyms"].split("|") if other
+    }
+    return Gold([(row["parent"], row["child"]) for row in rows], synonyms)
+
+
+def load(corpus: str, folder: Path) -> Gold:
+    return (
+        mesh(folder / "mesh-2015.tsv.gz") if corpus == "medline" else ito(folder / "ito-tasks.tsv")
+    )

@@ -1,0 +1,89 @@
+"""``tg-textgraph taxonomy``: from a corpus and seeds to a topical taxonomy."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from tg_textgraph._files import check_writable
+from tg_textgraph.cli import common
+
+
+def register(commands: Any) -> None:
+    summary = "Grow a seed taxonomy into a topical one, from a corpus of English text."
+    parser = commands.add_parser("taxonomy", help=summary, description=summary)
+    parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
+    parser.add_argument(
+        "--seeds",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="CoRel's format, an indented outline, nested JSON, or an earlier taxonomy.json",
+    )
+    parser.add_argument(
+        "--out",
+        required=True,
+        type=Path,
+        metavar="DIR",
+        help="gets taxonomy.json, .html, .csv (the edges) and .ttl (SKOS)",
+    )
+    common.add_running(parser)
+    common.add_reading(parser, "text", "id")
+
+    edits = common.Group(parser, "edits")
+    edits.add("--ban", "TERM", str, "keep a term out; may be repeated", action="append")
+    edits.add(
+        "--edge", ("PARENT", "CHILD"), str, "put CHILD under PARENT; may be repeated",
+        nargs=2, action="append", dest="edges",
+    )  # fmt: skip
+    edits.add("--expand", "NODE", str, "add children to this node alone")
+
+    growth = common.Group(parser, "growth")
+    growth.add("--preset", "NAME", str, "paper, for the paper's own procedure")
+    growth.add("--depth", "N", int, "the deepest level that gets new nodes (default: 3)")
+    growth.add("--width", "N[,N...]", widths, "new children per node, by level (default: 8,30,3)")
+    growth.add("--min-count", "N", int, "the fewest mentions of a term (default: by corpus size)")
+    growth.add("--relation-encoder", "NAME", _model, "a masked model, or none (default: BERT)")
+    growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: all-MiniLM-L6-v2)")
+    growth.add("--cache", "DIR", Path, "for the encoders' work (default: your cache folder)")
+    growth.add_switch("--no-cache", "cache", "keep none of the encoders' work")
+    parser.set_defaults(run=run, edits=edits, growth=growth)
+
+
+def run(options: argparse.Namespace) -> None:
+    check_writable(options.out)
+    corpus = common.read(options, labelled=False)
+
+    from transformers.utils import logging
+
+    from tg_textgraph.report import save_taxonomy_page
+    from tg_textgraph.taxonomy import CoRel
+
+    # It would list the weights of BERT's pretraining heads, which are rightly left unused.
+    logging.set_verbosity_error()
+    if options.quiet:
+        logging.disable_progress_bar()
+    corel = CoRel(
+        device=options.device,
+        seed=options.seed,
+        progress=not options.quiet,
+        **options.growth.given(options),
+    )
+    taxonomy = corel.fit(corpus, options.seeds, **options.edits.given(options))
+
+    taxonomy.save(options.out / "taxonomy.json")
+    taxonomy.save_csv(options.out / "taxonomy.csv")
+    taxonomy.save_skos(options.out / "taxonomy.ttl")
+    title = f"Taxonomy of {Path(options.corpus).name}"
+    save_taxonomy_page(taxonomy, options.out / "taxonomy.html", title)
+    print(taxonomy)
+    if not options.quiet:
+        print(f"Wrote {len(taxonomy)} nodes. See {options.out / 'taxonomy.html'}", file=sys.stderr)
+
+
+def widths(text: str) -> list[int]:
+    return [int(width) for width in text.split(",")]
+
+
+def _model(name: str) -> str | None:
+    return None if name == "none" else name

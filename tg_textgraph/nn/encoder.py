@@ -1,0 +1,104 @@
+"""A Hugging Face encoder that reads texts in which some spans are marked."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from tg_textgraph._errors import InputError, check_integer
+
+Span = tuple[int, int]
+
+
+class Encoded(NamedTuple):
+    """Token ids, and the token span of each marked part."""
+
+    ids: tuple[int, ...]
+    spans: tuple[Span, ...]
+
+
+class SpanEncoder(torch.nn.Module):
+    """Gives one vector per marked span: the mean of its tokens' last hidden states.
+
+    Args:
+        name: A model on the Hugging Face hub, or a folder that holds one.
+        max_length: The most tokens to read. Longer texts are cropped around their spans.
+    """
+
+    def __init__(self, name: str, max_length: int = 48) -> None:
+        from transformers import AutoModel, AutoTokenizer
+
+        super().__init__()
+        check_integer("max_length", max_length, 8)
+        self.max_length = max_length
+        try:
+            self.tokenizer = AutoTokenizer.from_pretrained(name)
+            # A checkpoint would otherwise load in the precision it was saved in.
+            self.model = AutoModel.from_pretrained(name, dtype=torch.float32)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Could not load the model {name!r}: {str(error).splitlines()[0]} Check the name "
+                "and the network, or download the model elsewhere and give its folder."
+            ) from error
+        self.width: int = self.model.config.hidden_size
+        # What the model expects around a text, such as [CLS] and [SEP].
+        bare, framed = (self._ids("a"), self.tokenizer("a")["input_ids"])
+        start = next(i for i in range(len(framed)) if framed[i : i + len(bare)] == bare)
+        self._before, self._after = framed[:start], framed[start + len(bare) :]
+
+    def tokenize(self, text: str, spans: Sequence[Span], mask: bool = False) -> Encoded:
+        """With ``mask``, each span becomes one mask token. Cropping never drops a span."""
+        order = sorted(range(len(spans)), key=spans.__getitem__)
+        cuts = [0, *(end for i in order for end in spans[i]), len(text)]
+        if cuts != sorted(cuts) or any(start == stop for start, stop in spans):
+            raise InputError(
+                f"The spans {list(spans)} overlap, are empty, or lie outside the text."
+            )
+        # A space belongs to the word after it, for tokenizers that keep spaces.
+        cuts[1:-1] = [
+            cut - (i % 2 == 0 and text[cut - 1 : cut] == " ") for i, cut in enumerate(cuts[1:-1])
+        ]
+        parts = [self._ids(text[start:stop]) for start, stop in pairwise(cuts)]
+        for i in range(1, len(parts), 2):
+            parts[i] = [self.tokenizer.mask_token_id] if mask else parts[i] or self._ids("?")
+        parts = _crop(parts, self.max_length - len(self._before) - len(self._after))
+
+        ends = list(accumulate(map(len, parts), initial=len(self._before)))
+        found = {span: (ends[2 * i + 1], ends[2 * i + 2]) for i, span in enumerate(order)}
+        ids = (*self._before, *(token for part in parts for token in part), *self._after)
+        return Encoded(ids, tuple(found[span] for span in range(len(spans))))
+
+    def forward(self, batch: Sequence[Encoded]) -> Tensor:
+        """``[texts, spans, width]``, for texts with equally many spans."""
+        device, rows = self.model.device, [torch.tensor(text.ids) for text in batch]
+        ids = pad_sequence(rows, True, self.tokenizer.pad_token_id or 0).to(device)
+        attention = pad_sequence([torch.ones_like(row) for row in rows], True).to(device)
+        states = self.model(input_ids=ids, attention_mask=attention).last_hidden_state
+        starts, stops = torch.tensor([text.spans for text in batch], device=device).split(1, dim=2)
+        positions = torch.arange(ids.size(1), device=device)
+        return ((starts <= positions) & (positions < stops)) / (stops - starts) @ states
+
+    def _ids(self, text: str) -> list[int]:
+        """A literal "[MASK]" in a user's text is read as its letters."""
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return self.tokenizer(text, **options)["input_ids"]
+
+
+def _crop(parts: list[list[int]], room: int) -> list[list[int]]:
+    """Shorten context and spans, which alternate, from the places farthest from any span."""
+    ranked = []
+    for index, part in enumerate(parts):
+        for position in range(len(part)):
+            from_start, from_end = position + 1, len(part) - position
+            if index % 2:
+                distance = 0.0 if position else -1.0
+            elif index in (0, len(parts) - 1):
+                distance = from_start if index else from_end
+            else:  # What stands between two spans says most about them.
+                distance = min(from_start, from_end) / 2
+            ranked.append((distance, position, index))
+    kept = {(index, position) for _, position, index in sorted(ranked)[:room]}
+    return [[t for p, t in enumerate(part) if (i, p) in kept] for i, part in enumerate(parts)]

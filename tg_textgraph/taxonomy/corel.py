@@ -1,0 +1,192 @@
+"""From a corpus and a seed taxonomy to a wider and deeper one."""
+
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from platformdirs import user_cache_path
+
+from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed, listing
+from tg_textgraph._files import StrPath, check_writable
+from tg_textgraph.nn.encoder import SpanEncoder
+from tg_textgraph.nn.relation import BERT, RelationClassifier
+from tg_textgraph.ops.device import choose_device, seeded
+from tg_textgraph.taxonomy.concepts import ConceptSpace
+from tg_textgraph.taxonomy.describe import describe
+from tg_textgraph.taxonomy.draft import Draft
+from tg_textgraph.taxonomy.ranking import Ranking
+from tg_textgraph.taxonomy.relations import NameJudge, SentenceVotes
+from tg_textgraph.taxonomy.seeds import MAX_DEPTH, Edge, SeedSource, read_seeds
+from tg_textgraph.taxonomy.signals import Signals
+from tg_textgraph.taxonomy.tree import Taxonomy
+from tg_textgraph.taxonomy.vectors import VectorCache
+from tg_textgraph.taxonomy.voting import Voting
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.terms import TermIndex
+
+_FEWEST_TERMS = 50
+
+
+@dataclass(kw_only=True, eq=False)
+class CoRel:
+    """Grows a seed taxonomy from English text, after Huang, Xie, Meng, Zhang and Han (2020).
+
+    Args:
+        preset: ``"paper"`` for the paper's procedure in place of the default one.
+        depth: The deepest level that gets new nodes. First-layer topics are level 1.
+        width: The most children to add to a node: one number, or one per level, of which the
+            last also holds for deeper levels.
+        relation_encoder: The masked language model of the relation classifier, by name or
+            folder. The default procedure can do without: ``None``.
+        term_encoder: The sentence encoder that the default procedure compares names with.
+        min_count: The fewest mentions of a term. By default from 3 to 20, by the corpus's size.
+        cache: A folder for the encoders' work, ``True`` for the user's cache folder, or ``False``.
+        device: Where the encoders run.
+        seed: Decides everything random.
+        progress: Whether to show progress on standard error.
+
+    Attributes:
+        relation_classifier_: The trained :class:`~tg_textgraph.nn.RelationClassifier`.
+        relation_pairs_: The pairs of terms that it was trained on.
+        terms_: The mined terms: a :class:`~tg_textgraph.text.TermIndex`.
+    """
+
+    preset: str | None = None
+    depth: int = 3
+    width: int | Sequence[int] = (8, 30, 3)
+    relation_encoder: str | None = BERT
+    term_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    min_count: int | None = None
+    cache: StrPath | bool = True
+    device: str | torch.device = "auto"
+    seed: int = 0
+    progress: bool = False
+
+    def fit(
+        self,
+        texts: Corpus | Iterable[Document],
+        seeds: SeedSource,
+        *,
+        ban: Sequence[str] = (),
+        edges: Sequence[Edge] = (),
+        expand: str | None = None,
+    ) -> Taxonomy:
+        """Return a new taxonomy that holds the seeds, under their names and in their places.
+
+        Args:
+            texts: The corpus.
+            seeds: A seed file or its text, nested dicts and lists, or an earlier result.
+            ban: Terms to keep out of the taxonomy, and out of its clusters.
+            edges: Corrections, each ``(parent, child)``. The child goes there, as a seed.
+            expand: Add children to this one node, and grow nothing else.
+        """
+        self._check_options()
+        device, cache = choose_device(self.device), self._cache_folder()
+        if isinstance(ban, str) or any(isinstance(edge, str) or len(edge) != 2 for edge in edges):
+            raise InputError("ban must be a list of terms, and edges a list of (parent, child).")
+        corpus, given = as_corpus(texts), read_seeds(seeds)
+
+        self._mine(corpus, [*given.names, *(name for edge in edges for name in edge)])
+        draft = Draft(self.terms_, given, ban, edges)
+        self._check_draft(draft, expand)
+
+        with seeded(self.seed, device):
+            procedure = self._procedure(draft, device, cache)
+            self._grow(draft, procedure, expand)
+        names = self.terms_.names
+        self.relation_pairs_ = [(names[a], names[b]) for a, b in procedure.training_pairs]
+        draft.finish()
+        draft.raise_problems()
+        describe(draft, procedure.meanings(), procedure.space.clusters, corpus.ids)
+        return draft.taxonomy
+
+    def _mine(self, corpus: Corpus, names: list[str]) -> None:
+        """The last run's terms serve again if nothing that they depend on has changed."""
+        job = corpus.texts, sorted(names), self.min_count
+        if job != getattr(self, "_mined", None):
+            if self.progress:
+                print(f"Mining terms from {len(corpus):,} documents", file=sys.stderr)
+            self.terms_ = TermIndex(corpus.texts, min_count=self.min_count, include=names)
+            self._mined = job
+
+    def _grow(self, draft: Draft, procedure: Ranking | Voting, expand: str | None) -> None:
+        taxonomy, widths = draft.taxonomy, self._widths()
+        only = None if expand is None else draft.node(expand)
+        if only is not None and only is not taxonomy.root:
+            draft.add(list(procedure.subtopics([only], max(widths))))
+            return
+        taxonomy.root_terms = [draft.index.names[term] for term in procedure.roots]
+        draft.add(procedure.topics(widths[0]) if widths[0] else [])
+        for level in range(1, 1 if only else self.depth):
+            width = widths[min(level, len(widths) - 1)]
+            if width and (parents := taxonomy.level(level)):
+                draft.add(list(procedure.subtopics(parents, width)))
+
+    def _widths(self) -> list[int]:
+        return list(self.width) if isinstance(self.width, Sequence) else [self.width]
+
+    def _procedure(
+        self, draft: Draft, device: torch.device, cache: Path | None
+    ) -> Ranking | Voting:
+        """Models load first, so that a missing one is reported before any training."""
+        classifier = None
+        if self.relation_encoder is not None:
+            form = {} if self.preset else {"mask_terms": False, "head": "symmetric"}
+            classifier = RelationClassifier(self.relation_encoder, **form).to(device)
+        self.relation_classifier_ = classifier
+        if self.preset and classifier:
+            votes = SentenceVotes(classifier, draft, cache, self.progress)
+            return Voting(draft, votes, self.seed, self.progress)
+        vectors = VectorCache(SpanEncoder(self.term_encoder).to(device), cache, self.progress)
+        concepts = draft.terms(node for node in draft.taxonomy if node.seed)
+        space = ConceptSpace(draft.index, concepts, self.seed, self.progress)
+        judge = NameJudge(classifier, draft, cache, self.progress) if classifier else None
+        return Ranking(draft, Signals(draft.index, space, vectors), judge, self.seed)
+
+    def _check_options(self) -> None:
+        check_choice("preset", self.preset, ["paper", None])
+        check_integer("depth", self.depth, 1, MAX_DEPTH)
+        for width in self._widths() or [None]:
+            check_integer("width", width, 0)
+        check_seed(self.seed)
+        if self.min_count is not None:
+            check_integer("min_count", self.min_count, 2)
+        if self.preset and self.relation_encoder is None:
+            raise InputError("The paper's procedure needs a relation_encoder.")
+
+    def _cache_folder(self) -> Path | None:
+        if self.cache is False:
+            return None
+        folder = user_cache_path("tg_textgraph") if self.cache is True else Path(self.cache)
+        check_writable(folder.expanduser())
+        return folder.expanduser()
+
+    def _check_draft(self, draft: Draft, expand: str | None) -> None:
+        index, problems = draft.index, draft.problems
+        if len(index) < _FEWEST_TERMS:
+            problems.insert(
+                0,
+                f"The corpus is too small to learn from: it gives {len(index)} terms, and "
+                f"{_FEWEST_TERMS} are needed. Add English documents (a few thousand work well), "
+                "or lower --min-count (min_count in Python).",
+            )
+        if not any(node.children for node in draft.taxonomy) and not problems:
+            problems.append("No topic has a child to learn from. Give one two or three subtopics.")
+        if expand is not None and draft.node(expand) is None:
+            problems.append(f"{expand!r} cannot be expanded: it is not in the seeds.")
+        pairs = draft.seed_pairs()
+        silent = [
+            f"{index.names[parent]} > {index.names[child]}"
+            for parent, child in pairs
+            if not index.meetings(parent, child, 1)
+        ]
+        remark = f"No sentence mentions both ends of these seed edges: {listing(silent, 100)}."
+        if silent and (problems or (self.preset and len(silent) == len(pairs))):
+            problems.append(remark)
+        draft.raise_problems()
+        if silent:
+            outcome = "teach the relation classifier nothing" if self.preset else "have no evidence"
+            warnings.warn(f"{remark} They stay, but {outcome}.", stacklevel=3)

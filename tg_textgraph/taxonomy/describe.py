@@ -1,0 +1,63 @@
+"""Giving each node its term cluster and the sentences that support it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tg_textgraph.taxonomy.draft import Draft
+from tg_textgraph.taxonomy.tree import Evidence, Node
+from tg_textgraph.text.terms import TermIndex
+
+_CLUSTER_SIZE = 10
+_SENTENCES = 3
+_LONGEST_QUOTE = 600
+
+
+def describe(
+    draft: Draft, meanings: np.ndarray, learned: Sequence[list[int]], documents: Sequence[str]
+) -> None:
+    """Fill in what nodes lack. ``learned`` are the clusters that concept learning gathered.
+
+    A cluster holds the node's synonyms, then the free terms that it shares documents with and
+    that lie nearer to it than to any other node.
+    """
+    index, edges = draft.index, draft.taxonomy.edges()
+    terms = draft.terms(node for _, node in edges)
+    in_documents = index.in_documents()
+    shared = (in_documents[:, terms].T @ in_documents).toarray()
+    closeness = (meanings[terms] @ meanings.T) * (shared >= 2) * draft.free
+    for first, *gathered in learned:
+        closeness[terms.index(first), gathered] *= 1.25
+    closeness *= closeness.argmax(axis=0) == np.arange(len(terms))[:, None]
+
+    for (parent, node), term, row in zip(edges, terms, closeness, strict=True):
+        nearest = [i for i in np.argsort(-row, kind="stable")[:_CLUSTER_SIZE] if row[i] > 0]
+        cluster = [*draft.clusters[term], *nearest][: max(_CLUSTER_SIZE, len(draft.clusters[term]))]
+        node.terms = [index.names[member] for member in cluster]
+        node.evidence = _evidence(index, term, _context(draft, parent, node), documents)
+
+
+def _context(draft: Draft, parent: Node, node: Node) -> list[int]:
+    return draft.terms(
+        [parent, *(child for child in parent.children if child.seed and child is not node)]
+    )
+
+
+def _evidence(
+    index: TermIndex, term: int, context: list[int], documents: Sequence[str]
+) -> list[Evidence]:
+    """Sentences with the parent, then with seed siblings, then with the term alone."""
+    groups = [list(pair) for other in context for pair in index.meetings(term, other, _SENTENCES)]
+    groups += [[mention] for mention in index.mentions(term, _SENTENCES)]
+    found: dict[int, Evidence] = {}
+    for mentions in groups:
+        sentence = index.mention_sentences[mentions[0]]
+        if len(found) < _SENTENCES and sentence not in found:
+            spans = sorted(index.quote(mention)[1] for mention in mentions)
+            start = max(0, min(spans[0][0] - 100, spans[-1][1] - _LONGEST_QUOTE))
+            text = index.sentences.texts[sentence][
+                start : max(start + _LONGEST_QUOTE, spans[-1][1])
+            ]
+            document = documents[index.sentences.documents[sentence]]
+            found[sentence] = Evidence(text, document, [[a - start, b - start] for a, b in spans])
+    return list(found.values())

@@ -1,0 +1,154 @@
+"""A taxonomy while it grows: its nodes tied to the corpus's terms, and the user's edits."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tg_textgraph._errors import InputError
+from tg_textgraph.taxonomy.seeds import Edge, Seeds
+from tg_textgraph.taxonomy.tree import Node, name_key
+from tg_textgraph.text.terms import TermIndex
+
+
+class Proposal(NamedTuple):
+    """A new child. The first term of ``cluster`` names it."""
+
+    parent: Node
+    cluster: list[int]
+    score: float
+
+
+class Draft:
+    """Checks the seeds and edits against the corpus, and reports all their problems at once.
+
+    Attributes:
+        free: Per term, whether it may still become a node: it is neither placed nor banned.
+    """
+
+    def __init__(
+        self, index: TermIndex, seeds: Seeds, ban: Sequence[str], edges: Sequence[Edge]
+    ) -> None:
+        self.index = index
+        self.taxonomy = seeds.taxonomy
+        self.problems = list(seeds.problems)
+        self.free = index.counts > 0
+        self._nodes: dict[int, Node] = {}
+        self._terms: dict[int, int] = {}
+        self.clusters: dict[int, list[int]] = {}
+
+        edited = [name for edge in edges for name in edge if not self._is_root(name)]
+        names = dict.fromkeys(seeds.names + edited)
+        self.problems += [self._absence(name) for name in names if index.find(name) is None]
+        for node in self.taxonomy:
+            if (term := index.find(node.name)) in self._nodes:
+                twin = self._nodes[term].name
+                self.problems.append(f"{twin!r} and {node.name!r} are one term. Keep one of them.")
+            elif term is not None:
+                self._tie(node, [term])
+        self._ban(ban)
+        self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
+        self.free[
+            [term for _, child in self._waiting if (term := index.find(child)) is not None]
+        ] = False
+        self._place_waiting()
+
+    def term(self, node: Node) -> int:
+        return self._terms[id(node)]
+
+    def terms(self, nodes: Iterable[Node]) -> list[int]:
+        return [self._terms[id(node)] for node in nodes if id(node) in self._terms]
+
+    def node(self, name: str) -> Node | None:
+        term = self.index.find(name)
+        return (
+            self.taxonomy.root
+            if self._is_root(name)
+            else self._nodes.get(-1 if term is None else term)
+        )
+
+    def examples(self, parent: Node) -> list[int]:
+        """The children that the user gave a node."""
+        return self.terms(child for child in parent.children if child.seed)
+
+    def seed_pairs(self) -> list[tuple[int, int]]:
+        """Each ``(parent, child)`` that the user vouches for, below the root."""
+        return [
+            (term, child) for term, node in self._nodes.items() for child in self.examples(node)
+        ]
+
+    def add(self, proposals: Iterable[Proposal]) -> None:
+        for parent, cluster, score in proposals:
+            node = Node(self.index.names[cluster[0]], seed=False, score=round(float(score), 3))
+            parent.children.append(node)
+            self._tie(node, cluster)
+        self._place_waiting()
+
+    def finish(self) -> None:
+        """A corrected edge whose parent never grew goes under the root, with that parent."""
+        while self._waiting:
+            children = {self.index.find(child) for _, child in self._waiting}
+            name = next(p for p, _ in self._waiting if self.index.find(p) not in children)
+            warnings.warn(
+                f"{name!r} was not found by itself, so it is a first-layer topic.", stacklevel=3
+            )
+            self._place(self.taxonomy.root, name)
+            self._place_waiting()
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise InputError("\n- ".join(["The seeds cannot be used:", *self.problems]))
+
+    def _is_root(self, name: str) -> bool:
+        return name_key(name) == name_key(self.taxonomy.root.name)
+
+    def _exists(self, name: str) -> bool:
+        return self._is_root(name) or self.index.find(name) is not None
+
+    def _absence(self, name: str) -> str:
+        near = ", ".join(map(repr, self.index.near_matches(name))) or "none"
+        return f"{name!r} is not in the corpus. Near matches: {near}."
+
+    def _tie(self, node: Node, cluster: list[int]) -> None:
+        self._nodes[cluster[0]], self._terms[id(node)] = node, cluster[0]
+        self.clusters[cluster[0]] = list(cluster)
+        self.free[cluster] = False
+
+    def _detach(self, node: Node) -> None:
+        for parent in (self.taxonomy.root, *self.taxonomy):
+            parent.children = [child for child in parent.children if child is not node]
+
+    def _ban(self, names: Sequence[str]) -> None:
+        """An earlier run's node goes with its subtree, whose terms are free again."""
+        banned = []
+        for name in names:
+            if (term := self.index.find(name)) is None:
+                warnings.warn(f"Nothing to ban: {self._absence(name)}", stacklevel=4)
+                continue
+            banned.append(term)
+            subtree = [node, *node.descendants()] if (node := self._nodes.get(term)) else []
+            if any(member.seed for member in subtree):
+                self.problems.append(f"{name!r} is banned, but it is a seed or has seeds below it.")
+                continue
+            for member in subtree:
+                self._detach(member)
+                freed = self._terms.pop(id(member))
+                del self._nodes[freed], self.clusters[freed]
+                self.free[freed] = True
+        self.free[banned] = False
+
+    def _place_waiting(self) -> None:
+        """Apply each corrected edge as soon as its parent is in the tree."""
+        while edge := next((edge for edge in self._waiting if self.node(edge[0])), None):
+            self._waiting.remove(edge)
+            self._place(self.node(edge[0]) or self.taxonomy.root, edge[1])
+
+    def _place(self, parent: Node, name: str) -> None:
+        node = self.node(name) or Node(name)
+        if any(member is parent for member in (node, *node.descendants())):
+            self.problems.append(f"{name!r} cannot go under {parent.name!r}: that makes a cycle.")
+            return
+        self._detach(node)
+        node.seed, node.score, node.evidence = True, None, []
+        parent.children.append(node)
+        if (term := self.index.find(name)) is not None:
+            self._tie(node, [term])

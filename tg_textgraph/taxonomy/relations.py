@@ -1,0 +1,173 @@
+"""Training the relation classifier on a corpus, and asking it about pairs of terms."""
+
+from collections.abc import Sequence
+from itertools import combinations, permutations
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import sparse
+from torch import Tensor
+
+from tg_textgraph.nn import RelationClassifier, Statement
+from tg_textgraph.nn.relation import SymmetricHead
+from tg_textgraph.taxonomy.draft import Draft
+from tg_textgraph.taxonomy.vectors import VectorCache
+
+Pair = tuple[int, int]
+PARENT, CHILD, NEITHER = range(3)
+
+
+class _Relations:
+    """A frozen classifier, with its encoder's work cached."""
+
+    def __init__(
+        self, classifier: RelationClassifier, draft: Draft, cache: Path | None, progress: bool
+    ) -> None:
+        self.classifier = classifier.eval()
+        self.index = draft.index
+        self.vectors = VectorCache(classifier.encoder, cache, progress)
+        self.seed_pairs = draft.seed_pairs()
+        families = [draft.examples(node) for node in (draft.taxonomy.root, *draft.taxonomy)]
+        self.sibling_pairs = [pair for family in families for pair in combinations(family[:12], 2)]
+        self.training_pairs = self.seed_pairs + self.sibling_pairs
+
+    def _embed(self, statements: Sequence[Statement], task: str) -> Tensor:
+        vectors = self.vectors(list(map(self.classifier.tokenize, statements)), task)
+        encoder = self.classifier.encoder
+        return torch.from_numpy(vectors).view(-1, 2 * encoder.width).to(encoder.model.device)
+
+    @torch.no_grad()
+    def _predict(self, vectors: Tensor) -> np.ndarray:
+        return self.classifier.head(vectors).softmax(dim=1).cpu().numpy()
+
+
+class SentenceVotes(_Relations):
+    """The paper's way: a linear head on masked sentences, and a vote among the confident ones."""
+
+    STATEMENTS_PER_PAIR = 4
+    _TRAINING_STATEMENTS_PER_PAIR = 50
+    _EPOCHS = 5
+    _CONFIDENCE = 0.5
+
+    def fit(self, random: np.random.Generator) -> None:
+        def statements(pairs: list[Pair]) -> list[Statement]:
+            limit = self._TRAINING_STATEMENTS_PER_PAIR
+            return [s for pair in pairs for s in self.index.statements(*pair, limit)]
+
+        positive, siblings = statements(self.seed_pairs), statements(self.sibling_pairs)
+        adjacent = np.flatnonzero(np.diff(self.index.mention_sentences) == 0)
+        drawn = random.permutation(adjacent)[: len(positive)]
+        negative = [siblings[i] for i in random.permutation(len(siblings))[: len(positive)]]
+        negative += [self.index.statement(mention, mention + 1) for mention in drawn]
+
+        x = self._embed(positive + negative, "Reading seed statements")
+        x = torch.cat([x, _swapped(x)])
+        labels = [[side] * len(positive) + [NEITHER] * len(negative) for side in (PARENT, CHILD)]
+        y = torch.tensor(labels, device=x.device).flatten()
+        optimizer = torch.optim.Adam(self.classifier.head.parameters(), 1e-3)
+        for _ in range(self._EPOCHS):
+            for batch in torch.randperm(len(x)).split(8):
+                optimizer.zero_grad()
+                F.cross_entropy(self.classifier.head(x[batch]), y[batch]).backward()
+                optimizer.step()
+
+    def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
+        """``[pairs, 3]``: each class's share of a pair's confident statements, or zeros."""
+        found = [self.index.statements(*pair, self.STATEMENTS_PER_PAIR) for pair in pairs]
+        x = self._embed([s for statements in found for s in statements], "Reading statements")
+        forward, backward = (
+            self._predict(x),
+            self._predict(_swapped(x))[:, [CHILD, PARENT, NEITHER]],
+        )
+        # KL(uniform || prediction), in both orders.
+        divergence = -np.log(3 * np.maximum([forward, backward], 1e-12)).mean(axis=2)
+        confident = (divergence > self._CONFIDENCE).all(axis=0)
+        owners = np.repeat(np.arange(len(pairs)), list(map(len, found)))
+        votes = np.zeros((len(pairs), 3))
+        np.add.at(votes, (owners[confident], (forward + backward).argmax(axis=1)[confident]), 1)
+        return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+
+
+class NameJudge(_Relations):
+    """The default: a symmetric head on the two names, which need share no sentence.
+
+    A dozen seed pairs are too few to learn from, so the corpus adds pairs of the seeds' kind:
+    compounds with their heads as parents, and terms that merely meet as neither.
+    """
+
+    _COMPOUND_PAIRS = 100
+    _CHILDREN_PER_HEAD = 3
+    _UNRELATED_PAIRS = 160
+    _POOL = 1500
+    _PENALTY = 0.01
+
+    def fit(
+        self, compounds: sparse.csr_array, kinship: np.ndarray, random: np.random.Generator
+    ) -> None:
+        """``kinship`` says how much each term is like the seeds."""
+        pool = np.argsort(-kinship, kind="stable")[: self._POOL]
+        mentions = self.index.in_sentences[:, pool]
+        meets = (mentions.T @ mentions).toarray() > 0
+        is_compound = compounds[pool][:, pool].toarray() > 0
+        mined = [
+            (head, child)
+            for head in range(len(pool))
+            for child in np.flatnonzero(is_compound[head] & meets[head])[: self._CHILDREN_PER_HEAD]
+        ]
+        mined = sorted(mined, key=max)[: self._COMPOUND_PAIRS]
+        positive = list(dict.fromkeys(self.seed_pairs + [(pool[a], pool[b]) for a, b in mined]))
+        unrelated = np.argwhere(
+            meets & ~is_compound & ~is_compound.T & ~np.eye(len(pool), dtype=bool)
+        )
+        negative = self.sibling_pairs + [
+            (a, b)
+            for a, b in pool[random.permutation(unrelated)[: self._UNRELATED_PAIRS]]
+            if not set(permutations((a, b))) & set(positive)
+        ]
+        self.training_pairs = positive + negative
+        self._train(self._embed_names(self.training_pairs), len(positive))
+
+    def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
+        """``[pairs, 3]``: each class's probability."""
+        return self._predict(self._embed_names(pairs))
+
+    def _embed_names(self, pairs: Sequence[Pair]) -> Tensor:
+        # The order of the words must not give the answer away, so it is that of a checksum.
+        names = [(self.index.names[a], self.index.names[b]) for a, b in pairs]
+        turned = [crc32(a.encode()) > crc32(b.encode()) for a, b in names]
+        statements = [
+            Statement.bare(*pair[:: -1 if turn else 1])
+            for pair, turn in zip(names, turned, strict=True)
+        ]
+        x = self._embed(statements, "Judging pairs")
+        return _swapped(x).where(
+            torch.tensor(turned, dtype=torch.bool, device=x.device)[:, None], x
+        )
+
+    def _train(self, x: Tensor, positives: int) -> None:
+        head = self.classifier.head
+        if not isinstance(head, SymmetricHead):
+            raise TypeError("NameJudge needs a symmetric head.")
+        y = torch.tensor([PARENT] * positives + [NEITHER] * (len(x) - positives), device=x.device)
+        # The positives stand for both of their orders, so the three classes weigh the same.
+        weights = x.new_tensor([2 / positives, 0, 1 / max(len(x) - positives, 1)])
+        head.centre.data = x.view(-1, len(head.centre)).mean(dim=0)
+        learned = [head.generality, head.relatable, *head.similarity.parameters()]
+        optimizer = torch.optim.LBFGS(learned, max_iter=100, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            head.zero_grad()
+            # Few terms are parents here, so which terms are relatable is easily over-learned.
+            size = head.generality.square().sum() + 10 * head.relatable.square().sum()
+            value = F.cross_entropy(head(x), y, weights) + self._PENALTY * size
+            value.backward()
+            return value.detach()
+
+        optimizer.step(loss)
+
+
+def _swapped(x: Tensor) -> Tensor:
+    return x.roll(x.size(1) // 2, dims=1)

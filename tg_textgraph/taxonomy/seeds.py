@@ -1,0 +1,171 @@
+"""Reading a seed taxonomy: CoRel's format, an indented outline, or nested JSON or dicts."""
+
+import copy
+import json
+import os
+import re
+from collections.abc import ItemsView, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tg_textgraph._errors import InputError, listing
+from tg_textgraph._files import StrPath
+from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy, name_key
+
+SeedSource = StrPath | Taxonomy | Mapping[str, Any] | Sequence[Any]
+Edge = tuple[str, str]
+
+MAX_DEPTH = 20
+MAX_SEEDS = 5000
+
+_BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
+
+
+class Seeds(NamedTuple):
+    """As much of a tree as the seeds make, every name in them, and what is wrong with them.
+
+    Problems are collected, not raised, so that they can be shown with those found in the corpus.
+    """
+
+    taxonomy: Taxonomy
+    names: list[str]
+    problems: list[str]
+
+
+def read_seeds(source: SeedSource) -> Seeds:
+    """``source`` is a file, the text of one (if it has a line break or tab), or Python values."""
+    if isinstance(source, str) and re.search(r"[\n\t]", source):
+        return _parse(source)
+    if isinstance(source, str | os.PathLike):
+        if not Path(source).expanduser().is_file():
+            raise InputError(f"There is no seed file {source}.")
+        try:
+            return _parse(Path(source).expanduser().read_text("utf-8-sig"))
+        except UnicodeError as error:
+            raise InputError(f"{source}: The seeds are not in UTF-8. Save them so.") from error
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from error
+    if isinstance(source, Mapping) and "format_version" in source:
+        source = Taxonomy.from_dict(source)
+    if not isinstance(source, Taxonomy):
+        return _assemble(list(_nested_edges(ROOT, source, 0)))
+    names = {id(source.root): ROOT} | {id(node): node.name for node in source}
+    checked = _assemble([(names[id(parent)], child.name) for parent, child in source.edges()])
+    return checked._replace(taxonomy=copy.deepcopy(source))
+
+
+def _parse(text: str) -> Seeds:
+    if text.lstrip().startswith(("{", "[")):
+        try:
+            return read_seeds(json.loads(text, object_pairs_hook=_unique_keys))
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"The seeds start like JSON, but are not: {error}.") from error
+    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
+    lines = [line for line in lines if line and not line.lstrip().startswith(("#", "```"))]
+    is_corel = any("\t" in _BULLET.sub("", line.strip()) or _lists_topics(line) for line in lines)
+    return _assemble(list(_corel_edges(lines) if is_corel else _outline_edges(lines)))
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    keys = [key for key, _ in pairs]
+    if len(set(keys)) < len(keys):
+        raise InputError(f"A JSON object repeats one of the keys {listing(keys)}.")
+    return dict(pairs)
+
+
+def _lists_topics(line: str) -> bool:
+    """CoRel's first line, also after an editor has turned its tab into spaces."""
+    return re.match(rf"{ROOT}\s+\S", line) is not None
+
+
+def _corel_edges(lines: list[str]) -> Iterator[Edge]:
+    for line in map(str.strip, lines):
+        parent, children = line.split("\t", 1) if "\t" in line else (*line.split(None, 1), "")[:2]
+        # Commas and further tabs, where there are any, let names hold spaces.
+        separator = r"[,;\t]" if re.search(r"[,;\t]", children.strip()) else r"\s"
+        names = [name for name in re.split(separator, children) if name.strip()]
+        if not names and name_key(parent) != name_key(ROOT):
+            yield "", parent
+        yield from ((parent.strip(), name.strip()) for name in names)
+
+
+def _outline_edges(lines: list[str]) -> Iterator[Edge]:
+    path = [(-1, ROOT)]
+    for line in lines:
+        indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        name = _BULLET.sub("", line.strip()).removesuffix(":")
+        closed = None
+        while path[-1][0] >= indent:
+            closed = path.pop()[0]
+        if closed not in (None, indent):
+            raise InputError(f"The seed {name!r} lines up with no seed above it. Fix its indent.")
+        yield path[-1][1], name
+        path.append((indent, name))
+
+
+def _nested_edges(parent: str, children: Any, depth: int) -> Iterator[Edge]:
+    if depth > 2 * MAX_DEPTH + 2:
+        raise InputError(f"The seeds are nested more than {MAX_DEPTH} levels deep.")
+    if isinstance(children, str):
+        yield parent, children.strip()
+    elif isinstance(children, Mapping) and isinstance(children.get("name"), str):
+        yield from _nested_edges(
+            parent, {children["name"]: children.get("children")}.items(), depth
+        )
+    elif isinstance(children, Mapping | ItemsView):
+        for name, below in dict(children).items():
+            yield from _nested_edges(parent, name, depth)
+            yield from _nested_edges(name.strip(), below, depth + 1)
+    elif isinstance(children, list | tuple):
+        for child in children:
+            yield from _nested_edges(parent, child, depth + 1)
+    elif children is not None:
+        raise InputError(f"Under {parent!r} is {children!r:.60}, not a name, a list or a dict.")
+
+
+def _assemble(edges: list[Edge]) -> Seeds:
+    """An edge from ``""`` only mentions its child."""
+    root = Node(ROOT)
+    nodes = {name_key(ROOT): root}
+    parents: dict[str, dict[str, None]] = {}
+    for parent, child in edges:
+        if not name_key(child):
+            raise InputError(f"A seed under {parent!r} has no name.")
+        for name in filter(None, (parent, child)):
+            nodes.setdefault(name_key(name), Node(name))
+        if parent and not name_key(parent) == name_key(child) == name_key(ROOT):
+            parents.setdefault(name_key(child), {})[name_key(parent)] = None
+    if not 1 < len(nodes) <= MAX_SEEDS + 1:
+        raise InputError(f"There are {len(nodes) - 1} seeds. Give from 1 to {MAX_SEEDS}.")
+
+    problems, cycles = [], _cycles(parents)
+    for cycle in cycles:
+        problems.append(f"These seeds form a cycle: {' > '.join(nodes[k].name for k in cycle)}.")
+    in_cycles = {key for cycle in cycles for key in cycle}
+    for key, node in nodes.items():
+        above = list(parents.get(key, ()))
+        if len(above) > 1 and key not in in_cycles:
+            problems.append(
+                f"{node.name!r} has several parents: {listing(nodes[k].name for k in above)}."
+            )
+        elif not above and node is not root:
+            problems.append(f"{node.name!r} has no parent. List it after {ROOT} or another seed.")
+    for key, above in parents.items():
+        if nodes[key] is not root:
+            nodes[next(iter(above))].children.append(nodes[key])
+    if Taxonomy(root).level(MAX_DEPTH + 1):
+        raise InputError(f"The seeds are nested more than {MAX_DEPTH} levels deep.")
+    return Seeds(Taxonomy(root), [node.name for node in nodes.values()][1:], problems)
+
+
+def _cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
+    remaining, cycles = {key: dict(above) for key, above in parents.items()}, []
+    while True:
+        try:
+            TopologicalSorter(remaining).prepare()
+        except CycleError as error:
+            cycles.append(cycle := error.args[1])
+            del remaining[cycle[1]][cycle[0]]
+        else:
+            return cycles

@@ -1,0 +1,34 @@
+"""A taxonomy as a SKOS concept scheme, in Turtle."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from tg_textgraph._errors import InputError
+
+
+def to_turtle(root: Mapping[str, Any], base: str) -> str:
+    """A cluster's other terms are related, not equal, so they are hidden labels: search aids."""
+    if not re.fullmatch(r'[A-Za-z][\w+.-]*:[^\x00-\x20<>"{}|^`\\]*', base):
+        raise InputError(f"base must start an IRI, as https://example.org/topics/ does: {base!r}.")
+    scheme = f"<{base}>"
+
+    def concepts(parent: Mapping[str, Any], link: str) -> Iterator[str]:
+        for node in parent["children"]:
+            iri = f"<{base}{quote(node['name'], safe='')}>"
+            facts = [f"{iri} a skos:Concept", f"skos:inScheme {scheme}", link]
+            facts.append(f"skos:prefLabel {_literal(node['name'])}")
+            facts += [f"skos:hiddenLabel {_literal(t)}" for t in node["terms"] if t != node["name"]]
+            facts += [f"skos:example {_literal(entry['text'])}" for entry in node["evidence"]]
+            yield " ;\n    ".join(facts) + " .\n"
+            yield from concepts(node, f"skos:broader {iri}")
+
+    prefix = "@prefix skos: <http://www.w3.org/2004/02/skos/core#> .\n"
+    header = [prefix, f"{scheme} a skos:ConceptScheme .\n"]
+    return "\n".join([*header, *concepts(root, f"skos:topConceptOf {scheme}")])
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # Turtle has all of JSON's string escapes.

@@ -1,0 +1,85 @@
+"""Sentences, and their tokens with punctuation kept."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from tg_textgraph.text.corpus import Document
+
+# A hyphenated word is one token, and so is a number such as 1,200.5.
+TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+(?:['’\-‐‑][^\W_]+)*|\S")
+
+_ABBREVIATIONS = {
+    "al",
+    "approx",
+    "cf",
+    "dr",
+    "e.g",
+    "eq",
+    "fig",
+    "i.e",
+    "mr",
+    "mrs",
+    "st",
+    "u.s",
+    "vs",
+}
+# What PDF extractors leave: glyph numbers, of which 173 is a hyphen at the end of a line.
+_LINE_HYPHEN = re.compile(r"(?:\(cid:173\)|\u00ad)\s*")
+_GLYPH = re.compile(r"\(cid:\d+\)")
+_PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """A corpus as sentences. Sentence ``s`` has the tokens ``ids[offsets[s]:offsets[s + 1] - 1]``.
+
+    An id is a position in ``spellings``. Id 0, the empty string, ends every sentence.
+    """
+
+    texts: list[str]
+    documents: np.ndarray
+    ids: np.ndarray
+    offsets: np.ndarray
+    spellings: list[str]
+
+    @classmethod
+    def from_documents(cls, documents: Iterable[Document]) -> "Sentences":
+        from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+
+        parameters = PunktParameters()
+        parameters.abbrev_types = set(_ABBREVIATIONS)
+        splitter = PunktSentenceTokenizer(parameters)
+        seen: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+        texts, owners, rows = [], [], [np.empty(0, np.int32)]
+        for number, document in enumerate(documents):
+            text = document if isinstance(document, str) else " ".join(document)
+            text = _GLYPH.sub(" ", _LINE_HYPHEN.sub("", unicodedata.normalize("NFKC", text)))
+            tokens = []
+            for paragraph in _PARAGRAPH_BREAK.split(text):
+                for sentence in splitter.tokenize(" ".join(paragraph.split())):
+                    texts.append(sentence)
+                    owners.append(number)
+                    tokens += [*TOKEN.findall(sentence), ""]
+            rows.append(np.fromiter(map(seen.__getitem__, tokens), np.int32))
+        ids = np.concatenate(rows)
+        offsets = np.concatenate([[0], np.flatnonzero(ids == 0) + 1])
+        return cls(texts, np.array(owners, np.int64), ids, offsets, list(seen))
+
+    def of(self, positions: np.ndarray) -> np.ndarray:
+        """The sentence that each token position lies in."""
+        return np.searchsorted(self.offsets, positions, side="right") - 1
+
+    def spell(self, start: int, stop: int) -> list[str]:
+        return [self.spellings[spelling] for spelling in self.ids[start:stop]]
+
+    def span(self, start: int, stop: int) -> tuple[int, int]:
+        """Where a run of tokens lies in the text of its sentence."""
+        sentence = int(self.of(np.asarray(start)))
+        tokens, first = list(TOKEN.finditer(self.texts[sentence])), self.offsets[sentence]
+        return tokens[start - first].start(), tokens[stop - first - 1].end()
