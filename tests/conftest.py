@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,22 @@ def threads():
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of a real BERT with made-up weights, saved at half precision."""
+    from tests import toy
+
+    return toy.save_tiny_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture
+def require():
+    """Skips for want of something that a user's machine may lack. CI must have it."""
+
+    def skip_or_fail(available, what):
+        if not available:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+    return skip_or_fail

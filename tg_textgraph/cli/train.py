@@ -102,7 +102,7 @@ def run(options: argparse.Namespace) -> None:
     result = recipe.run(
         data, builder.classes_, seed=options.seed, device=device, progress=not options.quiet
     )
-    no_scores = {"accuracy": None, "macro_f1": None, "per_class": []}
+    no_scores: dict[str, Any] = {"accuracy": None, "macro_f1": None, "per_class": []}
     summary = {
         **(asdict(result.scores) if result.scores else no_scores),
         "epochs": result.history.epochs,

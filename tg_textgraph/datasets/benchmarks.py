@@ -39,7 +39,8 @@ class _Benchmark(TextGraphDataset):
             corpus = _parse(*self._read_checkout(Path(source).expanduser()))
         else:
             corpus = read_corpus(source)
-        super().__init__(folder, corpus, **{"preset": self.preset} | options)
+        options.setdefault("preset", self.preset)
+        super().__init__(folder, corpus, **options)
 
     @property
     def raw_file_names(self) -> list[str]:

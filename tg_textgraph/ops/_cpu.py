@@ -168,7 +168,7 @@ def _multiply_rows(
             for row in range(height):
                 start, stop = offsets[tile, first_row + row], offsets[tile, first_row + row + 1]
                 if start < stop:
-                    _add_rows(sums, row, panel, columns, values, start, stop, vectors)
+                    _add_rows(sums, row, panel, columns, values, start, stop, vectors)  # type: ignore[call-arg]
         for row in range(height):
             target = out[first_row + row, index * width : (index + 1) * width]
             for lane in range(len(target)):

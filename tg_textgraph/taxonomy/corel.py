@@ -134,8 +134,9 @@ class CoRel:
         """Models load first, so that a missing one is reported before any training."""
         classifier = None
         if self.relation_encoder is not None:
-            form = {} if self.preset else {"mask_terms": False, "head": "symmetric"}
-            classifier = RelationClassifier(self.relation_encoder, **form).to(device)
+            masked, head = (True, "linear") if self.preset else (False, "symmetric")
+            classifier = RelationClassifier(self.relation_encoder, mask_terms=masked, head=head)
+            classifier.to(device)
         self.relation_classifier_ = classifier
         if self.preset and classifier:
             votes = SentenceVotes(classifier, draft, cache, self.progress)
@@ -149,7 +150,7 @@ class CoRel:
     def _check_options(self) -> None:
         check_choice("preset", self.preset, ["paper", None])
         check_integer("depth", self.depth, 1, MAX_DEPTH)
-        for width in self._widths() or [None]:
+        for width in self._widths() or [-1]:
             check_integer("width", width, 0)
         check_seed(self.seed)
         if self.min_count is not None:
@@ -188,5 +189,5 @@ class CoRel:
             problems.append(remark)
         draft.raise_problems()
         if silent:
-            outcome = "teach the relation classifier nothing" if self.preset else "have no evidence"
-            warnings.warn(f"{remark} They stay, but {outcome}.", stacklevel=3)
+            outcome = "teach the classifier nothing" if self.preset else "count as given"
+            warnings.warn(f"{remark} They stay, and {outcome}.", stacklevel=3)

@@ -45,8 +45,8 @@ class Draft:
                 self.problems.append(f"{twin!r} and {node.name!r} are one term. Keep one of them.")
             elif term is not None:
                 self._tie(node, [term])
-        self._ban(ban)
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
+        self._ban(ban)
         self.free[
             [term for _, child in self._waiting if (term := index.find(child)) is not None]
         ] = False
@@ -126,6 +126,8 @@ class Draft:
                 continue
             banned.append(term)
             subtree = [node, *node.descendants()] if (node := self._nodes.get(term)) else []
+            if any(self.index.find(end) == term for edge in self._waiting for end in edge):
+                self.problems.append(f"{name!r} is banned, but also part of a corrected edge.")
             if any(member.seed for member in subtree):
                 self.problems.append(f"{name!r} is banned, but it is a seed or has seeds below it.")
                 continue

@@ -75,7 +75,8 @@ def _read_links(index: TermIndex) -> tuple[list[tuple[int, int]], list[tuple[int
             members.append(terms[mention])
         return list(dict.fromkeys(members))
 
-    listed, hearst = [], []
+    listed: list[tuple[int, int]] = []
+    hearst: list[tuple[int, int]] = []
     for mention, link in links.items():
         if link == _LIST and links.get(mention - 1) != _LIST:
             listed += combinations(list_from(mention, 1), 2)

@@ -24,6 +24,8 @@ _LOWEST_BAR = 2.0
 # Cosines between names, once the mean of all names is removed.
 _SYNONYMS = 0.82
 _OVERLAPPING_TOPICS = 0.55
+# The least focused tenth of the terms count as vague, unless they reach this.
+_FOCUSED = 0.15
 
 
 class Ranking:
@@ -181,7 +183,7 @@ class Ranking:
     def _concepts(self) -> np.ndarray:
         """Not vague terms like "method", nor padded ones: "severe pain", "clustering methods"."""
         index, focus = self.index, self.signals.focus
-        is_concept = focus >= np.quantile(focus, 0.1)
+        is_concept = focus >= min(np.quantile(focus, 0.1), _FOCUSED)
         for term, name in enumerate(index.names):
             if len(words := name.split()) > 1:
                 stem = index.find(" ".join(words[:-1]))

@@ -67,7 +67,7 @@ class SentenceVotes(_Relations):
         x = torch.cat([x, _swapped(x)])
         labels = [[side] * len(positive) + [NEITHER] * len(negative) for side in (PARENT, CHILD)]
         y = torch.tensor(labels, device=x.device).flatten()
-        optimizer = torch.optim.Adam(self.classifier.head.parameters(), 1e-3)
+        optimizer = torch.optim.Adam(self.classifier.head.parameters(), 2 / x.size(1))
         for _ in range(self._EPOCHS):
             for batch in torch.randperm(len(x)).split(8):
                 optimizer.zero_grad()

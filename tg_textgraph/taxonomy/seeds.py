@@ -151,9 +151,9 @@ def _assemble(edges: list[Edge]) -> Seeds:
             )
         elif not above and node is not root:
             problems.append(f"{node.name!r} has no parent. List it after {ROOT} or another seed.")
-    for key, above in parents.items():
+    for key, (parent, *_) in parents.items():
         if nodes[key] is not root:
-            nodes[next(iter(above))].children.append(nodes[key])
+            nodes[parent].children.append(nodes[key])
     if Taxonomy(root).level(MAX_DEPTH + 1):
         raise InputError(f"The seeds are nested more than {MAX_DEPTH} levels deep.")
     return Seeds(Taxonomy(root), [node.name for node in nodes.values()][1:], problems)

@@ -26,7 +26,7 @@ AUXILIARIES = {
     "are", "be", "been", "can", "could", "had", "has", "have", "is", "may", "not", "was", "we",
     "were", "will",
 }  # fmt: skip
-CLOSERS = {"", ".", ",", ";", ":", "(", ")", "?", "!", "and", "or", "that", "which", "who", "to"}
+CLOSERS = {"", *".,;:()?!", "and", "or", "such", "that", "to", "which", "who"}
 _MORE_STOP_WORDS = {
     "also", "although", "another", "certain", "e", "eg", "either", "especially", "etc", "even",
     "every", "five", "four", "g", "however", "ie", "many", "much", "often", "one", "particularly",

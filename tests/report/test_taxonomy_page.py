@@ -1,0 +1,73 @@
+"""The page, in a real browser."""
+
+import shutil
+
+import pytest
+
+from tg_textgraph.report import save_taxonomy_page
+from tg_textgraph.taxonomy import Evidence, Node, Taxonomy
+
+MARKUP = '"></template></script><script>window.ran = 1</script><img src=x>'
+
+
+@pytest.fixture
+def page(tmp_path, require):
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    require(chromium, "Chromium on PATH")
+    evidence = [Evidence("A goat is an animal.", "d3", [[2, 6], [13, 19]])]
+    goat = Node("goat", False, 0.9, ["goat", "billy"], evidence, [Node("ibex", False, 0.6)])
+    odd = Node(MARKUP, False, 0.5, [MARKUP], [Evidence(MARKUP, MARKUP, [[0, 5]])], [Node("inner")])
+    topics = [Node("Stone_Fruit"), Node("animal", children=[goat, Node("horse")]), odd]
+    save_taxonomy_page(
+        Taxonomy(Node("ROOT", children=topics), [MARKUP]), tmp_path / "a.html", MARKUP
+    )
+
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        page, errors, requests = browser.new_page(), [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "a.html").as_uri())
+        yield page
+        browser.close()
+    assert not errors
+    assert len(requests) == 1
+
+
+def shown(page):
+    return page.locator(".name:visible").all_inner_texts()
+
+
+def test_the_tree_folds_and_shows_a_nodes_evidence(page):
+    assert shown(page) == ["Stone_Fruit", "animal", MARKUP]
+    page.get_by_label("Subtopics of animal").click()
+    page.get_by_role("button", name="goat", exact=True).click()
+    assert page.locator("#detail mark").all_inner_texts() == ["goat", "animal"]
+    assert page.locator("#detail li").all_inner_texts() == ["goat", "billy"]
+    assert "Document d3" in page.inner_text("#detail")
+    page.click("#expand")
+    assert len(shown(page)) == 7
+    page.click("#collapse")
+    assert len(shown(page)) == 3
+
+
+def test_search_finds_names_and_cluster_terms(page):
+    for query, expected in {
+        "BILLY": ["animal", "goat"],
+        "stone fruit": ["Stone_Fruit"],
+        "zz": [],
+    }.items():
+        page.fill("#search", query)
+        assert shown(page) == expected
+    page.fill("#search", "")
+    assert len(shown(page)) == 3
+
+
+def test_markup_in_a_users_text_stays_text(page):
+    page.locator(".name:visible").last.click()
+    assert page.inner_text("#detail h2") == page.title() == MARKUP
+    assert page.inner_text("#detail blockquote").count(MARKUP) == 2
+    assert page.evaluate("[window.ran, document.images.length]") == [None, 0]

@@ -1,0 +1,165 @@
+import json
+
+import pytest
+
+from tests import toy
+from tg_textgraph import InputError
+from tg_textgraph.cli import main
+from tg_textgraph.nn.encoder import SpanEncoder
+from tg_textgraph.taxonomy import CoRel, Taxonomy
+
+pytest.importorskip("nltk")
+
+TEXTS = toy.documents()
+
+
+@pytest.fixture(scope="module")
+def options(tiny_bert, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    return {"relation_encoder": tiny_bert, "term_encoder": tiny_bert, "cache": cache}
+
+
+@pytest.fixture(scope="module")
+def grown(options):
+    return CoRel(**options).fit(TEXTS, toy.SEEDS)
+
+
+def children(taxonomy, name, seed=False):
+    return [child.name for child in taxonomy[name].children if child.seed is seed]
+
+
+@pytest.mark.parametrize("settings", [{}, {"relation_encoder": None}, {"preset": "paper"}])
+def test_it_finds_children_of_the_right_kind(options, settings, device):
+    taxonomy = CoRel(**options | settings, device=device).fit(TEXTS, toy.SEEDS)
+    added = [(kind, name) for kind in toy.SEEDS for name in children(taxonomy, kind)]
+    right = [name for kind, name in added if name.split()[-1] in toy.KINDS[kind]]
+    assert len(right) >= max(3, 0.8 * len(added))
+    assert {kind: children(taxonomy, kind, seed=True) for kind in toy.SEEDS} == toy.SEEDS
+    assert len({node.name for node in taxonomy}) == len(taxonomy)
+
+
+def test_it_finds_the_root_a_new_topic_and_a_third_level(grown):
+    assert grown.root_terms == ["goods"]
+    assert children(grown, "ROOT") == ["vehicle"]
+    assert {"shire horse", "arabian horse"} <= set(children(grown, "horse"))
+
+
+def test_added_nodes_carry_a_score_a_cluster_and_real_sentences(grown):
+    for node in (node for node in grown if not node.seed):
+        assert 0.5 <= node.score <= 1
+        assert node.terms[0] == node.name
+        assert node.evidence
+        for entry in node.evidence:
+            assert entry.text in TEXTS[int(entry.document)]
+            assert node.name in [entry.text[start:stop] for start, stop in entry.spans]
+
+
+def test_a_rerun_gives_the_same_taxonomy_and_runs_no_encoder(options, grown, monkeypatch):
+    monkeypatch.delattr(SpanEncoder, "forward")
+    assert CoRel(**options).fit(TEXTS, toy.SEEDS) == grown
+
+
+def test_depth_and_width(options):
+    taxonomy = CoRel(**options, depth=2, width=(0, 2)).fit(TEXTS, toy.SEEDS)
+    assert [len(taxonomy.level(depth)) for depth in (1, 2, 3)] == [3, 12, 0]
+
+
+def test_one_node_of_an_earlier_result_can_be_expanded(options):
+    earlier = CoRel(**options, depth=2, width=(0, 1)).fit(TEXTS, toy.SEEDS)
+    later = CoRel(**options).fit(TEXTS, earlier, expand="Horses")
+    assert children(later, "horse")
+    later["horse"].children = []
+    describe = [[(p.name, c.name, c.seed, c.score) for p, c in t.edges()] for t in (earlier, later)]
+    assert describe[0] == describe[1]
+
+
+@pytest.mark.filterwarnings("ignore:No sentence mentions")
+@pytest.mark.parametrize("from_earlier", [False, True])
+def test_bans_and_corrected_edges(options, grown, from_earlier):
+    banned = "buffalo"
+    assert banned in grown
+    taxonomy = CoRel(**options).fit(
+        TEXTS,
+        grown if from_earlier else toy.SEEDS,
+        ban=[banned.upper()],
+        edges=[("tool", "plum"), ("vehicle", "camel"), ("fruit", "sheep")],
+    )
+    assert not any(banned in (node.name, *node.terms) for node in taxonomy)
+    assert children(taxonomy, "tool", seed=True) == ["hammer", "chisel", "plum"]
+    assert children(taxonomy, "vehicle", seed=True) == ["camel"]
+    assert children(taxonomy, "fruit", seed=True) == ["apple", "pear", "sheep"]
+    assert len({node.name for node in taxonomy}) == len(taxonomy)
+
+
+def test_a_corrected_edge_is_kept_even_if_its_parent_never_grows(options):
+    with pytest.warns(UserWarning, match="'barn' was not found"):
+        taxonomy = CoRel(**options, depth=1).fit(TEXTS, toy.SEEDS, edges=[("barn", "camel")])
+    assert children(taxonomy, "barn", seed=True) == ["camel"]
+
+
+def test_seeds_match_in_any_spelling_and_keep_their_own(options):
+    taxonomy = CoRel(**options, depth=1).fit(TEXTS, {"Animals": ["Shire_Horses", "goat"]})
+    assert children(taxonomy, "Animals", seed=True) == ["Shire_Horses", "goat"]
+    assert taxonomy["Shire_Horses"].terms[0] == "shire horse"
+
+
+def test_all_seed_problems_are_listed_at_once_before_a_model_loads(tmp_path):
+    seeds = (
+        "ROOT\tanimal fruit\nanimal\thorze plum\nfruit\tqqq pear pears\nshed\tforge\nforge\tshed"
+    )
+    corel = CoRel(relation_encoder=str(tmp_path), cache=False)
+    with pytest.raises(InputError) as caught:
+        corel.fit(TEXTS, seeds, ban=["plum", "pear"], edges=[("pear", "fruit")], expand="tool")
+    for expected in [
+        "cycle: forge > shed > forge",
+        "'horze' is not in the corpus. Near matches: 'horse'",
+        "'qqq' is not in the corpus",
+        "'pear' and 'pears' are one term",
+        "'plum' is banned, but it is a seed",
+        "'pear' is banned, but also part of a corrected edge",
+        "'fruit' cannot go under 'pear'",
+        "'tool' cannot be expanded",
+        "both ends of these seed edges: 'animal > plum'",
+    ]:
+        assert expected in str(caught.value)
+
+
+def test_a_seed_without_a_statement_stops_only_the_paper_preset(options):
+    seeds = {"animal": ["plum"]}
+    with pytest.warns(UserWarning, match="animal > plum"):
+        assert "plum" in CoRel(**options, depth=1).fit(TEXTS, seeds)
+    with pytest.raises(InputError, match="animal > plum"):
+        CoRel(**options, preset="paper").fit(TEXTS, seeds)
+
+
+@pytest.mark.parametrize(
+    ("texts", "seeds", "settings", "message"),
+    [
+        (TEXTS[:3], toy.SEEDS, {}, "too small.*Add English documents"),
+        (["", "!"], toy.SEEDS, {}, "too small"),
+        (TEXTS, ["animal", "fruit"], {}, "No topic has a child"),
+        (TEXTS, toy.SEEDS, {"width": []}, "width"),
+        (TEXTS, toy.SEEDS, {"term_encoder": "/no/such/model"}, "give its folder"),
+    ],
+)
+def test_what_cannot_work_gets_the_remedy(options, texts, seeds, settings, message):
+    with pytest.raises(InputError, match=message):
+        CoRel(**options | settings).fit(texts, seeds)
+
+
+def test_the_command_writes_every_output_and_reads_its_own(tiny_bert, grown, tmp_path, capsys):
+    corpus, seeds, out = tmp_path / "texts.txt", tmp_path / "seeds.json", tmp_path / "out"
+    corpus.write_text("\n".join(TEXTS))
+    seeds.write_text(json.dumps(toy.SEEDS))
+    command = ["taxonomy", str(corpus), "--out", str(out), "--no-cache"]
+    command += ["--relation-encoder", tiny_bert, "--term-encoder", tiny_bert]
+    assert main([*command, "--seeds", str(seeds)]) == 0
+    assert capsys.readouterr().out == f"{grown}\n"
+    assert Taxonomy.load(out / "taxonomy.json") == grown
+    assert sorted(path.suffix for path in out.iterdir()) == [".csv", ".html", ".json", ".ttl"]
+
+    edits = ["--ban", "vehicle", "--edge", "tool", "plum", "--width", "0"]
+    assert main([*command, "--seeds", str(out / "taxonomy.json"), *edits]) == 0
+    edited = Taxonomy.load(out / "taxonomy.json")
+    assert "vehicle" not in edited
+    assert "plum" in children(edited, "tool", seed=True)

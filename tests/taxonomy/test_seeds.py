@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+from tg_textgraph import InputError
+from tg_textgraph.taxonomy.seeds import read_seeds
+
+NESTED = {"heart disease": ["angina", {"arrhythmia": ["flutter"]}], "cancer": None}
+EDGES = {
+    ("ROOT", "heart disease"),
+    ("ROOT", "cancer"),
+    ("heart disease", "angina"),
+    ("heart disease", "arrhythmia"),
+    ("arrhythmia", "flutter"),
+}
+
+
+def edges_of(seeds):
+    assert not seeds.problems
+    pairs = seeds.taxonomy.edges()
+    return {
+        (parent.name.replace("_", " "), child.name.replace("_", " ")) for parent, child in pairs
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ROOT\theart_disease cancer\nheart_disease\tangina arrhythmia\narrhythmia\tflutter\n",
+        "\ufeff# mine\r\narrhythmia\tflutter\r\n\r\nroot\theart_disease  cancer \r\n"
+        "Heart_Disease\tangina\tarrhythmia",
+        "ROOT    heart_disease cancer\nheart_disease  angina arrhythmia\narrhythmia flutter\n",
+        "ROOT\theart disease, cancer\nheart disease\tangina; arrhythmia\narrhythmia\tflutter"
+        "\ncancer\n",
+        "heart disease\n  angina\n  arrhythmia\n    flutter\ncancer\n",
+        "ROOT\n\theart disease\n\t\tangina\n\t\tarrhythmia\n\t\t\tflutter\n\tcancer\n",
+        "# Seeds\n- heart disease:\n    * angina\n    * arrhythmia\n      1. flutter\n\n-\tcancer",
+        json.dumps(NESTED),
+        json.dumps({"ROOT": NESTED}, indent=2),
+        json.dumps(
+            {
+                "name": "ROOT",
+                "children": [{"name": "cancer"}, {"heart disease": NESTED["heart disease"]}],
+            }
+        ),
+    ],
+)
+def test_every_format_gives_the_same_tree(tmp_path, text):
+    (tmp_path / "seeds").write_bytes(text.encode())
+    assert edges_of(read_seeds(tmp_path / "seeds")) == EDGES
+
+
+def test_python_values_text_and_earlier_results():
+    earlier = read_seeds(NESTED).taxonomy
+    text = "heart disease\n  angina\n  arrhythmia\n    flutter\ncancer"
+    for source in (NESTED, text, earlier, earlier.to_dict()):
+        assert edges_of(read_seeds(source)) == EDGES
+    assert read_seeds(earlier).taxonomy.root is not earlier.root
+
+
+def test_structural_problems_are_all_collected():
+    problems = read_seeds("ROOT\ta b\na\tc\nc\ta\nd\td\nb\te\nf\te\n").problems
+    assert problems == [
+        "These seeds form a cycle: a > c > a.",
+        "These seeds form a cycle: d > d.",
+        "'e' has several parents: 'b', 'f'.",
+        "'f' has no parent. List it after ROOT or another seed.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("absent.txt", "no seed file"),
+        ("\n\n", "0 seeds"),
+        ("a\n    b\n  c\n", "lines up"),
+        ('{"a": ["b"],\n', "JSON"),
+        ('{"a": ["b"],\n"a": ["c"]}', "repeats"),
+        ({"a": [1]}, "Under 'a' is 1"),
+        ("".join(f"{' ' * i}n{i}\n" for i in range(30)), "20 levels"),
+        ([f"n{i}" for i in range(6000)], "6000 seeds"),
+    ],
+)
+def test_unreadable_seeds_are_explained(source, message):
+    with pytest.raises(InputError, match=message):
+        read_seeds(source)

@@ -1,0 +1,76 @@
+import csv
+
+import pytest
+
+from tg_textgraph import InputError
+from tg_textgraph.taxonomy import Evidence, Node, Taxonomy
+
+ODD = '=SUM(A1) "<x>" \\ é\n'
+
+
+@pytest.fixture
+def taxonomy():
+    added = Node(ODD, False, 0.75, [ODD, "other"], [Evidence(f"a {ODD}", "7", [[0, 1]])])
+    return Taxonomy(
+        Node("ROOT", children=[Node("Big_Cat", children=[added]), Node("-1")]), ["thing"]
+    )
+
+
+def test_json_loads_back(taxonomy, tmp_path):
+    taxonomy.save(tmp_path / "a.json")
+    assert Taxonomy.load(tmp_path / "a.json") == taxonomy
+
+
+def test_a_file_of_format_version_1_loads_whole(request):
+    taxonomy = Taxonomy.load(request.path.with_name("taxonomy-v1.json"))
+    evidence = [Evidence("A goat is an animal.", "3", [[2, 6], [13, 19]])]
+    assert taxonomy["animal"].children == [Node("goat", False, 0.9, ["goat", "kid"], evidence)]
+    assert taxonomy.root_terms == ["goods"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"format_version": 1, "ro', "a.json"),
+        ("[]", "not a saved"),
+        ('{"format_version": 2}', "Upgrade"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_named(tmp_path, content, message):
+    (tmp_path / "a.json").write_text(content)
+    with pytest.raises(InputError, match=message):
+        Taxonomy.load(tmp_path / "a.json")
+
+
+def test_the_terminal_tree(taxonomy):
+    assert str(taxonomy) == f"ROOT\n├── Big_Cat  *\n│   └── {ODD!r}  0.75\n└── -1  *"
+    assert "big cat" in taxonomy
+
+
+def test_edges_stay_text_in_a_spreadsheet(taxonomy, tmp_path):
+    taxonomy.save_csv(tmp_path / "a.csv")
+    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
+        assert list(csv.reader(file))[1:] == [
+            ["ROOT", "Big_Cat", "true", "", ""],
+            ["ROOT", "-1", "true", "", ""],
+            ["Big_Cat", f"'{ODD}", "false", "0.75", f"'{ODD}; other"],
+        ]
+
+
+def test_an_rdf_library_reads_the_skos_file(taxonomy, tmp_path):
+    rdflib = pytest.importorskip("rdflib")
+    taxonomy.save_skos(tmp_path / "a.ttl")
+    graph, skos = rdflib.Graph().parse(tmp_path / "a.ttl"), rdflib.SKOS
+    label = {node: str(text) for node, text in graph.subject_objects(skos.prefLabel)}
+    assert [(label[a], label[b]) for a, b in graph.subject_objects(skos.broader)] == [
+        (ODD, "Big_Cat")
+    ]
+    assert {label[node] for node in graph.subjects(skos.topConceptOf)} == {"Big_Cat", "-1"}
+
+
+def test_as_a_pyg_graph(taxonomy):
+    data = taxonomy.to_data()
+    assert data.validate()
+    assert data.name == ["ROOT", "Big_Cat", ODD, "-1"]
+    assert data.edge_index.tolist() == [[0, 0, 1], [1, 3, 2]]
+    assert data.edge_weight.tolist() == [1, 1, 0.75]
