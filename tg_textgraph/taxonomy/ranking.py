@@ -166,13 +166,17 @@ class Ranking:
 
     def _distinct(self, ranked: list[int], parent: Node) -> list[list[int]]:
         """Merge synonyms, and hold back a sibling's compounds for the level below."""
-        signals, clusters = self.signals, self.draft.clusters
+        signals, clusters, keys = self.signals, self.draft.clusters, self.index.keys
         existing = self.draft.terms([parent, *parent.children])
         found: dict[int, list[int]] = {}
         deeper = signals.compounds_of(ranked)
         for term in (term for term in ranked if not deeper[term]):
             kin = [t for t in (*existing, *found) if not signals.patterns.compounds[t, term]]
-            cosines = signals.names[kin] @ signals.names[term]
+            # "Angina pectoris" starts with "angina", which makes it likelier to be a synonym.
+            extends = [
+                keys[t].startswith(keys[term]) or keys[term].startswith(keys[t]) for t in kin
+            ]
+            cosines = signals.names[kin] @ signals.names[term] + 0.15 * np.array(extends)
             if cosines.max(initial=0) < _SYNONYMS:
                 found[term] = [term]
             else:

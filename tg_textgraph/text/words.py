@@ -28,12 +28,14 @@ AUXILIARIES = {
 }  # fmt: skip
 CLOSERS = {"", *".,;:()?!", "and", "or", "such", "that", "to", "which", "who"}
 _MORE_STOP_WORDS = {
-    "also", "although", "another", "certain", "e", "eg", "either", "especially", "etc", "even",
-    "every", "five", "four", "g", "however", "ie", "many", "much", "often", "one", "particularly",
-    "per", "several", "since", "three", "thus", "toward", "towards", "two", "upon", "various",
-    "versus", "vs", "whereas", "whether", "whose", "would", "yet", "six", "ten", "due", "well",
-    "current", "different", "existing", "given", "known", "modern", "previous", "proposed",
-    "recent", "subsequent", "suspected", "documented",
+    "also", "although", "another", "certain", "current", "different", "documented", "due", "e",
+    "eg", "eight", "eighteen", "either", "eleven", "especially", "etc", "even", "every", "existing",
+    "fifteen", "fifty", "five", "forty", "four", "fourteen", "g", "given", "however", "hundred",
+    "ie", "known", "many", "modern", "much", "nine", "nineteen", "often", "one", "particularly",
+    "per", "previous", "proposed", "recent", "seven", "seventeen", "several", "since", "six",
+    "sixteen", "sixty", "subsequent", "suspected", "ten", "thirteen", "thirty", "thousand", "three",
+    "thus", "toward", "towards", "twelve", "twenty", "two", "upon", "various", "versus", "vs",
+    "well", "whereas", "whether", "whose", "would", "yet",
 }  # fmt: skip
 
 _DEGREE_WORDS = {"less", "more", "most", "very", "highly", "quite", "relatively", "too"}
@@ -75,8 +77,10 @@ class Words:
         def per_token(flags: np.ndarray) -> np.ndarray:
             return flags[sentences.ids]
 
+        # "Twenty-one" and "one-to-one" are no more than their parts.
+        is_stop = np.array([stop_words.issuperset(spelling.split("-")) for spelling in lower])
         has_letter = np.array([any(map(str.isalpha, spelling)) for spelling in lower])
-        self.is_content = per_token(has_letter & ~(among(stop_words) & is_plain))
+        self.is_content = per_token(has_letter & ~(is_stop & is_plain))
         #: Per token, whether the one before can open a noun phrase, and the next can close one.
         self.opened = np.roll(per_token(among(DETERMINERS | PREPOSITIONS)), 1)
         self.closed = np.roll(per_token(among(CLOSERS | PREPOSITIONS | AUXILIARIES)), -1)
