@@ -35,6 +35,8 @@ def edges_of(seeds):
         "heart disease\n  angina\n  arrhythmia\n    flutter\ncancer\n",
         "ROOT\n\theart disease\n\t\tangina\n\t\tarrhythmia\n\t\t\tflutter\n\tcancer\n",
         "# Seeds\n- heart disease:\n    * angina\n    * arrhythmia\n      1. flutter\n\n-\tcancer",
+        '"ROOT";"heart_disease cancer"\nheart_disease;angina;arrhythmia\narrhythmia,flutter,\n;;\n',
+        f"```json\n// mine\n{json.dumps(NESTED)}\n```",
         json.dumps(NESTED),
         json.dumps({"ROOT": NESTED}, indent=2),
         json.dumps(

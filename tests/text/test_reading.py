@@ -52,6 +52,7 @@ def test_every_table_format_gives_texts_and_labels_as_written(tmp_path, name):
         "text|label\rred, ripe|a\rblue|b\r",
         '\ufeff"TEXT ",Label\n"red, ripe",a\nblue,b\n',
         'My reviews\n\nExported,today\ntext,label\n"red, ripe",a\nblue,b\n',
+        "```csv\ntext;label\nred, ripe;a\nblue;b\n```\n",
         "sep=;\ntext;label\nred, ripe;a\nblue;b\n",
         'text, label\n"red, ripe", a\nblue, b\n',
         'label, text\na, "red, ripe"\nb, blue\n',

@@ -19,6 +19,9 @@ Edge = tuple[str, str]
 MAX_DEPTH = 20
 MAX_SEEDS = 5000
 
+_COMMENTS = ("#", "//", "```")
+# CoRel's line of first-layer topics, whatever stands in place of its tab.
+_TOPICS = re.compile(rf'"?(?:{ROOT}\s|(?i:{ROOT})"?[,;:])\s*\S')
 _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
 
 
@@ -56,14 +59,14 @@ def read_seeds(source: SeedSource) -> Seeds:
 
 
 def _parse(text: str) -> Seeds:
-    if text.lstrip().startswith(("{", "[")):
+    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
+    lines = [line for line in lines if line and not line.lstrip().startswith(_COMMENTS)]
+    if lines and lines[0].lstrip().startswith(("{", "[")):
         try:
-            return read_seeds(json.loads(text, object_pairs_hook=_unique_keys))
+            return read_seeds(json.loads("\n".join(lines), object_pairs_hook=_unique_keys))
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(f"The seeds start like JSON, but are not: {error}.") from error
-    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
-    lines = [line for line in lines if line and not line.lstrip().startswith(("#", "```"))]
-    is_corel = any("\t" in _BULLET.sub("", line.strip()) or _lists_topics(line) for line in lines)
+    is_corel = any("\t" in _BULLET.sub("", line.strip()) or _TOPICS.match(line) for line in lines)
     return _assemble(list(_corel_edges(lines) if is_corel else _outline_edges(lines)))
 
 
@@ -74,20 +77,18 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _lists_topics(line: str) -> bool:
-    """CoRel's first line, also after an editor has turned its tab into spaces."""
-    return re.match(rf"{ROOT}\s+\S", line) is not None
-
-
 def _corel_edges(lines: list[str]) -> Iterator[Edge]:
-    for line in map(str.strip, lines):
-        parent, children = line.split("\t", 1) if "\t" in line else (*line.split(None, 1), "")[:2]
-        # Commas and further tabs, where there are any, let names hold spaces.
-        separator = r"[,;\t]" if re.search(r"[,;\t]", children.strip()) else r"\s"
-        names = [name for name in re.split(separator, children) if name.strip()]
-        if not names and name_key(parent) != name_key(ROOT):
+    for line in lines:
+        # A spreadsheet or an editor may have replaced the tab, or added quotes.
+        cells = re.split(r"[\t,;]|:\s", line.replace('"', ""))
+        parent, *names = [cell.strip() for cell in cells if cell.strip()] or [""]
+        if not names:
+            parent, *names = parent.split() or [""]
+        elif len(names) == 1:  # Only further separators let names hold spaces.
+            names = names[0].split()
+        if parent and not names and name_key(parent) != name_key(ROOT):
             yield "", parent
-        yield from ((parent.strip(), name.strip()) for name in names)
+        yield from ((parent, name) for name in names)
 
 
 def _outline_edges(lines: list[str]) -> Iterator[Edge]:

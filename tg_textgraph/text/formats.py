@@ -232,5 +232,6 @@ def _records(rows: Iterable[Row], source: Source, delimited: bool = False) -> It
                 f"Data row {number} has {len(row)} cells, but there are {len(header)} columns: "
                 f"{listing(row, 4)}. Put quotes around any cell that holds the separator."
             )
-        if row != header:  # Joined files repeat their header.
+        # Joined files repeat their header, and a table copied from Markdown ends with a fence.
+        if row != header and row != ["```"]:
             yield {role: row[i] if i < len(row) else None for role, i in positions.items()}
