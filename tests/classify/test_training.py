@@ -5,6 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from sklearn.metrics import f1_score
+from torch_geometric import transforms as T
 
 from tg_textgraph import InputError
 from tg_textgraph.classify import Recipe, Schedule, Scores, train
@@ -125,3 +126,19 @@ def test_the_gated_schedule_is_the_papers(sample, monkeypatch):
     monkeypatch.setattr(torch.optim.Adam, "step", recording)
     Recipe.paper("gated-gcn").replace(max_epochs=40, patience=40).run(sample[0], range(4))
     assert rates == pytest.approx([0.04 * 0.8 ** min(epoch // 5, 5) for epoch in range(40)])
+
+
+@pytest.mark.parametrize(
+    "transform", [T.ToSparseTensor(), T.RandomNodeSplit(num_val=50, num_test=0)]
+)
+def test_the_loop_takes_graphs_from_pygs_transforms(sample, transform):
+    data = transform(sample[0])
+    history = train(TextGCN(data.num_nodes, 16, 4), data, Schedule(max_epochs=20))
+    assert history.train_loss[-1] < history.train_loss[0] - 0.2
+
+
+@pytest.mark.filterwarnings("ignore:.*no usable word")
+def test_a_self_loop_is_not_a_word():
+    data = TextGraphBuilder().build(["", "red", "blue", "green"], [None, 0, 1, 1])
+    result = QUICK.run(T.AddSelfLoops("edge_weight")(data), [0, 1])
+    assert result.probabilities[0].tolist() == pytest.approx([1 / 3, 2 / 3])

@@ -90,3 +90,8 @@ def test_python_labels_keep_their_type():
 def test_suspicious_labels_get_a_warning_and_stay_as_given(arguments, message):
     with pytest.warns(UserWarning, match=message):
         assert set(targets(*arguments).classes) == set(arguments[0])
+
+
+def test_test_rows_without_labels_do_not_stand_in_for_a_scored_split():
+    drawn = targets([0, 1] * 10 + [None], ["train"] * 20 + ["test"], test_size=0.2)
+    assert Counter(drawn.splits)["test"] == 4

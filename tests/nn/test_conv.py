@@ -146,3 +146,31 @@ def test_the_model_follows_the_papers_formula_at_any_depth(depth, device):
     assert len(list(model.parameters())) == depth
     actual = model(torch.arange(6, device=device)[:, None], *graph)
     reference.assert_same_with_gradients(actual, expected, list(model.parameters()))
+
+
+class Doubled(TextGCNConv):
+    def update(self, inputs):
+        return 2 * inputs
+
+
+class Negated(TextGCNConv):
+    def aggregate(self, inputs, index, ptr=None, dim_size=None):
+        return -super().aggregate(inputs, index, ptr, dim_size)
+
+
+@pytest.mark.parametrize("explain", [False, True])
+@pytest.mark.parametrize(("layer", "factor"), [(Doubled, 2), (Negated, -1)])
+def test_a_subclass_can_define_its_own_update_or_aggregate(layer, factor, explain):
+    conv, graph, x = layer(4, 3), reference.lopsided_graph(), torch.randn(6, 4)
+    if explain:
+        set_masks(conv, torch.ones(8), graph[0], apply_sigmoid=False)
+    expected = factor * reference.normalized(*graph, 6) @ x @ conv.weight
+    torch.testing.assert_close(conv(x, *graph), expected)
+
+
+def test_a_rectangular_matrix_sets_the_rows_and_trains_after_inference_mode():
+    conv, matrix = TextGCNConv(3, 2, normalize=False), torch.rand(2, 3)
+    x, sparse = torch.eye(3), matrix.to_sparse_csr()
+    with torch.inference_mode():
+        conv((x, None), sparse)
+    reference.assert_same_with_gradients(conv(x, sparse), matrix @ conv.weight, [conv.weight])

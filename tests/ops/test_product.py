@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests import reference
 from tg_textgraph import InputError
-from tg_textgraph.ops import _cpu, _csr, _memo, neighbour_sum, product
+from tg_textgraph.ops import _cpu, _csr, memo, neighbour_sum, product
 from tg_textgraph.ops.dropout import dropout
 
 GCN = {"normalize": True, "add_self_loops": True}
@@ -148,12 +148,12 @@ def test_a_graph_changed_in_place_is_prepared_again(change):
 
 def test_a_prepared_graph_is_freed_with_its_tensors():
     gc.collect()
-    before = set(_memo._entries)
+    before = set(memo._entries)
     edge_index, weights = reference.lopsided_graph()
     neighbour_sum(torch.ones(6, 2), edge_index, weights, **GCN)
-    assert set(_memo._entries) - before
+    assert set(memo._entries) - before
     del edge_index, weights
-    assert not set(_memo._entries) - before
+    assert not set(memo._entries) - before
 
 
 def test_inference_mode(device):

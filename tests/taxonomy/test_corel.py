@@ -1,3 +1,4 @@
+import copy
 import json
 
 import pytest
@@ -137,7 +138,7 @@ def test_a_seed_without_a_statement_stops_only_the_paper_preset(options):
     [
         (TEXTS[:3], toy.SEEDS, {}, "too small.*Add English documents"),
         (["", "!"], toy.SEEDS, {}, "too small"),
-        (TEXTS, ["animal", "fruit"], {}, "No topic has a child"),
+        (TEXTS, ["animal", "fruit"], {}, "No topic has a seed child"),
         (TEXTS, toy.SEEDS, {"width": []}, "width"),
         (TEXTS, toy.SEEDS, {"term_encoder": "/no/such/model"}, "give its folder"),
     ],
@@ -163,3 +164,35 @@ def test_the_command_writes_every_output_and_reads_its_own(tiny_bert, grown, tmp
     edited = Taxonomy.load(out / "taxonomy.json")
     assert "vehicle" not in edited
     assert "plum" in children(edited, "tool", seed=True)
+
+
+def test_edits_alone_leave_the_rest_of_an_earlier_result_as_it_was(options, grown):
+    earlier = copy.deepcopy(grown)
+    earlier["goat"].terms = ["goat", "bamork", "balork"]
+    later = CoRel(**options, width=0).fit(TEXTS, earlier, ban="balork")
+    assert later["goat"].terms[:2] == ["goat", "bamork"]
+    assert not any({"balork", "goods"} & set(node.terms) for node in later)
+    assert [node.name for node in later] == [node.name for node in earlier]
+    assert later.root_terms == earlier.root_terms
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ([("truck", "van"), ("vans", "truck")], "edges form a cycle"),
+        ([("barn", "barn")], "edges form a cycle"),
+        (zip(["animal", "tool"], ["van", "van"], strict=True), "'van' several parents"),
+    ],
+)
+def test_contradictory_edges_are_refused_before_a_model_loads(edges, message):
+    with pytest.raises(InputError, match=message):
+        CoRel(relation_encoder="/no/such/model", cache=False).fit(TEXTS, toy.SEEDS, edges=edges)
+
+
+@pytest.mark.filterwarnings("ignore:'vehicle' was not found")
+def test_a_topic_given_through_edges_is_filled_and_terms_are_mined_once(options):
+    corel = CoRel(**options, width=(0, 30))
+    earlier, terms = corel.fit(TEXTS, toy.SEEDS), corel.terms_
+    later = corel.fit(TEXTS, earlier, edges=[("vehicle", "van"), ("vehicle", "truck")])
+    assert "tractor" in children(later, "vehicle")
+    assert corel.terms_ is terms

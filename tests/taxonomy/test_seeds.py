@@ -86,3 +86,21 @@ def test_structural_problems_are_all_collected():
 def test_unreadable_seeds_are_explained(source, message):
     with pytest.raises(InputError, match=message):
         read_seeds(source)
+
+
+def test_a_lone_child_keeps_its_spaces_and_root_may_be_a_topic():
+    assert ("a b", "c d") in edges_of(read_seeds("ROOT\ta b\te\na b\tc d"))
+    assert edges_of(read_seeds("root\n  carrot")) == {("ROOT", "root"), ("root", "carrot")}
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("# animal\n- horse\n\n# fruit\n- apple", "each heading a bullet"),
+        ({"name": "a", "subtopics": ["b"]}, "not 'subtopics'"),
+        ([("animal", "horse")], "a list in a list"),
+    ],
+)
+def test_shapes_that_would_lose_seeds_are_refused(source, message):
+    with pytest.raises(InputError, match=message):
+        read_seeds(source)

@@ -53,6 +53,7 @@ def test_every_table_format_gives_texts_and_labels_as_written(tmp_path, name):
         '\ufeff"TEXT ",Label\n"red, ripe",a\nblue,b\n',
         'My reviews\n\nExported,today\ntext,label\n"red, ripe",a\nblue,b\n',
         "```csv\ntext;label\nred, ripe;a\nblue;b\n```\n",
+        "Description;my export\ntext;label\nred, ripe;a\nblue;b\n",
         "sep=;\ntext;label\nred, ripe;a\nblue;b\n",
         'text, label\n"red, ripe", a\nblue, b\n',
         'label, text\na, "red, ripe"\nb, blue\n',
@@ -171,3 +172,11 @@ def test_unusable_files_are_named_with_the_cause(read, name, content, message):
         pytest.importorskip("python_calamine")
     with pytest.raises(InputError, match=f"{name}: .*{message}"):
         read(content, name)
+
+
+def test_data_that_spells_column_names_is_not_the_header(read):
+    assert read("message,type\ngood,pos\ncomment,topic\n").texts == ["good", "comment"]
+
+
+def test_a_record_with_an_empty_text_keeps_its_place(read):
+    assert read('{"text": "a"}\n{"text": ""}\n{"text": "c"}', "a.jsonl").texts == ["a", "", "c"]

@@ -99,3 +99,9 @@ def test_mentions_never_overlap_and_spell_their_term(texts):
     for mention in np.flatnonzero(~index.words.is_abbreviation[index.starts]):
         text, span = index.quote(mention)
         assert index.find(text[slice(*span)]) == index.terms[mention]
+
+
+def test_a_seed_never_matches_function_words():
+    index = TermIndex(["The IT is big. We saw it. Dogs are a joy."], include=["IT", "area"])
+    assert index.counts[index.find("IT")] == 1
+    assert index.find("area") is None

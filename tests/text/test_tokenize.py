@@ -53,3 +53,10 @@ def test_nltk_tokenizers_and_stemmers_work_without_downloads():
 def test_a_tokenizer_must_return_a_list_of_strings(tokenizer):
     with pytest.raises(InputError, match="strings"):
         Tokens.from_documents(["some text"], Analyzer(tokenizer))
+
+
+def test_stop_words_that_cannot_work_are_reported():
+    with pytest.warns(UserWarning, match="'e-mail'"):
+        Analyzer(stop_words=["the", "e-mail"])
+    with pytest.raises(InputError, match="list or a set"):
+        Analyzer(stop_words=iter(["the"]))

@@ -1,5 +1,6 @@
 """A model with its schedule, and a run of it on a graph that holds every document."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -76,6 +77,8 @@ class Recipe:
 
     def replace(self, **options: Any) -> "Recipe":
         """A copy with some of its own, or its schedule's, fields changed."""
+        if "model" in options:
+            raise InputError("A schedule belongs to its model: start from Recipe(model) instead.")
         timing = {f.name: options.pop(f.name) for f in fields(Schedule) if f.name in options}
         recipe = replace(self, **options)
         return replace(recipe, schedule=replace(recipe._schedule(), **timing)) if timing else recipe
@@ -96,7 +99,11 @@ class Recipe:
         if not len(classes):
             raise InputError("There are no training rows: no document has a label.")
         device = choose_device(device)
-        data = Data(**data.to_dict()).to(device)  # `to` works in place; this spares the caller's.
+        if data.edge_index is None or data.edge_weight is None:
+            raise InputError("Recipe.run needs edge_index and edge_weight. Use train() instead.")
+        data = copy.copy(data).to(device)
+        for split in ("train_mask", "test_mask"):  # PyG's random splits also draw word nodes.
+            data[split] = data[split] & (data.y >= 0)
         with seeded(seed, device):
             width = data.x.size(1) if data.x.is_floating_point() else int(data.x.max()) + 1
             model = self._create(width, len(classes)).to(device)

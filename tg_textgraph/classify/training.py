@@ -1,5 +1,6 @@
 """Full-batch training with early stopping."""
 
+import copy
 import math
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -81,7 +82,11 @@ class _Rows(NamedTuple):
 
     @classmethod
     def of(cls, data: Data, mask: str) -> "_Rows":
-        nodes = data[mask].nonzero().view(-1) if mask in data else data.y.new_empty(0)
+        labelled = data.y >= 0
+        chosen = data.get(mask, torch.zeros_like(labelled))
+        if chosen.dtype != torch.bool or chosen.shape != labelled.shape:
+            raise InputError(f"data.{mask} must hold one boolean per node.")
+        nodes = (chosen & labelled).nonzero().view(-1)
         return cls(nodes, data.y[nodes])
 
 
@@ -94,10 +99,11 @@ def train(
     it runs every epoch. The model is left in evaluation mode.
     """
     schedule = schedule or Schedule()
+    data = copy.copy(data).to(next(model.parameters()).device)  # `to` works in place.
     training, validation = _Rows.of(data, "train_mask"), _Rows.of(data, "val_mask")
     if not len(training.nodes):
-        raise InputError("There are no training rows: data.train_mask is empty.")
-    graph = data.x, data.edge_index, data.edge_weight
+        raise InputError("There are no training rows: data.train_mask has no labelled node.")
+    graph = data.x, data.get("adj_t", data.edge_index), data.edge_weight
     optimizer = torch.optim.Adam(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )

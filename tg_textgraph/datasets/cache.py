@@ -4,6 +4,7 @@ import hashlib
 import json
 import warnings
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 
 import torch
@@ -32,7 +33,7 @@ def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
     options = builder.get_params(deep=False)
     if not builder.topics:  # Then the seed decides only the splits.
         del options["seed"]
-    if not isinstance(builder.stop_words, str | None):
+    if isinstance(builder.stop_words, Collection) and not isinstance(builder.stop_words, str):
         options["stop_words"] = sorted(builder.stop_words)
     digest = hashlib.sha256()
     if not isinstance(builder.tokenizer, str) or not isinstance(builder.stemmer, str | None):

@@ -134,14 +134,14 @@ class TextGraphBuilder(BaseEstimator):
         warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
         return data
 
-    def connect(self, texts: Iterable[Document]) -> tuple[Tensor, Tensor]:
+    def connect(self, texts: Corpus | Iterable[Document]) -> tuple[Tensor, Tensor]:
         """The edges that new documents get from the last graph's words and topics.
 
         Returns a bipartite ``(edge_index, edge_weight)``: sources are nodes of that graph, and
         targets are positions in ``texts``. Nothing is refitted, and unknown words are ignored.
         """
         self._check_built()
-        tokens = Tokens.from_documents(Corpus(texts).texts, self._analyzer())
+        tokens = Tokens.from_documents(as_corpus(texts).texts, self._analyzer())
         blocks = self._document_blocks(tokens.restrict(self.nodes_.words).counts())
         edges = sparse.hstack(list(blocks.values()), format="csr").tocoo()
         warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), len(tokens))

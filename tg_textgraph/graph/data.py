@@ -71,9 +71,10 @@ def graph_counts(data: Data) -> dict[str, int]:
 
 
 def wordless_documents(data: Data) -> torch.Tensor:
-    """A mask of the document nodes that no edge with a weight leads to."""
+    """A mask of the document nodes that no other node's edge with a weight leads to."""
+    sources, targets = data.edge_index
     degree = data.edge_weight.new_zeros(data.num_nodes)
-    degree.index_add_(0, data.edge_index[1], data.edge_weight)
+    degree.index_add_(0, targets, data.edge_weight.masked_fill(sources == targets, 0))
     return (degree == 0) & (data.node_type == DOCUMENT)
 
 

@@ -39,7 +39,7 @@ class Targets:
         if classes:
             targets._check(corpus)
         random = np.random.default_rng(seed)
-        if "test" not in corpus.splits:
+        if "test" not in splits:
             targets._hold_out("test", test_size, random, stratify=True)
         if "val" not in splits:
             targets._hold_out("val", val_size, random, stratify=False)

@@ -6,12 +6,14 @@ import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
-from torch_geometric.typing import Adj, PairTensor
+from torch_geometric.typing import Adj, OptPairTensor
+from torch_geometric.utils import is_sparse
 
 from tg_textgraph._errors import InputError, check_integer, check_share
 from tg_textgraph.ops import neighbour_sum
 from tg_textgraph.ops.dropout import dropout
 from tg_textgraph.ops.edges import to_edge_list
+from tg_textgraph.ops.memo import memo
 from tg_textgraph.ops.normalize import edge_coefficients
 
 
@@ -64,8 +66,9 @@ class TextGCNConv(MessagePassing):
         self.dropout = dropout
         self.normalize = normalize
         self.add_self_loops = normalize if add_self_loops is None else add_self_loops
-        # A subclass with its own `message` gets one message per edge, as in any PyG layer.
-        self.fuse = type(self).message is TextGCNConv.message
+        # A subclass with its own `message` or `aggregate` gets one message per edge.
+        steps = "message", "aggregate"
+        self.fuse = all(getattr(type(self), step) is getattr(TextGCNConv, step) for step in steps)
 
         width = self._branches * out_channels
         self.weight = torch.nn.Parameter(torch.empty(in_channels, width))
@@ -80,9 +83,12 @@ class TextGCNConv(MessagePassing):
             torch.nn.init.zeros_(self.bias)
 
     def forward(
-        self, x: Tensor | PairTensor, edge_index: Adj, edge_weight: Tensor | None = None
+        self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
     ) -> Tensor:
-        x, num_targets = (x, None) if isinstance(x, Tensor) else (x[0], x[1].size(0))
+        x, targets = (x, None) if isinstance(x, Tensor) else x
+        num_targets = None if targets is None else targets.size(0)
+        if is_sparse(edge_index) and edge_index.size(0) != edge_index.size(1):
+            num_targets = edge_index.size(0)
         if num_targets is not None and self.add_self_loops:
             raise InputError("A bipartite graph has no self loops: pass add_self_loops=False.")
         edge_index, edge_weight = to_edge_list(edge_index, edge_weight)
@@ -135,14 +141,17 @@ class TextGCNConv(MessagePassing):
         return rows
 
     def _look_up(self, ids: Tensor) -> Tensor:
-        if ids.is_cpu and not torch.compiler.is_compiling():
-            if torch.equal(ids, torch.arange(self.in_channels, dtype=ids.dtype)):
-                return self.weight
+        def is_every_node() -> bool:
             if len(ids) and (ids.min() < 0 or ids.max() >= self.in_channels):
                 raise InputError(
                     f"x holds the node ids {int(ids.min())} to {int(ids.max())}, but in_channels "
                     f"is {self.in_channels}. Set it to the number of nodes in the whole graph."
                 )
+            return torch.equal(ids, torch.arange(self.in_channels).to(ids))
+
+        # Remembering the answer spares a GPU from waiting for it at every step.
+        if not torch.compiler.is_compiling() and memo([ids], self.in_channels, is_every_node):
+            return self.weight
         return self.weight.index_select(0, ids)
 
     def _spread(
@@ -153,7 +162,7 @@ class TextGCNConv(MessagePassing):
             edge_index, edge_weight = self._per_edge(x, edge_index, edge_weight, num_targets)
         elif self.explain or torch.compiler.is_compiling():
             # `propagate` never fuses while explaining, and no EdgeIndex can be made in a trace.
-            return self.message_and_aggregate(edge_index, x, edge_weight, num_targets)
+            return self.update(self.message_and_aggregate(edge_index, x, edge_weight, num_targets))
         else:
             # This tag is what makes `propagate` fuse. Our product takes edges in any order.
             edge_index = EdgeIndex(edge_index.contiguous(), sparse_size=size, sort_order="col")

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.typing import Adj, PairTensor
+from torch_geometric.typing import Adj, OptPairTensor
 
 from tg_textgraph._errors import check_choice
 from tg_textgraph.nn.conv import TextGCNConv
@@ -56,7 +56,7 @@ class GatedGCNConv(TextGCNConv):
         self.gate_first = gate_first
 
     def forward(
-        self, x: Tensor | PairTensor, edge_index: Adj, edge_weight: Tensor | None = None
+        self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
     ) -> Tensor:
         branches, gate = super().forward(x, edge_index, edge_weight), GATES[self.gate]
         if self.gate_first:

@@ -66,6 +66,8 @@ class RelationClassifier(torch.nn.Module):
 
     def embed(self, statements: Sequence[Statement]) -> Tensor:
         """The two terms' vectors side by side: what ``head`` reads."""
+        if not statements or not all(isinstance(item, Statement) for item in statements):
+            raise InputError("Pass a list of one or more statements. Statement.of makes one.")
         return self.encoder([self.tokenize(statement) for statement in statements]).flatten(1)
 
     def forward(self, statements: Sequence[Statement]) -> Tensor:

@@ -6,7 +6,7 @@ from torch_geometric import EdgeIndex
 from torch_geometric.typing import Adj, SparseTensor
 
 from tg_textgraph._errors import InputError
-from tg_textgraph.ops._memo import memo
+from tg_textgraph.ops.memo import memo
 
 
 def to_edge_list(adjacency: Adj, edge_weight: Tensor | None) -> tuple[Tensor, Tensor | None]:

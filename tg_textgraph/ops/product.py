@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from tg_textgraph.ops import _cpu, _csr
-from tg_textgraph.ops._memo import memo
 from tg_textgraph.ops.edges import check_edge_ends, check_edge_shapes
+from tg_textgraph.ops.memo import memo
 from tg_textgraph.ops.normalize import edge_coefficients
 
 

@@ -85,8 +85,9 @@ class CoRel:
         """
         self._check_options()
         device, cache = choose_device(self.device), self._cache_folder()
-        if isinstance(ban, str) or any(isinstance(edge, str) or len(edge) != 2 for edge in edges):
-            raise InputError("ban must be a list of terms, and edges a list of (parent, child).")
+        ban, edges = [ban] if isinstance(ban, str) else list(ban or ()), list(edges or ())
+        if any(isinstance(edge, str) or len(edge) != 2 for edge in edges):
+            raise InputError("edges must be a list of (parent, child) pairs.")
         corpus, given = as_corpus(texts), read_seeds(seeds)
 
         self._mine(corpus, [*given.names, *(name for edge in edges for name in edge)])
@@ -98,15 +99,14 @@ class CoRel:
             self._grow(draft, procedure, expand)
         names = self.terms_.names
         self.relation_pairs_ = [(names[a], names[b]) for a, b in procedure.training_pairs]
-        draft.finish()
         draft.raise_problems()
         describe(draft, procedure.meanings(), procedure.space.clusters, corpus.ids)
         return draft.taxonomy
 
     def _mine(self, corpus: Corpus, names: list[str]) -> None:
-        """The last run's terms serve again if nothing that they depend on has changed."""
-        job = corpus.texts, sorted(names), self.min_count
-        if job != getattr(self, "_mined", None):
+        """The last run's terms serve again for the same texts, if they hold every name."""
+        job = corpus.texts, self.min_count
+        if job != getattr(self, "_mined", None) or None in map(self.terms_.find, names):
             if self.progress:
                 print(f"Mining terms from {len(corpus):,} documents", file=sys.stderr)
             self.terms_ = TermIndex(corpus.texts, min_count=self.min_count, include=names)
@@ -116,14 +116,24 @@ class CoRel:
         taxonomy, widths = draft.taxonomy, self._widths()
         only = None if expand is None else draft.node(expand)
         if only is not None and only is not taxonomy.root:
-            draft.add(list(procedure.subtopics([only], max(widths))))
+            draft.add(proposals := list(procedure.subtopics([only], max(widths))))
+            if not proposals:
+                warnings.warn(
+                    f"No term fits under {expand!r}. Give it a subtopic or two.", stacklevel=3
+                )
+            draft.finish()
             return
-        taxonomy.root_terms = [draft.index.names[term] for term in procedure.roots]
+        found = [draft.index.names[term] for term in procedure.roots]
+        taxonomy.root_terms = taxonomy.root_terms or found
+        draft.free[procedure.roots] = False
         draft.add(procedure.topics(widths[0]) if widths[0] else [])
         for level in range(1, 1 if only else self.depth):
             width = widths[min(level, len(widths) - 1)]
             if width and (parents := taxonomy.level(level)):
                 draft.add(list(procedure.subtopics(parents, width)))
+        late, width = draft.finish(), widths[min(1, len(widths) - 1)]
+        if late and width and self.depth > 1 and not only:
+            draft.add(list(procedure.subtopics(late, width)))
 
     def _widths(self) -> list[int]:
         return list(self.width) if isinstance(self.width, Sequence) else [self.width]
@@ -174,8 +184,10 @@ class CoRel:
                 f"{_FEWEST_TERMS} are needed. Add English documents (a few thousand work well), "
                 "or lower --min-count (min_count in Python).",
             )
-        if not any(node.children for node in draft.taxonomy) and not problems:
-            problems.append("No topic has a child to learn from. Give one two or three subtopics.")
+        if not draft.seed_pairs() and not problems:
+            problems.append(
+                "No topic has a seed child to learn from. Give one two or three subtopics."
+            )
         if expand is not None and draft.node(expand) is None:
             problems.append(f"{expand!r} cannot be expanded: it is not in the seeds.")
         pairs = draft.seed_pairs()

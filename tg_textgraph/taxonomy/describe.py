@@ -16,16 +16,20 @@ _LONGEST_QUOTE = 600
 def describe(
     draft: Draft, meanings: np.ndarray, learned: Sequence[list[int]], documents: Sequence[str]
 ) -> None:
-    """Fill in what nodes lack. ``learned`` are the clusters that concept learning gathered.
+    """Set clusters and evidence. ``learned`` are the clusters that concept learning gathered.
 
-    A cluster holds the node's synonyms, then the free terms that it shares documents with and
-    that lie nearer to it than to any other node.
+    A cluster holds the node's synonyms and stored terms, then the free terms that are nearer
+    to it, in meaning and by shared documents, than to any other node.
     """
     index, edges = draft.index, draft.taxonomy.edges()
     terms = draft.terms(node for _, node in edges)
     in_documents = index.in_documents()
     shared = (in_documents[:, terms].T @ in_documents).toarray()
-    closeness = (meanings[terms] @ meanings.T) * (shared >= 2) * draft.free
+    free = draft.free.copy()
+    free[[member for cluster in draft.clusters.values() for member in cluster]] = False
+    # The share of a term's documents that also hold the node, trusted as their number grows.
+    company = np.log1p(shared) * np.sqrt(shared / np.maximum(in_documents.sum(axis=0), 1))
+    closeness = (meanings[terms] @ meanings.T) * company * (shared >= 2) * free
     for first, *gathered in learned:
         closeness[terms.index(first), gathered] *= 1.25
     closeness *= closeness.argmax(axis=0) == np.arange(len(terms))[:, None]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tg_textgraph._errors import InputError
-from tg_textgraph.taxonomy.seeds import Edge, Seeds
-from tg_textgraph.taxonomy.tree import Node, name_key
+from tg_textgraph.taxonomy.seeds import Edge, Seeds, find_cycles
+from tg_textgraph.taxonomy.tree import Node
 from tg_textgraph.text.terms import TermIndex
 
 
@@ -45,7 +45,9 @@ class Draft:
                 self.problems.append(f"{twin!r} and {node.name!r} are one term. Keep one of them.")
             elif term is not None:
                 self._tie(node, [term])
+        self._keep_stored_clusters()
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
+        self._check_edges()
         self._ban(ban)
         self.free[
             [term for _, child in self._waiting if (term := index.find(child)) is not None]
@@ -70,6 +72,10 @@ class Draft:
         """The children that the user gave a node."""
         return self.terms(child for child in parent.children if child.seed)
 
+    def first_layer(self) -> list[int]:
+        """The first-layer seeds or, if an edited result has none, all first-layer topics."""
+        return self.examples(self.taxonomy.root) or self.terms(self.taxonomy.root.children)
+
     def seed_pairs(self) -> list[tuple[int, int]]:
         """Each ``(parent, child)`` that the user vouches for, below the root."""
         return [
@@ -83,8 +89,9 @@ class Draft:
             self._tie(node, cluster)
         self._place_waiting()
 
-    def finish(self) -> None:
-        """A corrected edge whose parent never grew goes under the root, with that parent."""
+    def finish(self) -> list[Node]:
+        """Put under the root, and return, the corrected edges' parents that never grew."""
+        before = len(self.taxonomy.root.children)
         while self._waiting:
             children = {self.index.find(child) for _, child in self._waiting}
             name = next(p for p, _ in self._waiting if self.index.find(p) not in children)
@@ -93,13 +100,37 @@ class Draft:
             )
             self._place(self.taxonomy.root, name)
             self._place_waiting()
+        return self.taxonomy.root.children[before:]
 
     def raise_problems(self) -> None:
         if self.problems:
             raise InputError("\n- ".join(["The seeds cannot be used:", *self.problems]))
 
+    def _keep_stored_clusters(self) -> None:
+        """An earlier result keeps its clusters. Their terms may still become nodes."""
+        for term, node in self._nodes.items():
+            stored = (self.index.find(name) for name in node.terms)
+            self.clusters[term] += [t for t in stored if t is not None and self.free[t]]
+        self.free[[t for t in map(self.index.find, self.taxonomy.root_terms) if t is not None]] = (
+            False
+        )
+
+    def _check_edges(self) -> None:
+        def name(end: str) -> str:
+            term = self.index.find(end)
+            return end if term is None or self._is_root(end) else self.index.names[term]
+
+        parents: dict[str, dict[str, None]] = {}
+        for parent, child in self._waiting:
+            parents.setdefault(name(child), {})[name(parent)] = None
+        found = [f"The edges form a cycle: {' > '.join(cycle)}." for cycle in find_cycles(parents)]
+        found += [f"The edges give {c!r} several parents." for c in parents if len(parents[c]) > 1]
+        if found:
+            self.problems += found
+            self._waiting = []
+
     def _is_root(self, name: str) -> bool:
-        return name_key(name) == name_key(self.taxonomy.root.name)
+        return name == self.taxonomy.root.name
 
     def _exists(self, name: str) -> bool:
         return self._is_root(name) or self.index.find(name) is not None
@@ -109,6 +140,8 @@ class Draft:
         return f"{name!r} is not in the corpus. Near matches: {near}."
 
     def _tie(self, node: Node, cluster: list[int]) -> None:
+        for members in self.clusters.values():
+            members[1:] = [member for member in members[1:] if member not in cluster]
         self._nodes[cluster[0]], self._terms[id(node)] = node, cluster[0]
         self.clusters[cluster[0]] = list(cluster)
         self.free[cluster] = False
@@ -137,6 +170,9 @@ class Draft:
                 del self._nodes[freed], self.clusters[freed]
                 self.free[freed] = True
         self.free[banned] = False
+        self.clusters = {
+            t: [m for m in ms if m == t or m not in banned] for t, ms in self.clusters.items()
+        }
 
     def _place_waiting(self) -> None:
         """Apply each corrected edge as soon as its parent is in the tree."""
@@ -152,5 +188,5 @@ class Draft:
         self._detach(node)
         node.seed, node.score, node.evidence = True, None, []
         parent.children.append(node)
-        if (term := self.index.find(name)) is not None:
+        if (term := self.index.find(name)) is not None and term not in self._nodes:
             self._tie(node, [term])

@@ -56,7 +56,7 @@ class Ranking:
     @cached_property
     def roots(self) -> list[int]:
         """Terms of which the text or their names make the first-layer seeds a kind."""
-        topics, signals = self.draft.examples(self.draft.taxonomy.root), self.signals
+        topics, signals = self.draft.first_layer(), self.signals
         support = np.array([signals.named_as_kind_of([t]) + signals.heads_of([t]) for t in topics])
         evidence = support.sum(axis=0) * np.square((support > 0).sum(axis=0)) * self.draft.free
         shortlist = _best(evidence * (signals.by_name(topics) > 1), _SHORTLIST * _MOST_ROOTS)
@@ -71,7 +71,7 @@ class Ranking:
         """Peers of the first-layer seeds that are broad, and lie under none of the seeds."""
         draft, signals = self.draft, self.signals
         root = draft.taxonomy.root
-        topics, placed = draft.examples(root), draft.terms(draft.taxonomy)
+        topics, placed = draft.first_layer(), draft.terms(draft.taxonomy)
         scores = (
             signals.by_usage(topics)
             + signals.by_name(topics) / 2
@@ -81,7 +81,6 @@ class Ranking:
             + np.log1p(signals.patterns.compounds @ (self.is_concept & (self.kinship > 1)))
             + 2 * self.renown
         )
-        draft.free[self.roots] = False
         under = np.max([self._fit_under(node) for node in self.seeded], axis=0)
         nearest = (signals.names @ signals.names[placed].T).max(axis=1)
         allowed = draft.free & self.is_concept & (under + nearest < 1.35) & (self.kinship > 1.5)
@@ -180,7 +179,8 @@ class Ranking:
             if cosines.max(initial=0) < _SYNONYMS:
                 found[term] = [term]
             else:
-                (clusters | found)[kin[cosines.argmax()]].append(term)
+                cluster = (clusters | found)[kin[cosines.argmax()]]
+                cluster += [term] if term not in cluster else []
                 self.draft.free[term] = False
         return list(found.values())
 

@@ -5,7 +5,9 @@ import json
 import os
 import re
 from collections.abc import ItemsView, Iterator, Mapping, Sequence
+from dataclasses import fields
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,6 +62,14 @@ def read_seeds(source: SeedSource) -> Seeds:
 
 def _parse(text: str) -> Seeds:
     lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
+    if (
+        sum(
+            line.startswith("#") and bool(_BULLET.match(after))
+            for line, after in pairwise(filter(None, lines))
+        )
+        > 1
+    ):
+        raise InputError("Lines that start with # are comments. Make each heading a bullet.")
     lines = [line for line in lines if line and not line.lstrip().startswith(_COMMENTS)]
     if lines and lines[0].lstrip().startswith(("{", "[")):
         try:
@@ -78,17 +88,18 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _corel_edges(lines: list[str]) -> Iterator[Edge]:
-    for line in lines:
-        # A spreadsheet or an editor may have replaced the tab, or added quotes.
-        cells = re.split(r"[\t,;]|:\s", line.replace('"', ""))
-        parent, *names = [cell.strip() for cell in cells if cell.strip()] or [""]
-        if not names:
-            parent, *names = parent.split() or [""]
-        elif len(names) == 1:  # Only further separators let names hold spaces.
-            names = names[0].split()
-        if parent and not names and name_key(parent) != name_key(ROOT):
+    # A spreadsheet or an editor may have replaced the tab, or added quotes.
+    cut = (re.split(r"[\t,;]|:\s", line.replace('"', "")) for line in lines)
+    rows = [row for cells in cut if (row := [cell.strip() for cell in cells if cell.strip()])]
+    # In a file that has separators between children and no underscores, names may hold spaces.
+    spaced = any(len(row) > 2 for row in rows) and not any("_" in line for line in lines)
+    for row in rows:
+        if not spaced and len(row) <= 2:
+            row = [*row[:-1], *row[-1].split()]
+        parent = ROOT if row[0].upper() == ROOT and ROOT not in (r[0] for r in rows) else row[0]
+        if len(row) == 1 and parent != ROOT:
             yield "", parent
-        yield from ((parent, name) for name in names)
+        yield from ((parent, name) for name in row[1:])
 
 
 def _outline_edges(lines: list[str]) -> Iterator[Edge]:
@@ -111,6 +122,8 @@ def _nested_edges(parent: str, children: Any, depth: int) -> Iterator[Edge]:
     if isinstance(children, str):
         yield parent, children.strip()
     elif isinstance(children, Mapping) and isinstance(children.get("name"), str):
+        if unknown := set(children) - {field.name for field in fields(Node)}:
+            raise InputError(f'Beside "name" belongs "children", not {listing(sorted(unknown))}.')
         yield from _nested_edges(
             parent, {children["name"]: children.get("children")}.items(), depth
         )
@@ -120,6 +133,10 @@ def _nested_edges(parent: str, children: Any, depth: int) -> Iterator[Edge]:
             yield from _nested_edges(name.strip(), below, depth + 1)
     elif isinstance(children, list | tuple):
         for child in children:
+            if isinstance(child, list | tuple):
+                raise InputError(
+                    f"Under {parent!r} is a list in a list. Write {{parent: [children]}}."
+                )
             yield from _nested_edges(parent, child, depth + 1)
     elif children is not None:
         raise InputError(f"Under {parent!r} is {children!r:.60}, not a name, a list or a dict.")
@@ -128,19 +145,19 @@ def _nested_edges(parent: str, children: Any, depth: int) -> Iterator[Edge]:
 def _assemble(edges: list[Edge]) -> Seeds:
     """An edge from ``""`` only mentions its child."""
     root = Node(ROOT)
-    nodes = {name_key(ROOT): root}
+    nodes = {ROOT: root}
     parents: dict[str, dict[str, None]] = {}
     for parent, child in edges:
-        if not name_key(child):
+        if not _key(child):
             raise InputError(f"A seed under {parent!r} has no name.")
         for name in filter(None, (parent, child)):
-            nodes.setdefault(name_key(name), Node(name))
-        if parent and not name_key(parent) == name_key(child) == name_key(ROOT):
-            parents.setdefault(name_key(child), {})[name_key(parent)] = None
+            nodes.setdefault(_key(name), Node(name))
+        if parent and not parent == child == ROOT:
+            parents.setdefault(_key(child), {})[_key(parent)] = None
     if not 1 < len(nodes) <= MAX_SEEDS + 1:
         raise InputError(f"There are {len(nodes) - 1} seeds. Give from 1 to {MAX_SEEDS}.")
 
-    problems, cycles = [], _cycles(parents)
+    problems, cycles = [], find_cycles(parents)
     for cycle in cycles:
         problems.append(f"These seeds form a cycle: {' > '.join(nodes[k].name for k in cycle)}.")
     in_cycles = {key for cycle in cycles for key in cycle}
@@ -160,7 +177,7 @@ def _assemble(edges: list[Edge]) -> Seeds:
     return Seeds(Taxonomy(root), [node.name for node in nodes.values()][1:], problems)
 
 
-def _cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
+def find_cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
     remaining, cycles = {key: dict(above) for key, above in parents.items()}, []
     while True:
         try:
@@ -170,3 +187,8 @@ def _cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
             del remaining[cycle[1]][cycle[0]]
         else:
             return cycles
+
+
+def _key(name: str) -> str:
+    """Only capitals name the root: "root" may be a topic."""
+    return ROOT if name == ROOT else name_key(name)

@@ -79,7 +79,7 @@ class Taxonomy:
         return any(name_key(node.name) == name_key(name) for node in (self.root, *self))
 
     def __getitem__(self, name: str) -> Node:
-        for node in (self.root, *self):
+        for node in (self.root,) if name == self.root.name else (*self, self.root):
             if name_key(node.name) == name_key(name):
                 return node
         raise KeyError(f"The taxonomy has no node {name!r}.")

@@ -35,14 +35,13 @@ class Voting:
     @cached_property
     def roots(self) -> list[int]:
         """The terms that most first-layer seeds call their parent, by how many do."""
-        topics = self.draft.examples(self.draft.taxonomy.root)
+        topics = self.draft.first_layer()
         scores = self._scores(topics, CHILD, _PAIRS_PER_STEP // 2)
         support = (scores > _THRESHOLD).sum(axis=0)
         common = np.flatnonzero(support == max(support.max(), 1))
         return common[:_MOST_ROOTS].tolist()
 
     def topics(self, width: int) -> list[Proposal]:
-        self.draft.free[self.roots] = False
         if not self.roots:
             return []
         scores = self._scores(self.roots, PARENT, _PAIRS_PER_STEP).mean(axis=0)

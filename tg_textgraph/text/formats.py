@@ -98,7 +98,8 @@ def read_workbook(source: Source) -> Iterator[Record]:
 def read_lines(source: Source) -> Iterator[Record]:
     with source.open() as file:
         for line in file:
-            yield {"text": line.removesuffix("\n")}
+            if not is_blank(line):
+                yield {"text": line.removesuffix("\n")}
 
 
 def read_txt(source: Source) -> Iterator[Record]:
@@ -209,9 +210,13 @@ def _is_raw(source: Source, quoted: dict[str, Any], raw: dict[str, Any]) -> bool
 
 def _header_fit(rows: Iterable[Row], source: Source) -> tuple[int, int]:
     """How many roles the likeliest header row fills, and its position among the rows."""
-    searched = islice(rows, _HEADER_SEARCH_ROWS if source.header else 0)
-    roles = [source.columns.count_roles(row) for row in searched] or [0]
-    return max(roles), roles.index(max(roles))
+    best, settled = (0, 0), False
+    for position, row in enumerate(islice(rows, _HEADER_SEARCH_ROWS if source.header else 0)):
+        roles = source.columns.count_roles(row)
+        # Data below a full header may spell column names by chance, but hardly "text" itself.
+        if roles > best[0] and (not settled or "text" in map(fold, row)):
+            best, settled = (roles, position), len(row) > 1 and not any(map(is_blank, row))
+    return best
 
 
 def _records(rows: Iterable[Row], source: Source, delimited: bool = False) -> Iterator[Record]:

@@ -47,14 +47,15 @@ def mine(words: Words, min_count: int) -> dict[str, Occurrences]:
 
 
 def locate(words: Words, key: str) -> Occurrences:
-    """Every run of tokens that spells a key, whatever mining would make of it."""
+    """Every run of tokens that spells a key, unless all are function words: "are a" is no area."""
     entry = Occurrences()
     number = {word: i for i, word in enumerate(words.keys) if word and word in key}
 
     def extend(starts: np.ndarray | None, length: int, rest: str) -> None:
         if not rest and starts is not None:
-            entry.runs.append((length, starts))
-            entry.count += len(starts)
+            meant = starts[~words.is_function[starts[:, None] + np.arange(length)].all(axis=1)]
+            entry.runs.append((length, meant))
+            entry.count += len(meant)
         for word in (word for word in number if rest.startswith(word)):
             if starts is None:
                 matching = np.flatnonzero(words.ids == number[word])

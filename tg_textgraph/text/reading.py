@@ -83,8 +83,7 @@ def _read_records(source: Source, format: str | None) -> Iterator[Record]:
                 f"(format in Python): {listing(READERS)}."
             )
     check_choice("format", format, READERS)
-    records = READERS[format](source)
-    return (record for record in records if not all(map(is_blank, record.values())))
+    return READERS[format](source)
 
 
 def _collect(records: Iterator[Record]) -> Corpus:

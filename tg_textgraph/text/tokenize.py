@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from importlib import resources
@@ -9,7 +10,7 @@ from typing import Any
 
 import regex
 
-from tg_textgraph._errors import InputError, check_choice
+from tg_textgraph._errors import InputError, check_choice, listing
 
 Tokenize = Callable[[str], Iterable[str]]
 
@@ -98,6 +99,11 @@ class Analyzer:
         self.tokenize = _resolve_tokenizer(tokenizer)
         self._stop_words = _resolve_stop_words(stop_words)
         self._stem = _resolve_stemmer(stemmer)
+        own = () if isinstance(stop_words, str) else sorted(self._stop_words)
+        if cut := [
+            w for w in own if not self._stop_words.issuperset(map(str.lower, self.tokenize(w)))
+        ]:
+            warnings.warn(f"The tokenizer cuts up these stop words: {listing(cut)}.", stacklevel=4)
 
     def word(self, token: object) -> str | None:
         """The word that a token counts as, or ``None`` if it is dropped."""
@@ -122,6 +128,8 @@ def _resolve_stop_words(stop_words: str | Collection[str] | None) -> frozenset[s
         check_choice("stop_words, unless it is a list of words,", stop_words, ["english", None])
         return english_stop_words()
     words = () if stop_words is None else stop_words
+    if not isinstance(words, Collection):
+        raise InputError(f"stop_words must be a list or a set, not a {type(words).__name__}.")
     return frozenset(unicodedata.normalize("NFC", word).lower() for word in words)
 
 

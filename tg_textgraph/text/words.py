@@ -80,7 +80,8 @@ class Words:
         # "Twenty-one" and "one-to-one" are no more than their parts.
         is_stop = np.array([stop_words.issuperset(spelling.split("-")) for spelling in lower])
         has_letter = np.array([any(map(str.isalpha, spelling)) for spelling in lower])
-        self.is_content = per_token(has_letter & ~(is_stop & is_plain))
+        self.is_function = per_token(is_stop & is_plain)
+        self.is_content = per_token(has_letter) & ~self.is_function
         #: Per token, whether the one before can open a noun phrase, and the next can close one.
         self.opened = np.roll(per_token(among(DETERMINERS | PREPOSITIONS)), 1)
         self.closed = np.roll(per_token(among(CLOSERS | PREPOSITIONS | AUXILIARIES)), -1)

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import torch
 from torch import Tensor
 
 Value = TypeVar("Value")
@@ -40,7 +41,8 @@ def memo(tensors: Sequence[Tensor], options: Hashable, compute: Callable[[], Val
         storages = [tensor.untyped_storage() for tensor in tensors]
         entries = _entries  # Module globals may be gone when a tensor is freed at exit.
         watchers = [weakref.ref(storage, lambda _: entries.pop(key, None)) for storage in storages]
-        entry = _Entry(compute(), state, watchers)
+        with torch.inference_mode(False), torch.no_grad():  # Training may need the result later.
+            entry = _Entry(compute(), state, watchers)
     _entries[key] = entry
     for least_recent in list(_entries)[:-_MOST_ENTRIES]:
         _entries.pop(least_recent, None)
