@@ -9,7 +9,6 @@ import torch
 from sklearn.metrics import f1_score
 
 from benchmarks.gold import Gold, normalise
-from tg_textgraph.nn import Statement
 from tg_textgraph.taxonomy import CoRel, Taxonomy
 from tg_textgraph.text import TermIndex
 
@@ -105,13 +104,8 @@ def relation_scores(corel: CoRel, gold: Gold) -> dict:
     groups = {name: random.Random(1).sample(pairs, size) for name, pairs in groups.items()}
     groups["reversed"] = [(b, a) for a, b in groups["related"]]
 
-    def statement(a: int, b: int) -> Statement:
-        if classifier.mask_terms:
-            return terms.statements(a, b, 1)[0]
-        return Statement.bare(terms.names[a], terms.names[b])
-
     said = {
-        name: classifier([statement(*pair) for pair in pairs]).argmax(1).tolist()
+        name: classifier([terms.statements(*pair, 1)[0] for pair in pairs]).argmax(1).tolist()
         for name, pairs in groups.items()
     }
     truth = np.repeat([0, 1, 2], size)

@@ -82,13 +82,13 @@ def test_the_seed_of_a_topic_model_is_part_of_the_cache_key(tmp_path):
 @pytest.mark.parametrize("topics", [1, 20, "auto"])
 def test_more_topics_than_documents(topics):
     data = TextGraphBuilder(topics=topics).build(["red apple", "fast car", "red car"])
-    assert graph_counts(data)["topics"] == (5 if topics == "auto" else topics)
+    assert graph_counts(data)["topics"] == (10 if topics == "auto" else topics)
     assert data.edge_weight.isfinite().all()
 
 
 def test_auto_chooses_more_topics_for_a_corpus_that_has_more():
-    few, many = (blocks(planted(k), topics="auto")[-1].topic_model_ for k in (2, 15))
-    assert len(few) == 5
+    few, many = (blocks(planted(k), topics="auto")[-1].topic_model_ for k in (2, 30))
+    assert len(few) == 10
     assert len(many) >= 20
 
 

@@ -9,7 +9,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 
 from tg_textgraph._errors import check_integer
 
-_AUTO_CANDIDATES = (5, 10, 20, 40, 80)
+_AUTO_CANDIDATES = (10, 20, 40, 80)
 _AUTO_DOCUMENTS = 2000
 _AUTO_DOCUMENTS_PER_TOPIC = 5
 # In nats per token, so about 2% of perplexity.

@@ -18,7 +18,7 @@ from tg_textgraph.taxonomy.concepts import ConceptSpace
 from tg_textgraph.taxonomy.describe import describe
 from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.ranking import Ranking
-from tg_textgraph.taxonomy.relations import NameJudge, SentenceVotes
+from tg_textgraph.taxonomy.relations import PairJudge, SentenceVotes
 from tg_textgraph.taxonomy.seeds import MAX_DEPTH, Edge, SeedSource, read_seeds
 from tg_textgraph.taxonomy.signals import Signals
 from tg_textgraph.taxonomy.tree import Taxonomy
@@ -145,7 +145,9 @@ class CoRel:
         classifier = None
         if self.relation_encoder is not None:
             masked, head = (True, "linear") if self.preset else (False, "symmetric")
-            classifier = RelationClassifier(self.relation_encoder, mask_terms=masked, head=head)
+            classifier = RelationClassifier(
+                self.relation_encoder, mask_terms=masked, head=head, max_length=32
+            )
             classifier.to(device)
         self.relation_classifier_ = classifier
         if self.preset and classifier:
@@ -154,7 +156,7 @@ class CoRel:
         vectors = VectorCache(SpanEncoder(self.term_encoder).to(device), cache, self.progress)
         concepts = draft.terms(node for node in draft.taxonomy if node.seed)
         space = ConceptSpace(draft.index, concepts, self.seed, self.progress)
-        judge = NameJudge(classifier, draft, cache, self.progress) if classifier else None
+        judge = PairJudge(classifier, draft, cache, self.progress) if classifier else None
         return Ranking(draft, Signals(draft.index, space, vectors), judge, self.seed)
 
     def _check_options(self) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from tg_textgraph.taxonomy.draft import Draft, Proposal
-from tg_textgraph.taxonomy.relations import CHILD, PARENT, NameJudge
+from tg_textgraph.taxonomy.relations import CHILD, PARENT, PairJudge
 from tg_textgraph.taxonomy.signals import Signals
 from tg_textgraph.taxonomy.tree import Node
 
@@ -31,7 +31,7 @@ _FOCUSED = 0.15
 class Ranking:
     """Scores are sums of signals, most of them in standard deviations over all terms."""
 
-    def __init__(self, draft: Draft, signals: Signals, judge: NameJudge | None, seed: int) -> None:
+    def __init__(self, draft: Draft, signals: Signals, judge: PairJudge | None, seed: int) -> None:
         self.draft, self.index, self.signals, self.judge = draft, draft.index, signals, judge
         self.space = signals.space
         self.seeded = [node for node in draft.taxonomy if draft.examples(node)]
@@ -50,7 +50,7 @@ class Ranking:
             for fit in (self._fit_by_examples, self._fit_by_name)
         }
         if judge:
-            judge.fit(signals.patterns.compounds, self.kinship, np.random.default_rng(seed))
+            judge.fit(signals.patterns, self.kinship, np.random.default_rng(seed))
         self.training_pairs = judge.training_pairs if judge else []
 
     @cached_property

@@ -1,23 +1,24 @@
 """Training the relation classifier on a corpus, and asking it about pairs of terms."""
 
 from collections.abc import Sequence
-from itertools import combinations, permutations
+from itertools import combinations
 from pathlib import Path
-from zlib import crc32
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy import sparse
 from torch import Tensor
 
 from tg_textgraph.nn import RelationClassifier, Statement
 from tg_textgraph.nn.relation import SymmetricHead
 from tg_textgraph.taxonomy.draft import Draft
+from tg_textgraph.taxonomy.patterns import Patterns
 from tg_textgraph.taxonomy.vectors import VectorCache
 
 Pair = tuple[int, int]
 PARENT, CHILD, NEITHER = range(3)
+_PENALTY = 0.007
 
 
 class _Relations:
@@ -38,10 +39,6 @@ class _Relations:
         vectors = self.vectors(list(map(self.classifier.tokenize, statements)), task)
         encoder = self.classifier.encoder
         return torch.from_numpy(vectors).view(-1, 2 * encoder.width).to(encoder.model.device)
-
-    @torch.no_grad()
-    def _predict(self, vectors: Tensor) -> np.ndarray:
-        return self.classifier.head(vectors).softmax(dim=1).cpu().numpy()
 
 
 class SentenceVotes(_Relations):
@@ -90,83 +87,97 @@ class SentenceVotes(_Relations):
         np.add.at(votes, (owners[confident], (forward + backward).argmax(axis=1)[confident]), 1)
         return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
 
+    @torch.no_grad()
+    def _predict(self, vectors: Tensor) -> np.ndarray:
+        return self.classifier.head(vectors).softmax(dim=1).cpu().numpy()
 
-class NameJudge(_Relations):
-    """The default: a symmetric head on the two names, which need share no sentence.
 
-    A dozen seed pairs are too few to learn from, so the corpus adds pairs of the seeds' kind:
-    compounds with their heads as parents, and terms that merely meet as neither.
+class PairJudge(_Relations):
+    """The default: symmetric heads that see the terms, so a pair need share no sentence.
+
+    The classifier reads the sentence in which a pair stands closest, and a second head reads
+    the two names alone. A dozen seed pairs are too few to learn from, so the corpus adds pairs
+    of the seeds' kind: compounds and Hearst patterns, and terms that merely meet as neither.
     """
 
     _COMPOUND_PAIRS = 100
-    _CHILDREN_PER_HEAD = 3
+    _HEARST_PAIRS = 60
+    _CHILDREN_PER_PARENT = 3
     _UNRELATED_PAIRS = 160
     _POOL = 1500
-    _PENALTY = 0.01
 
-    def fit(
-        self, compounds: sparse.csr_array, kinship: np.ndarray, random: np.random.Generator
-    ) -> None:
+    def fit(self, patterns: Patterns, kinship: np.ndarray, random: np.random.Generator) -> None:
         """``kinship`` says how much each term is like the seeds."""
         pool = np.argsort(-kinship, kind="stable")[: self._POOL]
         mentions = self.index.in_sentences[:, pool]
         meets = (mentions.T @ mentions).toarray() > 0
-        is_compound = compounds[pool][:, pool].toarray() > 0
-        mined = [
-            (head, child)
-            for head in range(len(pool))
-            for child in np.flatnonzero(is_compound[head] & meets[head])[: self._CHILDREN_PER_HEAD]
-        ]
-        mined = sorted(mined, key=max)[: self._COMPOUND_PAIRS]
-        positive = list(dict.fromkeys(self.seed_pairs + [(pool[a], pool[b]) for a, b in mined]))
-        unrelated = np.argwhere(
-            meets & ~is_compound & ~is_compound.T & ~np.eye(len(pool), dtype=bool)
-        )
-        negative = self.sibling_pairs + [
+        unrelated = np.triu(meets, 1)
+        positive = dict.fromkeys(self.seed_pairs)
+        for matrix, count in [
+            (patterns.compounds, self._COMPOUND_PAIRS),
+            (patterns.hearst, self._HEARST_PAIRS),
+        ]:
+            related = (matrix[pool][:, pool].toarray() > 0) & meets
+            few = related & (related.cumsum(axis=1) <= self._CHILDREN_PER_PARENT)
+            positive |= {
+                (pool[a], pool[b]): None for a, b in sorted(np.argwhere(few), key=max)[:count]
+            }
+            unrelated &= ~related & ~related.T
+        drawn = pool[random.permutation(np.argwhere(unrelated))[: self._UNRELATED_PAIRS]].tolist()
+        negative = [
             (a, b)
-            for a, b in pool[random.permutation(unrelated)[: self._UNRELATED_PAIRS]]
-            if not set(permutations((a, b))) & set(positive)
+            for a, b in [*self.sibling_pairs, *drawn]
+            if (a, b) not in positive and (b, a) not in positive
         ]
-        self.training_pairs = positive + negative
-        self._train(self._embed_names(self.training_pairs), len(positive))
+        self.training_pairs = [*positive, *negative]
 
+        names = self._embed_names(self.training_pairs)
+        y = names.new_tensor([PARENT] * len(positive) + [NEITHER] * len(negative)).long()
+        self.names_head = SymmetricHead(self.classifier.encoder.width).to(names.device)
+        _train(self.names_head, names, y)
+        rows, sentences = self._embed_sentences(self.training_pairs)
+        _train(self.classifier.head, sentences, y[rows])
+
+    @torch.no_grad()
     def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
         """``[pairs, 3]``: each class's probability."""
-        return self._predict(self._embed_names(pairs))
+        logits = self.names_head(self._embed_names(pairs))
+        rows, sentences = self._embed_sentences(pairs)
+        logits[rows] = (logits[rows] + self.classifier.head(sentences)) / 2
+        return logits.softmax(dim=1).cpu().numpy()
 
     def _embed_names(self, pairs: Sequence[Pair]) -> Tensor:
-        # The order of the words must not give the answer away, so it is that of a checksum.
+        """Read in both orders, or the order would give the answer away."""
         names = [(self.index.names[a], self.index.names[b]) for a, b in pairs]
-        turned = [crc32(a.encode()) > crc32(b.encode()) for a, b in names]
-        statements = [
-            Statement.bare(*pair[:: -1 if turn else 1])
-            for pair, turn in zip(names, turned, strict=True)
-        ]
-        x = self._embed(statements, "Judging pairs")
-        return _swapped(x).where(
-            torch.tensor(turned, dtype=torch.bool, device=x.device)[:, None], x
-        )
+        statements = [Statement.bare(*pair[::step]) for pair in names for step in (1, -1)]
+        x = self._embed(statements, "Reading pairs of names")
+        return (x[::2] + _swapped(x[1::2])) / 2
 
-    def _train(self, x: Tensor, positives: int) -> None:
-        head = self.classifier.head
-        if not isinstance(head, SymmetricHead):
-            raise TypeError("NameJudge needs a symmetric head.")
-        y = torch.tensor([PARENT] * positives + [NEITHER] * (len(x) - positives), device=x.device)
-        # The positives stand for both of their orders, so the three classes weigh the same.
-        weights = x.new_tensor([2 / positives, 0, 1 / max(len(x) - positives, 1)])
-        head.centre.data = x.view(-1, len(head.centre)).mean(dim=0)
-        learned = [head.generality, head.relatable, *head.similarity.parameters()]
-        optimizer = torch.optim.LBFGS(learned, max_iter=100, line_search_fn="strong_wolfe")
+    def _embed_sentences(self, pairs: Sequence[Pair]) -> tuple[list[int], Tensor]:
+        """Which pairs share a sentence, and their vectors."""
+        found = {row: s for row, pair in enumerate(pairs) for s in self.index.statements(*pair, 1)}
+        return list(found), self._embed(list(found.values()), "Reading statements")
 
-        def loss() -> Tensor:
-            head.zero_grad()
-            # Few terms are parents here, so which terms are relatable is easily over-learned.
-            size = head.generality.square().sum() + 10 * head.relatable.square().sum()
-            value = F.cross_entropy(head(x), y, weights) + self._PENALTY * size
-            value.backward()
-            return value.detach()
 
-        optimizer.step(loss)
+def _train(head: Any, x: Tensor, y: Tensor) -> None:
+    """Fit a symmetric head to pairs that are either parent and child, or neither."""
+    if not len(x):
+        return
+    # The positives stand for both of their orders, so the three classes weigh the same.
+    weights = x.new_tensor([2, 0, 1]) / y.bincount(minlength=3).clamp(min=1)
+    head.centre.data = x.view(-1, len(head.centre)).mean(dim=0)
+    learned = [head.generality, head.relatable, *head.similarity.parameters()]
+    optimizer = torch.optim.LBFGS(learned, max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        head.zero_grad()
+        # Few terms are parents here, so which terms are relatable is easily over-learned.
+        size = head.generality.square().sum() + 10 * head.relatable.square().sum()
+        value = F.cross_entropy(head(x), y, weights) + _PENALTY * size
+        value.backward()
+        return value.detach()
+
+    optimizer.step(loss)
 
 
 def _swapped(x: Tensor) -> Tensor:
