@@ -43,6 +43,8 @@ class Ranking:
         fame = np.log1p(self.index.counts)
         self.renown = 4 * np.minimum(fame / np.median(fame[seeds]) - 1, 0)
         self.is_concept = self._concepts()
+        #: Runners-up for the first layer. A new topic is more likely beside them than above.
+        self._peers = np.zeros(len(self.index), bool)
         unseeded = self.is_concept.copy()
         unseeded[seeds] = False
         self._bars = {
@@ -94,6 +96,7 @@ class Ranking:
                 self.roots
             )
         shortlist.sort(key=lambda term: -scores[term])
+        self._peers[shortlist] = True
         chosen: list[int] = []
         for term in shortlist:
             overlaps = (signals.names[chosen] @ signals.names[term] > _OVERLAPPING_TOPICS).any()
@@ -159,7 +162,12 @@ class Ranking:
         stated = signals.named_as_example_of([term])
         supported = compound | ((stated > 0) & (by_name > 4) & (self.kinship > 1.5))
         if any(node is parent for node in self.draft.taxonomy.root.children):
-            supported |= (by_name > 3.5) & (self.usage > 1.5) & (signals.listed_with([term]) == 0)
+            supported |= (
+                ~self._peers
+                & (by_name > 3.5)
+                & (self.usage > 1.5)
+                & (signals.listed_with([term]) == 0)
+            )
         likeness = (by_name + signals.by_concept([term])) / 2 + np.minimum(self.usage, 3)
         return supported * (likeness + 2 * stated + compound + self.renown)
 

@@ -43,7 +43,7 @@ _DEGREE_WORDS = {"less", "more", "most", "very", "highly", "quite", "relatively"
 # Modifiers that make no new concept, and that the test by degree words misses.
 _EMPTY_MODIFIERS = {
     "advanced", "classic", "classical", "conventional", "early", "late", "major", "minor", "new",
-    "novel", "potential", "primary", "prior", "standard", "traditional",
+    "novel", "potential", "primary", "prior", "standard", "stateoftheart", "traditional",
 }  # fmt: skip
 
 _PLURALS = (
@@ -102,6 +102,7 @@ class Words:
 
         graded = share(np.roll(per_token(among(_DEGREE_WORDS)), 1))
         self._descriptive = set(forms[(graded + after_auxiliary > 0.04) & (frequency >= 20)])
+        self._descriptive |= _EMPTY_MODIFIERS
 
         # A plural is read as its singular only where that is a noun: "news" is not "new".
         nouns = (share(self.closed) >= 0.15) | (frequency < 10)
@@ -130,7 +131,7 @@ class Words:
 
     def is_descriptive(self, word: str) -> bool:
         """Whether things are often said to be this, or to be more so: "severe", not "renal"."""
-        return _plain(word.lower()) in self._descriptive or word.lower() in _EMPTY_MODIFIERS
+        return _plain(word.lower()) in self._descriptive
 
     def _key(self, spelling: str) -> str:
         if spelling.isupper():  # AIDS is no plural.
