@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -64,6 +64,7 @@ class CoRel:
     device: str | torch.device = "auto"
     seed: int = 0
     progress: bool = False
+    terms_: TermIndex = field(init=False, repr=False)
 
     def fit(
         self,

@@ -64,11 +64,13 @@ class SentenceVotes(_Relations):
         x = torch.cat([x, _swapped(x)])
         labels = [[side] * len(positive) + [NEITHER] * len(negative) for side in (PARENT, CHILD)]
         y = torch.tensor(labels, device=x.device).flatten()
+        # Unweighted, "neither" is two thirds of the data, and becomes nearly every answer.
+        weights = 1 / y.bincount(minlength=3).clamp(min=1)
         optimizer = torch.optim.Adam(self.classifier.head.parameters(), 2 / x.size(1))
         for _ in range(self._EPOCHS):
             for batch in torch.randperm(len(x)).split(8):
                 optimizer.zero_grad()
-                F.cross_entropy(self.classifier.head(x[batch]), y[batch]).backward()
+                F.cross_entropy(self.classifier.head(x[batch]), y[batch], weights).backward()
                 optimizer.step()
 
     def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
