@@ -21,7 +21,7 @@ from tg_textgraph.taxonomy.ranking import Ranking
 from tg_textgraph.taxonomy.relations import PairJudge, SentenceVotes
 from tg_textgraph.taxonomy.seeds import MAX_DEPTH, Edge, SeedSource, read_seeds
 from tg_textgraph.taxonomy.signals import Signals
-from tg_textgraph.taxonomy.tree import Taxonomy
+from tg_textgraph.taxonomy.tree import Node, Taxonomy
 from tg_textgraph.taxonomy.vectors import VectorCache
 from tg_textgraph.taxonomy.voting import Voting
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
@@ -115,6 +115,11 @@ class CoRel:
 
     def _grow(self, draft: Draft, procedure: Ranking | Voting, expand: str | None) -> None:
         taxonomy, widths = draft.taxonomy, self._widths()
+
+        def fill(parents: list[Node], level: int) -> None:
+            if parents and (width := widths[min(level, len(widths) - 1)]):
+                draft.add(list(procedure.subtopics(parents, width)))
+
         only = None if expand is None else draft.node(expand)
         if only is not None and only is not taxonomy.root:
             draft.add(proposals := list(procedure.subtopics([only], max(widths))))
@@ -129,12 +134,10 @@ class CoRel:
         draft.free[procedure.roots] = False
         draft.add(procedure.topics(widths[0]) if widths[0] else [])
         for level in range(1, 1 if only else self.depth):
-            width = widths[min(level, len(widths) - 1)]
-            if width and (parents := taxonomy.level(level)):
-                draft.add(list(procedure.subtopics(parents, width)))
-        late, width = draft.finish(), widths[min(1, len(widths) - 1)]
-        if late and width and self.depth > 1 and not only:
-            draft.add(list(procedure.subtopics(late, width)))
+            fill(taxonomy.level(level), level)
+        late = draft.finish()
+        if self.depth > 1 and not only:
+            fill(late, 1)
 
     def _widths(self) -> list[int]:
         return list(self.width) if isinstance(self.width, Sequence) else [self.width]
@@ -179,7 +182,7 @@ class CoRel:
         return folder.expanduser()
 
     def _check_draft(self, draft: Draft, expand: str | None) -> None:
-        index, problems = draft.index, draft.problems
+        index, problems, pairs = draft.index, draft.problems, draft.seed_pairs()
         if len(index) < _FEWEST_TERMS:
             problems.insert(
                 0,
@@ -187,13 +190,12 @@ class CoRel:
                 f"{_FEWEST_TERMS} are needed. Add English documents (a few thousand work well), "
                 "or lower --min-count (min_count in Python).",
             )
-        if not draft.seed_pairs() and not problems:
+        if not pairs and not problems:
             problems.append(
                 "No topic has a seed child to learn from. Give one two or three subtopics."
             )
         if expand is not None and draft.node(expand) is None:
             problems.append(f"{expand!r} cannot be expanded: it is not in the seeds.")
-        pairs = draft.seed_pairs()
         silent = [
             f"{index.names[parent]} > {index.names[child]}"
             for parent, child in pairs

@@ -49,9 +49,7 @@ class Draft:
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
         self._check_edges()
         self._ban(ban)
-        self.free[
-            [term for _, child in self._waiting if (term := index.find(child)) is not None]
-        ] = False
+        self.free[self._found(child for _, child in self._waiting)] = False
         self._place_waiting()
 
     def term(self, node: Node) -> int:
@@ -61,12 +59,10 @@ class Draft:
         return [self._terms[id(node)] for node in nodes if id(node) in self._terms]
 
     def node(self, name: str) -> Node | None:
+        if self._is_root(name):
+            return self.taxonomy.root
         term = self.index.find(name)
-        return (
-            self.taxonomy.root
-            if self._is_root(name)
-            else self._nodes.get(-1 if term is None else term)
-        )
+        return None if term is None else self._nodes.get(term)
 
     def examples(self, parent: Node) -> list[int]:
         """The children that the user gave a node."""
@@ -109,11 +105,12 @@ class Draft:
     def _keep_stored_clusters(self) -> None:
         """An earlier result keeps its clusters. Their terms may still become nodes."""
         for term, node in self._nodes.items():
-            stored = (self.index.find(name) for name in node.terms)
-            self.clusters[term] += [t for t in stored if t is not None and self.free[t]]
-        self.free[[t for t in map(self.index.find, self.taxonomy.root_terms) if t is not None]] = (
-            False
-        )
+            self.clusters[term] += [t for t in self._found(node.terms) if self.free[t]]
+        self.free[self._found(self.taxonomy.root_terms)] = False
+
+    def _found(self, names: Iterable[str]) -> list[int]:
+        """The terms of those names that the corpus has."""
+        return [term for term in map(self.index.find, names) if term is not None]
 
     def _check_edges(self) -> None:
         def name(end: str) -> str:
