@@ -9,9 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from tg_textgraph.datasets import MR, R8, R52, Ohsumed, TextGraphDataset, TwentyNewsgroups
+from tg_textgraph.text import Corpus
 
 DATASETS = {"r8": R8, "r52": R52, "ohsumed": Ohsumed, "mr": MR, "20ng": TwentyNewsgroups}
 
@@ -25,13 +27,57 @@ def parser(description: str | None, datasets: list[str]) -> argparse.ArgumentPar
     parser.add_argument(
         "--root", type=Path, default=Path.home() / ".cache/tg_textgraph", help="for cached graphs"
     )
+    parser.add_argument(
+        "--results",
+        type=Path,
+        help="a folder to add each run to; runs found there are not repeated",
+    )
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     return parser
 
 
 def load(name: str, arguments: argparse.Namespace, **options: Any) -> TextGraphDataset:
-    source = arguments.data / f"{name}.jsonl.gz" if arguments.data else None
-    return DATASETS[name](arguments.root, source, **options)
+    return DATASETS[name](arguments.root, _source(name, arguments), **options)
+
+
+def corpus(name: str, arguments: argparse.Namespace) -> Corpus:
+    return DATASETS[name].read(arguments.root, _source(name, arguments))
+
+
+def split(corpus: Corpus, name: str) -> Corpus:
+    return corpus.select(row for row, split in enumerate(corpus.splits) if split == name)
+
+
+def _source(name: str, arguments: argparse.Namespace) -> Path | None:
+    return arguments.data / f"{name}.jsonl.gz" if arguments.data else None
+
+
+def keep_labels(corpus: Corpus, share: float, seed: int) -> Corpus:
+    """Only this share of each class's training rows, and at least one, keep their label."""
+    random, labels = np.random.default_rng(seed), np.array(corpus.labels, object)
+    training = np.array(corpus.splits) == "train"
+    for label in sorted(set(labels[training])):
+        rows = random.permutation(np.flatnonzero(training & (labels == label)))
+        labels[rows[max(1, round(share * len(rows))) :]] = None
+    return Corpus(corpus.texts, labels, corpus.splits, corpus.ids)
+
+
+def run_seeds(
+    experiment: str, key: dict[str, Any], run: Callable[[int], dict], arguments: argparse.Namespace
+) -> None:
+    """Run each seed that ``--results`` lacks, and print the mean accuracy of all."""
+    path = arguments.results and arguments.results / f"{experiment}.jsonl"
+    lines = path.read_text().splitlines() if path and path.exists() else []
+    done = {row["seed"]: row for row in map(json.loads, lines) if key.items() <= row.items()}
+    for seed in arguments.seeds:
+        if seed not in done:
+            done[seed] = key | {"seed": seed} | run(seed)
+            line = report(**done[seed])
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("a") as file:
+                    file.write(line + "\n")
+    report(**key, accuracy=mean_and_deviation([done[s]["accuracy"] for s in arguments.seeds]))
 
 
 def median_seconds(tasks: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
@@ -53,13 +99,14 @@ def mean_and_deviation(shares: list[float]) -> dict[str, float]:
     return {"mean": statistics.fmean(percent), "deviation": deviation}
 
 
-def report(**fields: Any) -> None:
+def report(**fields: Any) -> str:
     """Print one result as a line of JSON."""
 
     def rounded(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: rounded(item) for key, item in value.items()}
-        return float(f"{value:.4g}") if isinstance(value, float) else value
+        return float(f"{value:.5g}") if isinstance(value, float) else value
 
     machine = f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-    print(json.dumps(rounded(fields) | {"machine": machine}), flush=True)
+    print(line := json.dumps(rounded(fields) | {"machine": machine}), flush=True)
+    return line

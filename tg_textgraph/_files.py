@@ -1,7 +1,6 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
 import csv
-import io
 import os
 import re
 import tempfile
@@ -9,6 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from tg_textgraph._errors import InputError
 
@@ -48,11 +48,17 @@ def write_text(path: StrPath, text: str) -> None:
 
 
 def write_csv(path: StrPath, rows: Iterable[Iterable[object]]) -> None:
+    with (
+        atomic_path(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        write_rows(file, rows)
+
+
+def write_rows(file: IO[str], rows: Iterable[Iterable[object]]) -> None:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(cell: str) -> str:
         return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
-    table = io.StringIO()
-    csv.writer(table).writerows([inert(str(cell)) for cell in row] for row in rows)
-    write_text(path, table.getvalue())
+    csv.writer(file).writerows([inert(str(cell)) for cell in row] for row in rows)

@@ -7,7 +7,7 @@ import pytest
 
 from tg_textgraph.cli import main
 
-SMALL = ["--hidden-channels", "16", "--max-epochs", "40"]
+SMALL = ["--model", "text-gcn", "--hidden-channels", "16", "--max-epochs", "40"]
 
 
 def test_help_imports_no_heavy_library():
@@ -25,15 +25,15 @@ def test_the_sample_prints_scores_and_a_row_per_class(capsys):
     assert float(rows["Accuracy"][0].rstrip("%")) > 90
     assert "Macro-F1" in rows
     assert [rows[name][-1] for name in ("business", "food", "science", "sport")] == ["7"] * 4
-    assert "epoch" in err
+    assert "Training" in err
 
 
 def test_json_is_one_object_and_flags_reach_the_library(capsys, device):
     flags = ["--max-words", "150", "--no-word-edges", "--max-epochs", "3", "--val-size", "0.5"]
-    assert main(["train", "--sample", "--json", "--device", str(device), *flags]) == 0
+    assert main(["train", "--sample", "--json", "--device", str(device), *SMALL, *flags]) == 0
     summary = json.loads(capsys.readouterr().out)
     assert (summary["graph"]["words"], summary["graph"]["word_word_edges"]) == (150, 0)
-    assert summary["rows"] == {"train": 46, "val": 46, "test": 28}
+    assert summary["rows"] == {"labelled": 92, "validated": 46, "unlabelled": 0, "test": 28}
     assert (summary["epochs"], summary["device"]) == (3, str(device))
     assert set(summary["seconds"]) == {"build", "train"}
 
@@ -64,7 +64,11 @@ def test_predictions_cover_every_row_and_stay_text_in_a_spreadsheet(tmp_path):
         (b"text,label\ncaf\xe9,a\nblue,b\n", [], "--encoding"),
         (b"text,label\nred,a\nblue,b\n", ["--encoding", "base64"], "base64"),
         (b"text,label\nred,a\nblue,b\n", ["--device", "cuda:99"], "no device"),
-        (b"text,label\nred,a\nblue,b\n", ["--dropout", "1"], "dropout"),
+        (b"text,label\nred,a\nblue,b\n", ["--dropout", "0.1"], "takes no option 'dropout'"),
+        (b"text,label\nred,a\nblue,b\n", [*SMALL, "--dropout", "1"], "dropout must"),
+        (b"text,label\nred,a\nblue,b\n", ["--model", "svm"], "skip-gcn"),
+        (b"text,label\nred,a\nblue,b\n", ["--max-length", "64"], "no encoder"),
+        (b"text,label\nred,a\nblue,b\n", ["--out", "a.csv"], "Cannot write"),
         (b"text,label\nred,a\nblue,b\n", ["--stop-words", "absent"], "--stop-words"),
         (b"text,label\nred,a\nblue,b\n", ["--predictions", "a.csv"], "a file of its own"),
         (b"text,label\nred,a\nblue,b\n", ["--predictions", "a.csv/b"], "Cannot write"),

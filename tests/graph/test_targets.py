@@ -33,7 +33,7 @@ def never_called(text):
         ((["a", "b"], [0, 1], ["test", "test"]), "no training rows"),
         ((["a", "b", "c"], ["x", "x", "y"], ["train", "train", "test"]), "one class only"),
         ((["a", "b"], [0, 1], ["train", "holdout"]), "'holdout'"),
-        ((["a", "b"], [["x", "y"], ["x"]]), "one label"),
+        ((["a", "b"], [{"x": 1}, ["x"]]), "one label"),
     ],
 )
 def test_bad_input_is_refused_before_the_graph_is_built(arguments, message):

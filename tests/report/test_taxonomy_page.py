@@ -1,7 +1,5 @@
 """The page, in a real browser."""
 
-import shutil
-
 import pytest
 
 from tg_textgraph.report import save_taxonomy_page
@@ -11,12 +9,7 @@ MARKUP = '"></template></script><script>window.ran = 1</script><img src=x>'
 
 
 @pytest.fixture
-def page(tmp_path, require):
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    require(chromium, "Chromium on PATH")
+def page(tmp_path, browse):
     evidence = [Evidence("A goat is an animal.", "d3", [[2, 6], [13, 19]])]
     goat = Node("goat", False, 0.9, ["goat", "billy"], evidence, [Node("ibex", False, 0.6)])
     odd = Node(MARKUP, False, 0.5, [MARKUP], [Evidence(MARKUP, MARKUP, [[0, 5]])], [Node("inner")])
@@ -24,17 +17,7 @@ def page(tmp_path, require):
     save_taxonomy_page(
         Taxonomy(Node("ROOT", children=topics), [MARKUP]), tmp_path / "a.html", MARKUP
     )
-
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
-        page, errors, requests = browser.new_page(), [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "a.html").as_uri())
-        yield page
-        browser.close()
-    assert not errors
-    assert len(requests) == 1
+    return browse(tmp_path / "a.html")
 
 
 def shown(page):

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 
 from tests import toy
 from tg_textgraph import InputError
+from tg_textgraph.classify.vectors import VectorCache
 from tg_textgraph.nn import RelationClassifier, Statement
 from tg_textgraph.nn.encoder import SpanEncoder
 from tg_textgraph.taxonomy import concepts
@@ -13,7 +14,6 @@ from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.patterns import Patterns
 from tg_textgraph.taxonomy.relations import SentenceVotes
 from tg_textgraph.taxonomy.seeds import read_seeds
-from tg_textgraph.taxonomy.vectors import VectorCache
 from tg_textgraph.text import TermIndex
 
 pytest.importorskip("nltk")

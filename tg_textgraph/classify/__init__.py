@@ -1,7 +1,21 @@
-"""Training models on text graphs, and scoring them."""
+"""The classifier, and training and scoring models on text graphs."""
 
+from tg_textgraph.classify.estimator import TextGraphClassifier
+from tg_textgraph.classify.evaluation import Evaluation
+from tg_textgraph.classify.explanation import Embeddings, Explanation
 from tg_textgraph.classify.recipe import Recipe, Result
 from tg_textgraph.classify.scores import Scores
 from tg_textgraph.classify.training import History, Schedule, train
 
-__all__ = ["History", "Recipe", "Result", "Schedule", "Scores", "train"]
+__all__ = [
+    "Embeddings",
+    "Evaluation",
+    "Explanation",
+    "History",
+    "Recipe",
+    "Result",
+    "Schedule",
+    "Scores",
+    "TextGraphClassifier",
+    "train",
+]

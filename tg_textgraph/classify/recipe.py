@@ -81,7 +81,7 @@ class Recipe:
             raise InputError("A schedule belongs to its model: start from Recipe(model) instead.")
         timing = {f.name: options.pop(f.name) for f in fields(Schedule) if f.name in options}
         recipe = replace(self, **options)
-        return replace(recipe, schedule=replace(recipe._schedule(), **timing)) if timing else recipe
+        return replace(recipe, schedule=replace(recipe.plan, **timing)) if timing else recipe
 
     def run(
         self,
@@ -101,13 +101,15 @@ class Recipe:
         device = choose_device(device)
         if data.edge_index is None or data.edge_weight is None:
             raise InputError("Recipe.run needs edge_index and edge_weight. Use train() instead.")
+        if data.y.dim() > 1:
+            raise InputError("For several labels per document, use train() or TextGraphClassifier.")
         data = copy.copy(data).to(device)
         for split in ("train_mask", "test_mask"):  # PyG's random splits also draw word nodes.
             data[split] = data[split] & (data.y >= 0)
         with seeded(seed, device):
             width = data.x.size(1) if data.x.is_floating_point() else int(data.x.max()) + 1
-            model = self._create(width, len(classes)).to(device)
-            history = train(model, data, self._schedule(), progress)
+            model = self.create(width, len(classes)).to(device)
+            history = train(model, data, self.plan, progress)
         with torch.no_grad():
             probabilities = model(data.x, data.edge_index, data.edge_weight).softmax(dim=1)
         counts = data.y[data.train_mask].bincount(minlength=len(classes))
@@ -120,12 +122,15 @@ class Recipe:
         documents = probabilities[data.node_type == DOCUMENT].cpu().numpy()
         return Result(model, history, list(classes), documents, scores)
 
-    def _schedule(self) -> Schedule:
+    @property
+    def plan(self) -> Schedule:
+        """The schedule in force."""
         return self.schedule or _SCHEDULES[self.model]
 
-    def _create(self, in_channels: int, out_channels: int) -> torch.nn.Module:
+    def create(self, in_channels: int, out_channels: int, **options: Any) -> torch.nn.Module:
+        """An untrained model. ``options`` go to its convolutions."""
         widths = in_channels, self.hidden_channels, out_channels
-        shape: dict[str, Any] = {"num_layers": self.num_layers, "dropout": self.dropout}
+        shape: Any = options | {"num_layers": self.num_layers, "dropout": self.dropout}
         if self.model == "text-gcn":
             return TextGCN(*widths, **shape)
         return GatedGCN(*widths, **shape, gate=self.gate, gate_first=self.gate_first)

@@ -7,6 +7,9 @@ from statistics import fmean
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text import Corpus
+
 
 @dataclass(frozen=True)
 class ClassScores:
@@ -27,11 +30,22 @@ class Scores:
 
     @classmethod
     def of(cls, true: np.ndarray, predicted: np.ndarray, classes: Sequence[Hashable]) -> "Scores":
-        """Score class numbers, which are positions in ``classes``."""
-        present = np.union1d(true, predicted)
+        """Score class numbers, which are positions in ``classes``, or columns of zeros and ones."""
+        several = true.ndim == 2
+        present = np.arange(len(classes)) if several else np.union1d(true, predicted)
         table = precision_recall_fscore_support(true, predicted, labels=present, zero_division=0)
         rows = [
             ClassScores(classes[number], float(precision), float(recall), float(f1), int(support))
             for number, precision, recall, f1, support in zip(present, *table, strict=True)
         ]
-        return cls(float(np.mean(true == predicted)), fmean(row.f1 for row in rows), rows)
+        right = (true == predicted).reshape(len(true), -1).all(axis=1)
+        return cls(float(right.mean()), fmean([row.f1 for row in rows] or [1]), rows)
+
+    @classmethod
+    def of_labels(cls, true: Sequence[Hashable], predicted: Sequence[Hashable]) -> "Scores":
+        """Score labels, or frozensets of them. Accuracy then asks for the whole set."""
+        both = Corpus([""] * 2 * len(true), [*true, *predicted])
+        targets = Targets.from_corpus(both, 0, 0, 0, check=False)
+        # scikit-learn would read fewer than two columns as something else.
+        y = np.pad(targets.y, [(0, 0), (0, 2)]) if targets.multi_label else targets.y
+        return cls.of(y[: len(true)], y[len(true) :], targets.classes)

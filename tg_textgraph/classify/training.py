@@ -79,28 +79,46 @@ class _Rows(NamedTuple):
 
     nodes: Tensor
     y: Tensor
+    weight: Tensor
 
     @classmethod
-    def of(cls, data: Data, mask: str) -> "_Rows":
-        labelled = data.y >= 0
+    def of(cls, data: Data, mask: str, weight: Tensor | None) -> "_Rows":
+        labelled = (data.y >= 0).view(len(data.y), -1).all(1)
         chosen = data.get(mask, torch.zeros_like(labelled))
         if chosen.dtype != torch.bool or chosen.shape != labelled.shape:
             raise InputError(f"data.{mask} must hold one boolean per node.")
         nodes = (chosen & labelled).nonzero().view(-1)
-        return cls(nodes, data.y[nodes])
+        weight = torch.ones(len(labelled)) if weight is None else weight
+        return cls(nodes, data.y[nodes], weight.view(len(labelled), -1).to(nodes.device)[nodes])
+
+    def loss(self, logits: Tensor) -> Tensor:
+        if self.y.dim() == 1:
+            losses = F.cross_entropy(logits, self.y, reduction="none")[:, None]
+        else:
+            losses = F.binary_cross_entropy_with_logits(logits, self.y.float(), reduction="none")
+        return (losses * self.weight).sum(1).mean()
+
+    def accuracy(self, logits: Tensor) -> Tensor:
+        right = logits.argmax(1) == self.y if self.y.dim() == 1 else ((logits > 0) == self.y).all(1)
+        return right.float().mean()
 
 
 def train(
-    model: torch.nn.Module, data: Data, schedule: Schedule | None = None, progress: bool = False
+    model: torch.nn.Module,
+    data: Data,
+    schedule: Schedule | None = None,
+    progress: bool = False,
+    weight: Tensor | None = None,
 ) -> History:
     """Fit any model that takes ``(x, edge_index, edge_weight)``, on the device it is on.
 
     It learns from ``data.train_mask`` and stops by ``data.val_mask``; with no validation rows,
-    it runs every epoch. The model is left in evaluation mode.
+    it runs every epoch. The model is left in evaluation mode. ``weight`` is a factor on each
+    node's loss. A ``data.y`` with a column of zeros and ones per class means several labels.
     """
     schedule = schedule or Schedule()
     data = copy.copy(data).to(next(model.parameters()).device)  # `to` works in place.
-    training, validation = _Rows.of(data, "train_mask"), _Rows.of(data, "val_mask")
+    training, validation = _Rows.of(data, "train_mask", weight), _Rows.of(data, "val_mask", weight)
     if not len(training.nodes):
         raise InputError("There are no training rows: data.train_mask has no labelled node.")
     graph = data.x, data.get("adj_t", data.edge_index), data.edge_weight
@@ -113,7 +131,7 @@ def train(
         for _ in epochs:
             model.train()
             optimizer.zero_grad()
-            loss = F.cross_entropy(model(*graph)[training.nodes], training.y)
+            loss = training.loss(model(*graph)[training.nodes])
             loss.backward()
             optimizer.step()
             rate.step()
@@ -126,8 +144,8 @@ def train(
 
             with torch.no_grad():
                 logits = model(*graph)[validation.nodes]
-            history.val_loss.append(F.cross_entropy(logits, validation.y).item())
-            history.val_accuracy.append((logits.argmax(1) == validation.y).float().mean().item())
+            history.val_loss.append(validation.loss(logits).item())
+            history.val_accuracy.append(validation.accuracy(logits).item())
             epochs.set_postfix_str(f"val accuracy {history.val_accuracy[-1]:.1%}", refresh=False)
             if schedule.stopping == "best" and history.val_loss[-1] == min(history.val_loss):
                 best = {name: value.clone() for name, value in model.state_dict().items()}

@@ -2,12 +2,13 @@
 
 import argparse
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 
 from tg_textgraph import InputError, __version__
-from tg_textgraph.cli import taxonomy, train
+from tg_textgraph.cli import predict, taxonomy, train
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,6 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     train.register(commands)
+    predict.register(commands)
     taxonomy.register(commands)
     options = parser.parse_args(arguments)
 
@@ -26,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = _show_warning
         try:
             options.run(options)
+        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         except (InputError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             return 2

@@ -1,7 +1,9 @@
 """Arguments that commands share."""
 
 import argparse
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -35,6 +37,10 @@ def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
     group = Group(parser, "reading the corpus")
     for role in roles:
         group.add(f"--{role}-column", "NAME", str, f"the {role} column, if its name is unusual")
+    if "label" in roles:
+        group.add(
+            "--label-separator", "TEXT", str, "what parts several labels in a cell, such as |"
+        )
     group.add_switch("--no-header", "header", "the table has no header: columns are 1, 2, ...")
     group.add("--encoding", "NAME", str, "the text encoding (default: UTF-8)")
     group.add(
@@ -53,5 +59,32 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="seeds everything (default: 0)"
     )
-    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    add_device(parser)
     parser.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+
+
+def add_cache(group: Group) -> None:
+    group.add("--cache", "DIR", Path, "for the encoders' work (default: your cache folder)")
+    group.add_switch("--no-cache", "cache", "keep none of the encoders' work")
+
+
+def hush_transformers(quiet: bool) -> None:
+    """It would list the weights of pretraining heads, which are rightly left unused.
+
+    These variables are read when the library is imported, which most runs never do.
+    """
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if quiet:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def prediction_rows(predictions: Iterable[tuple[str, Any, float]]) -> Iterator[tuple[str, ...]]:
+    from tg_textgraph.text.corpus import label_text
+
+    yield "id", "label", "confidence"
+    for name, label, confidence in predictions:
+        yield name, label_text(label), f"{confidence:.4f}"

@@ -45,8 +45,7 @@ def register(commands: Any) -> None:
     growth.add("--min-count", "N", int, "the fewest mentions of a term (default: by corpus size)")
     growth.add("--relation-encoder", "NAME", _model, "a masked model, or none (default: BERT)")
     growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: all-MiniLM-L6-v2)")
-    growth.add("--cache", "DIR", Path, "for the encoders' work (default: your cache folder)")
-    growth.add_switch("--no-cache", "cache", "keep none of the encoders' work")
+    common.add_cache(growth)
     parser.set_defaults(run=run, edits=edits, growth=growth)
 
 
@@ -54,15 +53,11 @@ def run(options: argparse.Namespace) -> None:
     check_writable(options.out)
     corpus = common.read(options, labelled=False)
 
-    from transformers.utils import logging
+    common.hush_transformers(options.quiet)
 
     from tg_textgraph.report import save_taxonomy_page
     from tg_textgraph.taxonomy import CoRel
 
-    # It would list the weights of BERT's pretraining heads, which are rightly left unused.
-    logging.set_verbosity_error()
-    if options.quiet:
-        logging.disable_progress_bar()
     corel = CoRel(
         device=options.device,
         seed=options.seed,

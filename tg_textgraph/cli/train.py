@@ -2,7 +2,7 @@
 
 import argparse
 import json
-import time
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from tg_textgraph._files import check_writable, write_csv
 from tg_textgraph.cli import common
 
 if TYPE_CHECKING:
-    from tg_textgraph.classify import Result
+    from tg_textgraph.classify import Evaluation
 
 
 def register(commands: Any) -> None:
@@ -21,12 +21,7 @@ def register(commands: Any) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("corpus", nargs="?", metavar="CORPUS", help="a file, or class folders")
     source.add_argument("--sample", action="store_true", help="use the built-in sample corpus")
-    parser.add_argument("--model", default="text-gcn", choices=["text-gcn", "gated-gcn"])
-    parser.add_argument(
-        "--preset",
-        choices=["paper", "paper-mr"],
-        help="the paper's preprocessing, counting and schedule; paper-mr drops no words",
-    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="gets the model, and report.html")
     parser.add_argument("--json", action="store_true", help="print the results as one object")
     parser.add_argument(
         "--predictions", type=Path, metavar="FILE", help="write id,label,confidence for every row"
@@ -34,29 +29,43 @@ def register(commands: Any) -> None:
     common.add_running(parser)
     common.add_reading(parser, "text", "label", "split", "id")
 
-    split = common.Group(parser, "splitting, where the corpus has no such rows")
-    split.add("--test-size", "SHARE", float, "labelled rows held out to score (default: 0.2)")
-    split.add("--val-size", "SHARE", float, "training rows held out to stop by (default: 0.1)")
+    parser.add_argument(
+        "--test-size", type=float, default=0.2, metavar="SHARE",
+        help="labelled rows held out to score, if none is marked so (default: 0.2)",
+    )  # fmt: skip
+
+    main = common.Group(parser, "the classifier")
+    main.add("--model", "NAME", str, "skip-gcn (default), text-gcn or gated-gcn")
+    main.add("--preset", "NAME", str, "paper or paper-mr: the papers' preprocessing and training")
+    main.add("--topics", "K", _number_or_word, "the number of LDA topic nodes, or auto")
+    main.add("--encoder", "NAME", str, "a Hugging Face model, whose frozen vectors become features")
+    main.add_switch("--transductive", "transductive", "let the test texts into the graph")
+    main.add("--class-weight", "NAME", str, "balanced, to make rare classes count as much")
+    main.add("--val-size", "SHARE", float, "training rows held out at a time (default: by model)")
+
+    encoding = common.Group(parser, "the encoder")
+    encoding.add("--max-length", "N", int, "the most tokens to read of a document (default: 128)")
+    common.add_cache(encoding)
 
     graph = common.Group(parser, "the graph")
     graph.add("--tokenizer", "NAME", str, "unicode (default), paper, treebank or whitespace")
     graph.add("--stop-words", "LIST", str, "english (default), none, or a UTF-8 file of words")
     graph.add("--stemmer", "NAME", str, "porter, or a language such as german")
-    graph.add("--min-count", "N", int, "drop rarer words (default: 5, or less in a small corpus)")
+    graph.add("--min-count", "N", int, "drop rarer words (default: by model and corpus)")
     graph.add("--max-df", "SHARE", float, "drop words in more than this share of documents")
     graph.add("--max-words", "N", int, "keep only the N commonest words")
     graph.add("--window", "N", int, "the sliding window's length (default: 20)")
-    graph.add("--counting", "NAME", str, "windows (default) or pairs")
+    graph.add("--counting", "NAME", str, "windows (default) or pairs; not for skip-gcn")
     graph.add("--min-pmi", "X", float, "drop word-word edges up to this weight (default: 0)")
     graph.add("--top-k", "N", int, "keep each word's N strongest word-word edges")
     graph.add_switch("--no-word-edges", "word_edges", "join words to documents only")
-    graph.add("--topics", "K", _number_or_word, "the number of LDA topic nodes, or auto")
     graph.add("--topic-scaling", "NAME", str, "degree (default), or the paper's probability")
     graph.add("--topic-weight", "X", float, "a factor on all topic edges (default: 1)")
     graph.add("--topics-per-document", "N", int, "keep each document's N likeliest topics")
     graph.add("--words-per-topic", "N", int, "keep each topic's N likeliest words")
 
-    recipe = common.Group(parser, "the model and its training")
+    recipe = common.Group(parser, "training: the first is for skip-gcn, the rest for the others")
+    recipe.add_switch("--no-self-training", "self_training", "guess no labels for unlabelled rows")
     recipe.add("--hidden-channels", "N", int, "the hidden size (default: 200)")
     recipe.add("--num-layers", "N", int, "the number of convolutions (default: 2)")
     recipe.add("--dropout", "SHARE", float, "on each layer's input (default: 0.5)")
@@ -68,7 +77,9 @@ def register(commands: Any) -> None:
     recipe.add("--weight-decay", "X", float, "the L2 penalty (default: 0)")
     recipe.add("--max-epochs", "N", int, "the most epochs to run (default: 200)")
     recipe.add("--patience", "N", int, "the epochs that early stopping looks back (default: 10)")
-    parser.set_defaults(run=run, split=split, graph=graph, recipe=recipe)
+    parser.set_defaults(
+        run=run, classifier=main, encoding_options=encoding, graph=graph, recipe=recipe
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -82,41 +93,58 @@ def run(options: argparse.Namespace) -> None:
         )
     if options.predictions:
         _check_output(options.predictions, options.corpus)
+    common.hush_transformers(options.quiet)
 
-    from tg_textgraph.classify import Recipe
-    from tg_textgraph.graph import TextGraphBuilder, graph_counts
-    from tg_textgraph.ops.device import choose_device
+    from tg_textgraph.classify import Evaluation, TextGraphClassifier
+    from tg_textgraph.classify.bundle import check_destination
 
-    device = choose_device(options.device)
-    recipe = Recipe.paper(options.model) if options.preset else Recipe(options.model)
-    recipe = recipe.replace(**options.recipe.given(options))
+    if options.out:
+        check_destination(options.out)
     graph_options = options.graph.given(options)
     if "stop_words" in graph_options:
         graph_options["stop_words"] = _stop_words(graph_options["stop_words"])
-    builder = TextGraphBuilder.from_preset(options.preset, seed=options.seed, **graph_options)
-
-    started = time.perf_counter()
-    data = builder.build(corpus, **{"test_size": 0.2} | options.split.given(options))
-    built = time.perf_counter()
-    counts = graph_counts(data)
-    result = recipe.run(
-        data, builder.classes_, seed=options.seed, device=device, progress=not options.quiet
+    classifier = TextGraphClassifier(
+        **options.classifier.given(options),
+        graph_options=graph_options,
+        model_options=options.recipe.given(options),
+        encoder_options=options.encoding_options.given(options),
+        seed=options.seed,
+        device=options.device,
+        progress=not options.quiet,
     )
-    no_scores: dict[str, Any] = {"accuracy": None, "macro_f1": None, "per_class": []}
-    summary = {
-        **(asdict(result.scores) if result.scores else no_scores),
-        "epochs": result.history.epochs,
-        "seconds": {"build": built - started, "train": time.perf_counter() - built},
-        "graph": counts,
-        "rows": {name: int(data[f"{name}_mask"].sum()) for name in ("train", "val", "test")},
-        "topic_words": builder.topic_model_.top_words() if builder.topic_model_ else [],
-        "model": options.model,
-        "seed": options.seed,
-        "device": str(device),
-    }
+    evaluation = Evaluation.run(classifier, corpus, options.test_size)
+
+    if options.out:
+        classifier.save(options.out)
     if options.predictions:
-        _write_predictions(options.predictions, corpus.ids, result)
-    print(json.dumps(summary) if options.json else _describe(summary))
+        rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
+        write_csv(options.predictions, common.prediction_rows(rows))
+    summary = _summary(evaluation)
+    print(json.dumps(summary) if options.json else _describe(summary), flush=True)
+    if options.out:
+        _write_report(evaluation, options)
+
+
+def _summary(evaluation: "Evaluation") -> dict[str, Any]:
+    classifier, scores = evaluation.classifier, evaluation.scores
+    return {
+        **(asdict(scores) if scores else {"accuracy": None, "macro_f1": None, "per_class": []}),
+        "calibration_error": evaluation.calibration_error,
+        "epochs": classifier.history_.epochs,
+        **classifier.summary_,
+        "rows": classifier.summary_["rows"] | {"test": len(evaluation.test_rows)},
+        "seed": classifier.seed,
+    }
+
+
+def _write_report(evaluation: "Evaluation", options: argparse.Namespace) -> None:
+    from tg_textgraph.report import save_classifier_page
+
+    page = options.out / "report.html"
+    if not options.quiet:
+        print(f"Saved the model. Training an SVM to compare with, for {page}", file=sys.stderr)
+    name = "the sample corpus" if options.sample else Path(options.corpus).name
+    save_classifier_page(evaluation, page, f"Classifier for {name}")
 
 
 def _number_or_word(text: str) -> int | str:
@@ -138,19 +166,14 @@ def _check_output(path: Path, corpus: str | None) -> None:
     check_writable(path.parent)
 
 
-def _write_predictions(path: Path, ids: list[str], result: "Result") -> None:
-    confidences = (f"{confidence:.4f}" for confidence in result.probabilities.max(axis=1))
-    rows = zip(ids, result.predictions, confidences, strict=True)
-    write_csv(path, [("id", "label", "confidence"), *rows])
-
-
 def _describe(summary: dict[str, Any]) -> str:
     graph, rows, seconds = summary["graph"], summary["rows"], summary["seconds"]
     nodes = [f"{graph[kind]:,} {kind}" for kind in ("documents", "words", "topics") if graph[kind]]
     lines = [
         f"Graph     {', '.join(nodes)}; built in {seconds['build']:.1f} s",
-        f"Rows      {rows['train']:,} train, {rows['val']:,} validation, {rows['test']:,} test",
-        f"Training  {summary['epochs']} epochs in {seconds['train']:.1f} s on {summary['device']}",
+        f"Rows      {rows['labelled']:,} labelled, "
+        f"{rows['unlabelled']:,} unlabelled, {rows['test']:,} test",
+        f"Training  {summary['model']}, in {seconds['train']:.1f} s on {summary['device']}",
     ]
     if summary["accuracy"] is None:
         return "\n".join([*lines, "There are no labelled test rows to score."])

@@ -32,39 +32,45 @@ class _Benchmark(TextGraphDataset):
             **options: Passed to :class:`TextGraphDataset`. They change the paper's preset;
                 ``preset=None`` starts from the builder's own defaults.
         """
-        folder = Path(root).expanduser() / self.name
-        if source is None:
-            corpus = _parse(*self._download_files(folder / "raw"))
-        elif Path(source).expanduser().is_dir():
-            corpus = _parse(*self._read_checkout(Path(source).expanduser()))
-        else:
-            corpus = read_corpus(source)
         options.setdefault("preset", self.preset)
-        super().__init__(folder, corpus, **options)
+        super().__init__(Path(root).expanduser() / self.name, self.read(root, source), **options)
+
+    @classmethod
+    def read(cls, root: StrPath, source: StrPath | None = None) -> Corpus:
+        """The texts, labels and splits alone, with no graph."""
+        if source is None:
+            return _parse(*cls._download_files(Path(root).expanduser() / cls.name / "raw"))
+        if Path(source).expanduser().is_dir():
+            return _parse(*cls._read_checkout(Path(source).expanduser()))
+        return read_corpus(source)
 
     @property
     def raw_file_names(self) -> list[str]:
-        return [f"data/{self.name}.txt", f"data/corpus/{self.name}.txt"]
+        return list(dict(self._files()))
 
-    def _files(self) -> list[tuple[str, str]]:
-        return list(zip(self.raw_file_names, self.checksums, strict=True))
+    @classmethod
+    def _files(cls) -> list[tuple[str, str]]:
+        names = f"data/{cls.name}.txt", f"data/corpus/{cls.name}.txt"
+        return list(zip(names, cls.checksums, strict=True))
 
-    def _download_files(self, folder: Path) -> list[bytes]:
+    @classmethod
+    def _download_files(cls, folder: Path) -> list[bytes]:
         try:
-            return [fetch(self.url + name, folder / name, blob) for name, blob in self._files()]
+            return [fetch(cls.url + name, folder / name, blob) for name, blob in cls._files()]
         except ConnectionError as error:
             raise ConnectionError(
-                f"{error} If you are offline, fetch {' and '.join(self.raw_file_names)} from "
-                f"{self.url} elsewhere and put them under {folder}, or pass a local copy as "
-                f"{type(self).__name__}(root, source=PATH)."
+                f"{error} If you are offline, fetch {' and '.join(dict(cls._files()))} from "
+                f"{cls.url} elsewhere and put them under {folder}, or pass a local copy as "
+                f"{cls.__name__}(root, source=PATH)."
             ) from error
 
-    def _read_checkout(self, folder: Path) -> list[bytes]:
+    @classmethod
+    def _read_checkout(cls, folder: Path) -> list[bytes]:
         contents = []
-        for name, checksum in self._files():
+        for name, checksum in cls._files():
             path = folder / name
             if not path.is_file() or blob_id(content := path.read_bytes()) != checksum:
-                raise InputError(f"{path} is missing, or differs from {self.url}{name}.")
+                raise InputError(f"{path} is missing, or differs from {cls.url}{name}.")
             contents.append(content)
         return contents
 

@@ -5,5 +5,14 @@ from tg_textgraph.graph.data import graph_counts
 from tg_textgraph.graph.lda import TopicModel
 from tg_textgraph.graph.nodes import Nodes
 from tg_textgraph.graph.transforms import LSAFeatures, ToHeteroData
+from tg_textgraph.graph.word_graph import WordGraph
 
-__all__ = ["LSAFeatures", "Nodes", "TextGraphBuilder", "ToHeteroData", "TopicModel", "graph_counts"]
+__all__ = [
+    "LSAFeatures",
+    "Nodes",
+    "TextGraphBuilder",
+    "ToHeteroData",
+    "TopicModel",
+    "WordGraph",
+    "graph_counts",
+]

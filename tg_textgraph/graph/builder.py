@@ -13,19 +13,17 @@ from sklearn.base import BaseEstimator
 from torch import Tensor
 from torch_geometric.data import Data
 
-from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed
+from tg_textgraph._errors import InputError, check_choice
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
-from tg_textgraph.graph.lda import TopicModel, choose_topic_count
+from tg_textgraph.graph.lda import TopicModel
 from tg_textgraph.graph.nodes import Nodes
+from tg_textgraph.graph.options import check_limits, check_word_options
 from tg_textgraph.graph.pmi import COUNTINGS, count_windows, pmi_edges
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.graph.topics import SCALINGS, TopicEdges
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.tokenize import Analyzer
 from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
-
-MAX_WINDOW = 1000
-MAX_TOPICS = 1000
 
 _PAPER = {"tokenizer": "paper", "min_count": 5, "counting": "pairs", "topic_scaling": "probability"}
 PRESETS: dict[str, dict[str, Any]] = {
@@ -113,12 +111,12 @@ class TextGraphBuilder(BaseEstimator):
         self._check_options()
         targets = Targets.from_corpus(corpus, val_size, test_size, self.seed)
 
-        tokens = Tokens.from_documents(corpus.texts, self._analyzer())
+        tokens = self._tokenize(corpus)
         words = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
         tokens = tokens.restrict(words)
         counts = tokens.counts()
         self.idf_ = np.log(len(corpus) / np.bincount(counts.indices))
-        self.topic_model_ = self._fit_topics(counts, words)
+        self.topic_model_ = TopicModel.of(counts, words, self.topics, self.seed)
         blocks = self._document_blocks(counts)
         if self.word_edges:
             blocks[WORD, WORD] = pmi_edges(
@@ -140,11 +138,8 @@ class TextGraphBuilder(BaseEstimator):
         Returns a bipartite ``(edge_index, edge_weight)``: sources are nodes of that graph, and
         targets are positions in ``texts``. Nothing is refitted, and unknown words are ignored.
         """
-        self._check_built()
-        tokens = Tokens.from_documents(as_corpus(texts).texts, self._analyzer())
-        blocks = self._document_blocks(tokens.restrict(self.nodes_.words).counts())
-        edges = sparse.hstack(list(blocks.values()), format="csr").tocoo()
-        warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), len(tokens))
+        edges = self._edges(texts)
+        warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), edges.shape[0])
         edge_index = np.stack([edges.col + len(self.nodes_.documents), edges.row])
         return torch.from_numpy(edge_index).long(), torch.from_numpy(edges.data)
 
@@ -161,16 +156,21 @@ class TextGraphBuilder(BaseEstimator):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a builder that has the same options."""
         topics, words = state["topics"], state["words"]
-        self.topic_model_ = None if topics is None else TopicModel(topics.numpy(), words)
+        self.topic_model_ = None if topics is None else TopicModel(np.asarray(topics), words)
         self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))
-        self.idf_ = state["idf"].numpy()
+        self.idf_ = np.asarray(state["idf"])
 
     def _analyzer(self) -> Analyzer:
         return Analyzer(self.tokenizer, self.stop_words, self.stemmer)
 
-    def _fit_topics(self, counts: sparse.csr_array, words: list[str]) -> TopicModel | None:
-        topics = choose_topic_count(counts, self.seed) if self.topics == "auto" else self.topics
-        return TopicModel.fit(counts, words, int(topics), self.seed) if topics else None
+    def _tokenize(self, texts: Corpus | Iterable[Document]) -> Tokens:
+        return Tokens.from_documents(as_corpus(texts).texts, self._analyzer())
+
+    def _edges(self, texts: Corpus | Iterable[Document]) -> sparse.coo_array:
+        """``[documents, words and topics]``."""
+        self._check_built()
+        counts = self._tokenize(texts).restrict(self.nodes_.words).counts()
+        return sparse.hstack(list(self._document_blocks(counts).values()), format="csr").tocoo()
 
     def _topic_edges(self, model: TopicModel) -> TopicEdges:
         pruning = self.topics_per_document, self.words_per_topic
@@ -191,21 +191,12 @@ class TextGraphBuilder(BaseEstimator):
             raise InputError("The builder has seen no corpus yet. Call build() first.")
 
     def _check_options(self) -> None:
-        check_seed(self.seed)
-        check_integer("window", self.window, 2, MAX_WINDOW)
+        check_word_options(self)
+        check_limits(self, "topics_per_document", "words_per_topic")
         check_choice("counting", self.counting, COUNTINGS)
         check_choice("topic_scaling", self.topic_scaling, SCALINGS)
-        if self.topics != "auto":
-            check_integer('topics, unless it is "auto",', self.topics, 0, MAX_TOPICS)
         if not 0 < self.topic_weight < math.inf:
             raise InputError(f"topic_weight must be above 0, not {self.topic_weight!r}.")
-        for name in ("min_count", "max_words", "top_k", "topics_per_document", "words_per_topic"):
-            if getattr(self, name) is not None:
-                check_integer(name, getattr(self, name), 1)
-        if not 0 < self.max_df <= 1:
-            raise InputError(f"max_df must be a share above 0 and up to 1, not {self.max_df!r}.")
-        if not self.min_pmi >= 0:
-            raise InputError(f"min_pmi must be 0 or more, not {self.min_pmi!r}.")
 
 
 def warn_of_wordless(wordless: int, documents: int) -> None:

@@ -44,6 +44,14 @@ class TopicModel:
         )
         return cls(lda.fit(counts.astype(np.float64)).components_, words)
 
+    @classmethod
+    def of(
+        cls, counts: sparse.csr_array, words: Sequence[str], topics: int | str, seed: int
+    ) -> Self | None:
+        """What a graph's option ``topics`` asks for: none, a number, or ``"auto"``."""
+        count = choose_topic_count(counts, seed) if topics == "auto" else int(topics)
+        return cls.fit(counts, words, count, seed) if count else None
+
     def __len__(self) -> int:
         return len(self.pseudo_counts)
 

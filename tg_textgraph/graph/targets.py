@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,31 +12,51 @@ from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_share, listing
 from tg_textgraph.text import Corpus
-from tg_textgraph.text.corpus import fold
+from tg_textgraph.text.corpus import each_label, fold
 
 UNLABELLED = -1
 
 
 @dataclass(frozen=True)
 class Targets:
-    """Per document, its class number and its split; ``-1`` and ``""`` if it has no label."""
+    """Per document, its class number and its split; ``-1`` and ``""`` if it has no label.
+
+    Where documents have several labels, ``y`` has a column of zeros and ones per class.
+    """
 
     classes: list[Hashable]
     y: np.ndarray
     splits: np.ndarray
 
     @classmethod
-    def from_corpus(cls, corpus: Corpus, val_size: float, test_size: float, seed: int) -> "Targets":
+    def from_corpus(
+        cls,
+        corpus: Corpus,
+        val_size: float,
+        test_size: float,
+        seed: int,
+        classes: list[Hashable] | None = None,
+        check: bool = True,
+    ) -> "Targets":
         """Keep the corpus's own splits, and draw from the training rows those it lacks."""
         check_share("val_size", val_size)
         check_share("test_size", test_size)
-        classes = _sorted(set(corpus.labels) - {None})
+        classes = classes or in_order(
+            {name for label in corpus.labels for name in each_label(label)}
+        )
         number = {label: i for i, label in enumerate(classes)}
-        y = np.array([number.get(label, UNLABELLED) for label in corpus.labels])
+        unlabelled = np.array([label is None for label in corpus.labels])
+        if corpus.multi_label:
+            y = np.zeros((len(corpus), len(classes)), np.int8)
+            for row, labels in enumerate(corpus.labels):
+                y[row, [number[label] for label in each_label(labels)]] = 1
+            y[unlabelled] = UNLABELLED
+        else:
+            y = np.array([number.get(label, UNLABELLED) for label in corpus.labels])
         splits = np.array([split or "train" for split in corpus.splits], dtype="U5")
-        splits[y == UNLABELLED] = ""
+        splits[unlabelled] = ""
         targets = cls(classes, y, splits)
-        if classes:
+        if classes and check:
             targets._check(corpus)
         random = np.random.default_rng(seed)
         if "test" not in splits:
@@ -45,12 +65,37 @@ class Targets:
             targets._hold_out("val", val_size, random, stratify=False)
         return targets
 
-    def attach(self, data: Data) -> Data:
-        """Set ``y`` and the three masks on a graph whose first nodes are the documents."""
-        others = (0, data.num_nodes - len(self.y))
-        data.y = torch.from_numpy(np.pad(self.y, others, constant_values=UNLABELLED)).long()
+    @property
+    def multi_label(self) -> bool:
+        return self.y.ndim == 2
+
+    def members(self) -> np.ndarray:
+        """``[documents, classes]``: whether each document is in each class."""
+        return self.y > 0 if self.multi_label else self.y[:, None] == np.arange(len(self.classes))
+
+    def strata(self) -> np.ndarray:
+        """The class by which to split each row: of several, the rarest; of none, one more."""
+        if not self.multi_label:
+            return self.y
+        members = self.members()
+        rarest = np.where(members, members.sum(axis=0), np.inf).argmin(axis=1)
+        return np.where(members.any(axis=1), rarest, len(self.classes))
+
+    def with_validation(self, share: float, seed: int) -> "Targets":
+        """A copy in which a share of the training rows validate, unless some rows do already."""
+        targets = replace(self, splits=self.splits.copy())
+        if "val" not in targets.splits:
+            targets._hold_out("val", share, np.random.default_rng(seed), stratify=False)
+        return targets
+
+    def attach(self, data: Data, nodes: np.ndarray | None = None) -> Data:
+        """Set ``y`` and the three masks. The documents are ``nodes``, by default the first."""
+        nodes = np.arange(len(self.y)) if nodes is None else nodes
+        data.y = torch.full((data.num_nodes, *self.y.shape[1:]), UNLABELLED)
+        data.y[nodes] = torch.from_numpy(self.y).long()
         for split in ("train", "val", "test"):
-            data[f"{split}_mask"] = torch.from_numpy(np.pad(self.splits == split, others))
+            data[f"{split}_mask"] = torch.zeros(data.num_nodes, dtype=torch.bool)
+            data[f"{split}_mask"][nodes[self.splits == split]] = True
         return data
 
     def _hold_out(
@@ -60,7 +105,7 @@ class Targets:
         rows = random.permutation(np.flatnonzero(self.splits == "train"))
         if not len(rows):
             return
-        classes = self.y[rows]
+        classes = self.strata()[rows]
         sizes = np.bincount(classes)
         rank = np.empty_like(rows)  # How many rows of the same class come earlier.
         rank[np.argsort(classes, kind="stable")] = np.concatenate(list(map(np.arange, sizes)))
@@ -71,7 +116,7 @@ class Targets:
         self.splits[rows[spare[: int(share * len(rows) + 1e-9)]]] = split
 
     def _check(self, corpus: Corpus) -> None:
-        taught = set(self.y[self.splits == "train"].tolist())
+        taught = set(np.flatnonzero(self.members()[self.splits == "train"].any(axis=0)).tolist())
         if not taught:
             raise InputError("There are no training rows: no labelled row is in the train split.")
         if len(taught) == 1:
@@ -95,7 +140,7 @@ class Targets:
             _warn(f"Labelled rows with no split are used for training: {unsplit} of them.")
 
 
-def _sorted(labels: Iterable[Any]) -> list[Hashable]:
+def in_order(labels: Iterable[Any]) -> list[Hashable]:
     try:
         return sorted(labels)
     except TypeError:  # Python labels may mix types that have no common order.

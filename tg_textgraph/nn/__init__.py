@@ -4,6 +4,15 @@ from tg_textgraph.nn.conv import TextGCNConv
 from tg_textgraph.nn.gated_conv import GatedGCNConv
 from tg_textgraph.nn.models import GatedGCN, TextGCN
 from tg_textgraph.nn.relation import RelationClassifier
+from tg_textgraph.nn.skip import SkipGCN
 from tg_textgraph.text.statement import Statement
 
-__all__ = ["GatedGCN", "GatedGCNConv", "RelationClassifier", "Statement", "TextGCN", "TextGCNConv"]
+__all__ = [
+    "GatedGCN",
+    "GatedGCNConv",
+    "RelationClassifier",
+    "SkipGCN",
+    "Statement",
+    "TextGCN",
+    "TextGCNConv",
+]

@@ -61,8 +61,8 @@ class TextGCNConv(MessagePassing):
         check_integer("in_channels", in_channels, 1)
         check_integer("out_channels", out_channels, 1)
         check_share("dropout", dropout)
-        self.in_channels = in_channels
-        self.out_channels = out_channels
+        self.in_channels = int(in_channels)
+        self.out_channels = int(out_channels)
         self.dropout = dropout
         self.normalize = normalize
         self.add_self_loops = normalize if add_self_loops is None else add_self_loops

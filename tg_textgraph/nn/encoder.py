@@ -33,16 +33,21 @@ class SpanEncoder(torch.nn.Module):
 
         super().__init__()
         check_integer("max_length", max_length, 8)
-        self.max_length = max_length
         try:
-            self.tokenizer = AutoTokenizer.from_pretrained(name)
+            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             # A checkpoint would otherwise load in the precision it was saved in.
-            self.model = AutoModel.from_pretrained(name, dtype=torch.float32)
+            self.model = AutoModel.from_pretrained(
+                name, dtype=torch.float32, trust_remote_code=False
+            )
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Could not load the model {name!r}: {str(error).splitlines()[0]} Check the name "
                 "and the network, or download the model elsewhere and give its folder."
             ) from error
+        if self.model.config.is_encoder_decoder:
+            self.model = self.model.get_encoder()
+        positions = getattr(self.model.config, "max_position_embeddings", max_length)
+        self.max_length = min(max_length, positions, self.tokenizer.model_max_length)
         self.width: int = self.model.config.hidden_size
         # What the model expects around a text, such as [CLS] and [SEP].
         bare, framed = (self._ids("a"), self.tokenizer("a")["input_ids"])
@@ -70,6 +75,15 @@ class SpanEncoder(torch.nn.Module):
         found = {span: (ends[2 * i + 1], ends[2 * i + 2]) for i, span in enumerate(order)}
         ids = (*self._before, *(token for part in parts for token in part), *self._after)
         return Encoded(ids, tuple(found[span] for span in range(len(spans))))
+
+    def tokenize_whole(self, texts: Sequence[str]) -> list[Encoded]:
+        """The start of each text, as one span that includes the model's own framing tokens."""
+        # No token is this long on average, and a tokenizer would read a whole book to cut it.
+        starts = [" ".join(text.split())[: 50 * self.max_length] for text in texts]
+        starts = [text.encode(errors="replace").decode() for text in starts]  # Lone surrogates.
+        options = {"truncation": True, "max_length": self.max_length, "split_special_tokens": True}
+        rows = [ids or self._ids("?") for ids in self.tokenizer(starts, **options)["input_ids"]]
+        return [Encoded(tuple(ids), ((0, len(ids)),)) for ids in rows]
 
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
         """``[texts, spans, width]``, for texts with equally many spans."""

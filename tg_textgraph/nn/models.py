@@ -31,10 +31,11 @@ class _Stack(torch.nn.Module):
     def embed(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
         """The output of the last hidden layer, ``[N, hidden_channels]``."""
         for conv in list(self.convs)[:-1]:
-            x = self._activate(conv(x, edge_index, edge_weight))
+            x = self.activate(conv(x, edge_index, edge_weight))
         return x
 
-    def _activate(self, x: Tensor) -> Tensor:
+    def activate(self, x: Tensor) -> Tensor:
+        """What follows each hidden convolution."""
         return x
 
 
@@ -68,7 +69,7 @@ class TextGCN(_Stack):
         widths = [in_channels, *[hidden_channels] * (num_layers - 1), out_channels]
         super().__init__(TextGCNConv(*io, dropout=dropout, **options) for io in pairwise(widths))
 
-    def _activate(self, x: Tensor) -> Tensor:
+    def activate(self, x: Tensor) -> Tensor:
         return x.relu()
 
 

@@ -29,7 +29,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     check_seed(seed)
     on_gpu = device.type == "cuda"
     with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if on_gpu else []):
-        torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(int(seed))
         if on_gpu:
-            torch.cuda.manual_seed_all(seed)
+            torch.cuda.manual_seed_all(int(seed))
         yield

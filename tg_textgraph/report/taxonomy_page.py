@@ -2,23 +2,15 @@
 
 from collections.abc import Iterator
 
-from jinja2 import Environment, PackageLoader
-
-from tg_textgraph._files import StrPath, write_text
+from tg_textgraph._files import StrPath
+from tg_textgraph.report.pages import write_page
 from tg_textgraph.taxonomy import Evidence, Taxonomy
 
 
 def save_taxonomy_page(taxonomy: Taxonomy, path: StrPath, title: str = "Taxonomy") -> None:
     """Write a searchable, collapsible tree with each node's cluster and evidence."""
-    pages = Environment(
-        loader=PackageLoader("tg_textgraph.report", ""),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    template = pages.get_template("taxonomy.html")
     seeds = sum(node.seed for node in taxonomy)
-    write_text(path, template.render(taxonomy=taxonomy, title=title, seeds=seeds, pieces=_pieces))
+    write_page("taxonomy.html", path, taxonomy=taxonomy, title=title, seeds=seeds, pieces=_pieces)
 
 
 def _pieces(evidence: Evidence) -> Iterator[tuple[str, str]]:

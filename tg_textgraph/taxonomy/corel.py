@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 
 from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed, listing
 from tg_textgraph._files import StrPath, check_writable
+from tg_textgraph.classify.vectors import VectorCache, cache_folder
 from tg_textgraph.nn.encoder import SpanEncoder
 from tg_textgraph.nn.relation import BERT, RelationClassifier
 from tg_textgraph.ops.device import choose_device, seeded
@@ -22,7 +23,6 @@ from tg_textgraph.taxonomy.relations import PairJudge, SentenceVotes
 from tg_textgraph.taxonomy.seeds import MAX_DEPTH, Edge, SeedSource, read_seeds
 from tg_textgraph.taxonomy.signals import Signals
 from tg_textgraph.taxonomy.tree import Node, Taxonomy
-from tg_textgraph.taxonomy.vectors import VectorCache
 from tg_textgraph.taxonomy.voting import Voting
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.terms import TermIndex
@@ -85,7 +85,7 @@ class CoRel:
             expand: Add children to this one node, and grow nothing else.
         """
         self._check_options()
-        device, cache = choose_device(self.device), self._cache_folder()
+        device, cache = choose_device(self.device), cache_folder(self.cache)
         ban, edges = [ban] if isinstance(ban, str) else list(ban or ()), list(edges or ())
         if any(isinstance(edge, str) or len(edge) != 2 for edge in edges):
             raise InputError("edges must be a list of (parent, child) pairs.")

@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tg_textgraph.classify.vectors import VectorCache
 from tg_textgraph.nn import RelationClassifier, Statement
 from tg_textgraph.nn.relation import SymmetricHead
 from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.patterns import Patterns
-from tg_textgraph.taxonomy.vectors import VectorCache
 
 Pair = tuple[int, int]
 PARENT, CHILD, NEITHER = range(3)

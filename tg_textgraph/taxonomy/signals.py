@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from tg_textgraph.classify.vectors import VectorCache
 from tg_textgraph.taxonomy.concepts import ConceptSpace
 from tg_textgraph.taxonomy.patterns import Patterns, usage_vectors
-from tg_textgraph.taxonomy.vectors import VectorCache
 from tg_textgraph.text.terms import TermIndex
 
 

@@ -25,7 +25,8 @@ class Corpus:
 
     Args:
         texts: One string, or one list of tokens, per document. A missing text is empty.
-        labels: Values of any hashable type. ``None``, NaN and blank strings mean no label.
+        labels: Values of any hashable type. ``None``, NaN and blank strings mean no label. For
+            several labels, a list or a set per document; ``labels`` then holds frozensets.
         splits: ``"train"``, ``"val"`` or ``"test"`` (or a usual synonym) per document.
         ids: Names for the documents; their positions by default.
     """
@@ -43,6 +44,9 @@ class Corpus:
         names = range(len(self)) if ids is None else ids
         self.ids = [str(name) for name in self._aligned("ids", names)]
         self.labels = list(map(_label, self._aligned("labels", labels), self.ids))
+        self.multi_label = any(isinstance(label, frozenset) for label in self.labels)
+        if self.multi_label:
+            self.labels = [None if one is None else each_label(one) for one in self.labels]
         self.splits = list(map(_split, self._aligned("splits", splits), self.ids))
 
     def __len__(self) -> int:
@@ -51,6 +55,12 @@ class Corpus:
     def __repr__(self) -> str:
         labelled = sum(label is not None for label in self.labels)
         return f"Corpus({len(self)} documents, {labelled} labelled)"
+
+    def select(self, rows: Iterable[int]) -> "Corpus":
+        """The documents at these positions."""
+        rows = list(rows)
+        columns: list[list[Any]] = [self.texts, self.labels, self.splits, self.ids]
+        return Corpus(*([column[row] for row in rows] for column in columns))
 
     def _aligned(self, name: str, values: Iterable[object] | None) -> list[Any]:
         column = [None] * len(self) if values is None else _column(name, values)
@@ -74,6 +84,16 @@ def as_corpus(
         texts.splits if splits is None else splits,
         texts.ids,
     )
+
+
+def each_label(label: Hashable) -> frozenset[Hashable]:
+    """A document's labels, whether it has none, one or several."""
+    return label if isinstance(label, frozenset) else frozenset({label} - {None})
+
+
+def label_text(label: object) -> str:
+    """A label as a file or a page shows it. Several are joined by a bar."""
+    return "|".join(sorted(map(str, label))) if isinstance(label, list | Set) else str(label)
 
 
 def fold(name: object) -> str:
@@ -111,9 +131,14 @@ def _document(text: object, row: int) -> Document:
 
 
 def _label(label: Any, document: str) -> Hashable:
+    if isinstance(label, list | Set | np.ndarray):
+        labels = frozenset(_label(one, document) for one in label) - {None}
+        if not any(isinstance(one, frozenset) for one in labels):
+            return labels
     if not isinstance(label, Hashable):
         raise InputError(
-            f"Document {document} has the label {label!r:.60}. Give each document one label."
+            f"Document {document} has the label {label!r:.60}. Give each document one label, or "
+            "one list of labels."
         )
     if _is_missing(label):
         return None

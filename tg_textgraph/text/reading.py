@@ -4,12 +4,14 @@ import gzip
 import math
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import resources
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tg_textgraph._errors import InputError, check_choice, listing
+from tg_textgraph._errors import InputError, check_choice, check_integer, listing
 from tg_textgraph._files import StrPath
 from tg_textgraph.text.columns import Columns
 from tg_textgraph.text.corpus import Corpus
@@ -23,6 +25,7 @@ def read_corpus(
     label_column: str | None = None,
     split_column: str | None = None,
     id_column: str | None = None,
+    label_separator: str | None = None,
     labelled: bool = True,
     header: bool = True,
     encoding: str = "utf-8-sig",
@@ -38,6 +41,7 @@ def read_corpus(
         label_column: Likewise for the labels.
         split_column: Likewise for the splits.
         id_column: Likewise for the ids.
+        label_separator: What stands between several labels in one cell, such as ``"|"``.
         labelled: Turn this off to ignore labels and splits, whatever their columns hold.
         header: Whether a table names its columns. If not, they are ``"1"``, ``"2"``, ...
         encoding: How the text is encoded. The default is UTF-8, with or without a byte-order mark.
@@ -46,8 +50,41 @@ def read_corpus(
     """
     columns = Columns(text_column, label_column, split_column, id_column, labelled)
     source = Source(Path(path).expanduser(), columns, encoding, header)
+    if label_separator == "":
+        raise InputError("The label separator must not be empty.")
+    with _explained(path, encoding):
+        return _collect(enumerate(_read_records(source, format)), label_separator)
+
+
+def stream_corpus(
+    path: StrPath,
+    size: int = 4096,
+    *,
+    text_column: str | None = None,
+    id_column: str | None = None,
+    header: bool = True,
+    encoding: str = "utf-8-sig",
+    format: str | None = None,
+) -> Iterator[Corpus]:
+    """Read the texts and ids of a file of any length, ``size`` documents at a time.
+
+    The other arguments are as for :func:`read_corpus`.
+    """
+    check_integer("size", size, 1)
+    columns = Columns(text=text_column, id=id_column, labelled=False)
+    source = Source(Path(path).expanduser(), columns, encoding, header)
+    with _explained(path, encoding):
+        records = enumerate(_read_records(source, format))
+        yield _collect(islice(records, size))
+        while more := list(islice(records, size)):
+            yield _collect(more)
+
+
+@contextmanager
+def _explained(path: StrPath, encoding: str) -> Iterator[None]:
+    """Give any failure to read its file, its cause and its remedy."""
     try:
-        return _collect(_read_records(source, format))
+        yield
     except UnicodeError as error:
         where = "".join(getattr(error, "__notes__", []))
         raise InputError(
@@ -86,13 +123,20 @@ def _read_records(source: Source, format: str | None) -> Iterator[Record]:
     return READERS[format](source)
 
 
-def _collect(records: Iterator[Record]) -> Corpus:
+def _collect(records: Iterable[tuple[int, Record]], separator: str | None = None) -> Corpus:
     texts, labels, splits, ids = [], [], [], []
     spellings: dict[str, str] = {}
-    for position, record in enumerate(records):
-        label, name = _as_text(record.get("label")), _as_text(record.get("id"))
-        if isinstance(label, str):  # Composed and decomposed accents spell the same label.
-            label = spellings.setdefault(unicodedata.normalize("NFC", label), label)
+
+    def spelled(cell: Any) -> Any:
+        """Composed and decomposed accents spell the same label."""
+        if isinstance(label := _as_text(cell), str):
+            return spellings.setdefault(unicodedata.normalize("NFC", label), label)
+        return list(map(spelled, label)) if isinstance(label, list) else label
+
+    for position, record in records:
+        label, name = spelled(record.get("label")), _as_text(record.get("id"))
+        if separator and isinstance(label, str) and not is_blank(label):
+            label = [spelled(part.strip()) for part in label.split(separator)]
         texts.append(_as_text(record["text"]))
         labels.append(label)
         splits.append(record.get("split"))

@@ -45,6 +45,21 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def documents(self) -> np.ndarray:
+        """The document of each token."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def select(self, rows: np.ndarray) -> "Tokens":
+        """Some of the documents, in the given order, with only the words that they hold."""
+        lengths = np.diff(self.offsets)[rows]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        ids = self.ids[
+            np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        ]
+        held = np.bincount(ids, minlength=len(self.words)) > 0
+        words = [self.words[word] for word in np.flatnonzero(held)]
+        return Tokens((np.cumsum(held, dtype=np.int32) - 1)[ids], offsets, words)
+
     def restrict(self, vocabulary: Sequence[str]) -> "Tokens":
         """Number the words as ``vocabulary`` does, and drop the tokens outside it."""
         return self._renumber(self.words, vocabulary)

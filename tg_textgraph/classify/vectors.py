@@ -8,13 +8,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from platformdirs import user_cache_path
 from tqdm.auto import tqdm
 
 from tg_textgraph._errors import InputError
+from tg_textgraph._files import StrPath, check_writable
 from tg_textgraph.nn.encoder import Encoded, SpanEncoder
 
 FORMAT_VERSION = 1
 _BATCH = 64
+
+
+def cache_folder(cache: StrPath | bool) -> Path | None:
+    """``True`` is the user's cache folder, and ``False`` is none."""
+    if cache is False:
+        return None
+    folder = user_cache_path("tg_textgraph") if cache is True else Path(cache).expanduser()
+    check_writable(folder)
+    return folder
 
 
 class VectorCache:
@@ -30,7 +41,8 @@ class VectorCache:
         for weight in encoder.state_dict().values():
             if weight.is_floating_point():
                 digest.update(weight.flatten()[::97].cpu().numpy().tobytes())
-        name = f"vectors-v{FORMAT_VERSION}-{digest.hexdigest()[:24]}.sqlite"
+        self.fingerprint = digest.hexdigest()[:24]
+        name = f"vectors-v{FORMAT_VERSION}-{self.fingerprint}.sqlite"
         self.path = ":memory:" if folder is None else folder / name
 
     def __call__(self, texts: Sequence[Encoded], task: str) -> np.ndarray:

@@ -1,0 +1,108 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from tg_textgraph import InputError, TextGraphClassifier
+
+FIXTURES = Path(__file__).parent / "bundles-v1"
+TOY = ["red apple", "green apple", "fast car", "old car"], [1, 1, -1, -1]
+
+
+def test_a_loaded_classifier_is_the_saved_one(fitted, test, tmp_path, device):
+    fitted.save(tmp_path)
+    loaded = TextGraphClassifier.load(tmp_path, device=str(device))
+    assert sorted(file.suffix for file in tmp_path.iterdir()) == [".json", ".safetensors"]
+    tolerance = 1e-12 if device.type == "cpu" else 1e-2
+    np.testing.assert_allclose(
+        loaded.predict_proba(test[0]), fitted.predict_proba(test[0]), atol=tolerance
+    )
+    assert str(loaded.explain(test[0][0])) == str(fitted.explain(test[0][0])) or tolerance > 1e-9
+    assert loaded.top_words() == fitted.top_words()
+    assert (loaded.history_, loaded.summary_) == (fitted.history_, fitted.summary_)
+    assert loaded.set_params(device="cpu").get_params() == fitted.get_params()
+
+
+@pytest.mark.parametrize("name", ["skip-gcn", "gated-gcn"])
+def test_version_1_bundles_still_open_and_predict_alike(name):
+    expected = json.loads((FIXTURES / "expected.json").read_text())
+    found = TextGraphClassifier.load(FIXTURES / name).predict_proba(expected["texts"])
+    np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
+def test_options_and_label_types_survive(tmp_path):
+    options = {"class_weight": {1: np.float32(2)}, "graph_options": {"stop_words": {"old"}}}
+    classifier = TextGraphClassifier(**options, seed=np.int64(3)).fit(*TOY)
+    classifier.set_params(model="text-gcn").save(tmp_path)  # What was fitted is what is saved.
+    loaded = TextGraphClassifier.load(tmp_path)
+    assert loaded.predict(["apple", "car"]).tolist() == [1, -1]
+    assert (loaded.class_weight, loaded.graph_options) == ({1: 2}, {"stop_words": ["old"]})
+
+
+def test_an_own_tokenizer_must_be_given_again(tmp_path):
+    TextGraphClassifier(graph_options={"tokenizer": str.split}).fit(*TOY).save(tmp_path)
+    with pytest.raises(InputError, match="your own tokenizer"):
+        TextGraphClassifier.load(tmp_path)
+    assert TextGraphClassifier.load(tmp_path, tokenizer=str.split).predict(["car"]) == [-1]
+
+
+def test_an_encoder_may_move_but_not_change(tiny_bert, tmp_path):
+    from transformers import AutoModel
+
+    options = {"encoder": tiny_bert, "encoder_options": {"cache": tmp_path / "cache"}}
+    TextGraphClassifier(**options).fit(*TOY).save(tmp_path / "model")
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+    moved = {"encoder": shutil.copytree(tiny_bert, tmp_path / "moved"), "cache": False}
+    assert TextGraphClassifier.load(tmp_path / "model", **moved).predict(["red apple"]) == [1]
+    model = AutoModel.from_pretrained(tiny_bert)
+    torch.nn.init.normal_(model.embeddings.word_embeddings.weight)
+    model.save_pretrained(moved["encoder"])
+    with pytest.raises(InputError, match="not the one"):
+        TextGraphClassifier.load(tmp_path / "model", **moved)
+
+
+@pytest.mark.parametrize("pattern", ["*.json", "*.safetensors"])
+def test_a_truncated_file_is_named(tmp_path, pattern):
+    (file,) = shutil.copytree(FIXTURES / "skip-gcn", tmp_path / "model").glob(pattern)
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(InputError, match=f"{file.name} is.* damaged"):
+        TextGraphClassifier.load(tmp_path / "model")
+
+
+def test_a_later_format_is_refused(tmp_path):
+    file = shutil.copytree(FIXTURES / "skip-gcn", tmp_path / "model") / "model.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match="Upgrade"):
+        TextGraphClassifier.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("failing", ["weights", "model.json"])
+def test_an_interrupted_save_leaves_the_earlier_model(tmp_path, monkeypatch, failing):
+    TextGraphClassifier().fit(*TOY).save(tmp_path)
+    later, replace = (
+        TextGraphClassifier().fit(TOY[0], list("ffvv"), sample_weight=[1, 2, 3, 4]),
+        Path.replace,
+    )
+
+    def interrupted(self, target):
+        if target.name.startswith(failing):
+            raise KeyboardInterrupt
+        return replace(self, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            later.save(tmp_path)
+    assert TextGraphClassifier.load(tmp_path).predict(["car"]) == [-1]
+    later.save(tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_another_programs_file_is_not_replaced(tmp_path):
+    (tmp_path / "model.json").write_text("{}")
+    with pytest.raises(InputError, match="would replace"):
+        TextGraphClassifier().fit(*TOY).save(tmp_path)
+    assert (tmp_path / "model.json").read_text() == "{}"

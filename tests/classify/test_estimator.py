@@ -1,0 +1,208 @@
+import copy
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from tg_textgraph import InputError, TextGraphClassifier
+from tg_textgraph.classify import Evaluation, Recipe
+from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.text import Corpus, read_corpus, sample_corpus
+
+TOY = ["red apple", "green apple", "sweet pear", "fast car", "old car", "slow truck"]
+
+
+def test_it_labels_unseen_text(fitted, test):
+    texts, labels = test
+    probabilities = fitted.predict_proba(texts)
+    assert fitted.classes_.tolist() == ["business", "food", "science", "sport"]
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    assert fitted.predict(texts).tolist() == fitted.classes_[probabilities.argmax(axis=1)].tolist()
+    assert fitted.score(texts, labels) == np.mean(fitted.predict(texts) == labels)
+    # The tiny encoder's vectors are noise here, and they are all that Text GCN then has to go by.
+    assert fitted.score(texts, labels) > (0.4 if fitted.encoder and fitted.model else 0.85)
+
+
+def test_a_prediction_does_not_depend_on_the_batch(fitted, test):
+    alone = np.vstack([fitted.predict_proba([text]) for text in test[0]])
+    tolerance = 1e-2 if fitted.encoder else 1e-9  # Padding can change a vector's last bit.
+    np.testing.assert_allclose(fitted.predict_proba(test[0][::-1])[::-1], alone, atol=tolerance)
+
+
+def test_copies_predict_alike_and_clones_start_again(fitted, test):
+    for other in (copy.deepcopy(fitted), pickle.loads(pickle.dumps(fitted))):
+        np.testing.assert_array_equal(other.predict_proba(test[0]), fitted.predict_proba(test[0]))
+    assert clone(fitted).get_params() == fitted.get_params()
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(test[0])
+
+
+def test_pipeline_and_grid_search(train, test):
+    steps = FunctionTransformer(lambda table: table["text"]), TextGraphClassifier(val_size=0)
+    grid = {"textgraphclassifier__graph_options": [{"max_words": 40}, None]}
+    search = GridSearchCV(make_pipeline(*steps), grid, cv=2, scoring="neg_log_loss")
+    with pytest.warns(UserWarning, match="no usable word"):
+        search.fit(pd.DataFrame({"text": train[0]}), pd.Series(train[1]))
+    assert is_classifier(search)
+    assert search.best_index_ == 1
+    assert np.mean(search.predict(pd.DataFrame({"text": test[0]})) == test[1]) > 0.85
+
+
+def test_test_rows_leave_no_trace_and_a_seed_repeats(classifier, train, test, device):
+    before = torch.get_rng_state()
+    whole = clone(classifier).fit(sample_corpus()).predict_proba(test[0])
+    tolerance = 0 if device.type == "cpu" else 0.05
+    np.testing.assert_allclose(classifier.fit(*train).predict_proba(test[0]), whole, atol=tolerance)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_transductive_training_reads_test_texts_but_not_their_labels(classifier, test):
+    corpus = sample_corpus()
+    wrong = [
+        "food" if split == "test" else label
+        for label, split in zip(corpus.labels, corpus.splits, strict=True)
+    ]
+    classifier.set_params(transductive=True).fit(corpus, wrong)
+    assert classifier.summary_["graph"]["documents"] == 120
+    assert np.mean(classifier.transduction_[np.array(corpus.splits) == "test"] == test[1]) > 0.85
+
+
+def test_a_preset_is_the_papers_run():
+    builder = TextGraphBuilder.from_preset("paper-mr")
+    result = Recipe.paper().run(builder.build(sample_corpus()), builder.classes_, device="cpu")
+    classifier = TextGraphClassifier(preset="paper-mr", device="cpu").fit(sample_corpus())
+    assert classifier.history_ == result.history
+    assert classifier.transduction_.tolist() == result.predictions
+
+
+def test_unlabelled_text_teaches_new_words(classifier):
+    linking = ["apple mango juice", "pear mango salad", "car tractor engine", "truck tractor wheel"]
+    classifier.set_params(val_size=0).fit(TOY, list("fffvvv"), unlabelled=linking * 3)
+    assert classifier.predict(["mango", "tractor"]).tolist() == ["f", "v"]
+
+
+def test_wordless_documents_get_the_priors_and_one_warning(classifier):
+    with pytest.warns(UserWarning, match="2 of 8") as caught:
+        classifier.fit([*TOY, "", "of the"], list("fffvvvvv"))
+    assert len(caught) == 1
+    with pytest.warns(UserWarning, match="3 of 4") as caught:
+        probabilities = classifier.predict_proba(["", "the of", "zzyzx apples", "apple"])
+    assert len(caught) == 1
+    np.testing.assert_allclose(probabilities[:3], [[3 / 8, 5 / 8]] * 3)
+
+
+@pytest.mark.parametrize(
+    "pair", [(1, -1), (True, False), ("01", "1"), (1, "one"), ((1, 2), (3, 4))]
+)
+def test_labels_keep_their_type(pair):
+    classifier = TextGraphClassifier().fit(TOY, [pair[0]] * 3 + [pair[1]] * 3)
+    found = classifier.predict(["apple", "car"]).tolist()
+    assert [(type(label), label) for label in found] == [(type(label), label) for label in pair]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["我喜欢吃苹果", "苹果很甜", "这辆汽车很快", "汽车坏了"],
+        ["Größe café", "cafe\u0301 süß", "машина едет", "자동차 машина"],
+        [["red apple", "x"], ["red apple"], ["fast car", "y"], ["fast car"]],
+    ],
+)
+def test_any_script_and_token_lists(texts):
+    classifier = TextGraphClassifier().fit(texts[::2], ["a", "b"])
+    assert classifier.predict(texts[1::2]).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("form", [list, np.array, sparse.csr_array, pd.DataFrame, "lists"])
+def test_several_labels_come_back_in_their_form(classifier, form):
+    texts = ["red apple", "green apple", "red car", "green car", "green tea"] * 8
+    matrix = [[1, 0, 1], [1, 0, 0], [0, 1, 1], [0, 1, 0], [0, 0, 0]] * 8
+    lists = [[name for name, has in zip("acr", row, strict=True) if has] for row in matrix]
+    y = lists if form == "lists" else form(matrix)
+    predicted = classifier.set_params(val_size=0.25).fit(texts, y).predict(texts)
+    assert predicted == lists if form == "lists" else predicted.tolist() == matrix
+    assert classifier.score(texts, y) == 1
+
+
+def test_weights_move_an_ambiguous_document(classifier):
+    texts, labels = ["apple", "car", *["jaguar"] * 8], list("fvfffffvvv")
+    classifier.set_params(val_size=0)
+    assert classifier.fit(texts, labels).predict(["jaguar"]) == ["f"]
+    assert classifier.fit(texts, labels, sample_weight=[1] * 7 + [4] * 3).predict(["jaguar"]) == [
+        "v"
+    ]
+    assert classifier.set_params(class_weight={"v": 4}).fit(texts, labels).predict(["jaguar"]) == [
+        "v"
+    ]
+
+
+def test_balanced_weights_favour_the_rare_class(classifier):
+    texts, labels = [*["apple"] * 20, *["jaguar"] * 5, "car"], list("f" * 23 + "vvv")
+    classifier.set_params(val_size=0, class_weight="balanced")
+    assert classifier.fit(texts, labels).predict(["jaguar"]) == ["v"]
+
+
+@pytest.mark.parametrize(
+    ("options", "data", "message"),
+    [
+        ({}, (TOY, list("fffvv")), "6 texts but 5 labels"),
+        ({}, ("red apple", ["f"]), "not one string"),
+        ({}, (TOY,), "no training rows"),
+        ({}, (TOY, ["f"] * 6), "one class only"),
+        ({}, (["the", "of"], ["f", "v"]), "only stop words"),
+        ({}, (TOY, np.full((6, 2), 2)), "only 0 and 1"),
+        ({"model": "svm"}, None, "skip-gcn"),
+        ({"model": "skip-gcn", "preset": "paper"}, None, "papers' models"),
+        ({"class_weight": {"x": 2}}, None, "no row has"),
+        ({"class_weight": "auto"}, None, "balanced"),
+        ({"graph_options": {"counting": "pairs"}}, None, "no option 'counting'"),
+        ({"model": "text-gcn", "graph_options": {"window": 1}}, None, "window"),
+        ({"val_size": 1}, None, "val_size"),
+        ({"topics": -1}, None, "topics"),
+    ],
+)
+def test_bad_input_names_its_cause(options, data, message):
+    with pytest.raises(InputError, match=message):
+        TextGraphClassifier(**options).fit(*data or (TOY, list("fffvvv")))
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.tuples(st.text("ab c!é", max_size=12), st.sampled_from([None, 0, 1, 2])), max_size=8
+    ),
+    st.sampled_from([0, 3]),
+)
+def test_any_tiny_corpus_gives_finite_probabilities(rows, topics):
+    texts, labels = zip(("apple", 0), ("car", 1), *rows, strict=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*no usable word")
+        classifier = TextGraphClassifier(topics=topics).fit(texts, labels)
+        np.testing.assert_allclose(classifier.predict_proba([*texts, "new"]).sum(axis=1), 1)
+
+
+def test_a_label_seen_only_in_test_rows_is_a_mistake_with_a_warning():
+    corpus = Corpus([*TOY, "apple", "car"], list("fffvvvfx"), ["train"] * 6 + ["test"] * 2)
+    with pytest.warns(UserWarning, match="No training row has these labels: 'x'"):
+        evaluation = Evaluation.run(TextGraphClassifier(), corpus)
+    assert evaluation.scores.accuracy == evaluation.svm_scores.accuracy == 0.5
+    assert [mistake[:3] for mistake in evaluation.mistakes()] == [("7", "x", "v")]
+
+
+def test_r8_beats_the_svm_and_is_calibrated(shared):
+    corpus = read_corpus(shared / "classification/r8.jsonl.gz")
+    evaluation = Evaluation.run(TextGraphClassifier(), corpus)
+    assert evaluation.scores.accuracy > max(0.978, evaluation.svm_scores.accuracy)
+    assert evaluation.calibration_error < 0.03

@@ -1,0 +1,139 @@
+"""The classifier's parts, each against a slow or independent way to the same result."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import special
+from sklearn.svm import LinearSVC
+
+from tg_textgraph import TextGraphClassifier
+from tg_textgraph.classify import Recipe, solver
+from tg_textgraph.classify.calibration import Calibration, calibration_error
+from tg_textgraph.classify.pseudo_labels import confident, look_alike, match_shares
+from tg_textgraph.classify.tuning import climb, draw_folds
+from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.nn.frozen import FrozenGCN, WithHead
+from tg_textgraph.text import Corpus
+
+
+def dense(data, *edge_type):
+    source, _, target = edge_type
+    rows = len(data[target].x if target == "document" else data[target].n_id)
+    edges = data[edge_type]
+    matrix = torch.zeros(rows, len(data[source].n_id), dtype=torch.float64)
+    return matrix.index_put_(tuple(edges.edge_index.flip(0)), edges.edge_weight, accumulate=True)
+
+
+def test_the_solver_finds_liblinears_optimum_on_explicit_features(train, device, monkeypatch):
+    monkeypatch.setattr(solver, "_GAP", 1e-8)
+    graph = WordGraph().fit(train[0])
+    data, y = graph.attach(train[0]), np.unique(train[1], return_inverse=True)[1]
+    members = torch.eye(4)[y].to(device)
+    problem = solver.Problem(data, graph.sizes, 4, device)
+    gates = problem.gates(members)
+    variances = {f"convs.{kind}.weight": gate for kind, gate in gates.items()}
+    variances |= {"weight": 0.5, "bias": 1.0}
+    scores = problem.solve(2 * members - 1, 2 * torch.ones_like(members), variances, lambda _: None)
+    torch.testing.assert_close(problem.whole_model().cpu()(data), scores.cpu(), atol=1e-4, rtol=0)
+
+    routes = {kind: dense(data, kind, "in", "document") for kind in ("word", "phrase")}
+    routes["piece"] = dense(data, "word", "spells", "document") @ dense(data, "piece", "in", "word")
+    holders = (routes["word"] > 0).T.float() @ members.cpu()
+    torch.testing.assert_close(gates["word"].cpu(), solver.gate(holders, graph.sizes["word"]))
+    for column in range(4):
+        scaled = [x * gates[kind][:, column].sqrt().cpu() for kind, x in routes.items()]
+        x = torch.cat([*scaled, data["document"].x * 0.5**0.5], dim=1)
+        expected = LinearSVC(C=2, tol=1e-8, max_iter=10**5).fit(x, y == column).decision_function(x)
+        np.testing.assert_allclose(scores[:, column].cpu(), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("encoded", [0, 5])
+@pytest.mark.parametrize(
+    "recipe", [Recipe(num_layers=1), Recipe(num_layers=3), Recipe("gated-gcn", gate="gtu")]
+)
+def test_a_frozen_model_equals_the_whole_graph_with_one_way_edges(sample, recipe, encoded):
+    (data, builder), texts = sample, ["The team won the match", "fresh garlic", "zzyzx team"]
+    size, words = data.num_nodes, builder.nodes_.slice("word")
+    edge_index, edge_weight = builder.connect(texts)
+    data.edge_index = torch.cat([data.edge_index, edge_index + torch.tensor([[0], [size]])], dim=1)
+    data.edge_weight = torch.cat([data.edge_weight, edge_weight])
+    data.x = torch.randn(size + 3, encoded) if encoded else torch.arange(size + 3)[:, None]
+    model = WithHead(recipe.create(encoded or size + 3, 4), encoded).eval().requires_grad_(False)
+    model.head.normal_()
+    if encoded:
+        data.x[words] = 0
+    else:
+        model.stack.convs[0].weight[size:] = 0
+
+    count = len(builder.nodes_.words)
+    frozen = FrozenGCN(recipe.create(encoded or count + 1, 4, normalize=False), count, encoded)
+    embeddings, scores = frozen.freeze(model, data, words)
+    edge_index[0] -= words.start
+    x = data.x[size:, :encoded].double()
+    found = frozen(x, edge_index, *frozen.normalize(edge_index, edge_weight.double(), 3))
+    torch.testing.assert_close([t.float() for t in found], [embeddings[size:], scores[size:]])
+
+
+def test_validation_rows_stay_out_of_the_graph_that_they_judge(monkeypatch):
+    texts = ["red apple", "fast car", "green apple", "old car", "apple quince", "car zeppelin"]
+    corpus = Corpus(texts, list("fvfvfv"), ["train"] * 4 + ["val"] * 2)
+    assert "quince" not in TextGraphClassifier("text-gcn").fit(corpus).embeddings("word").names
+
+    seen, fit = [], WordGraph.fit
+    monkeypatch.setattr(WordGraph, "fit", lambda self, t: seen.append(t.words) or fit(self, t))
+    classifier = TextGraphClassifier().fit(corpus)
+    assert ["quince" in words for words in seen] == [True, False]
+    assert dict(classifier.explain("zeppelin", "v").words)["zeppelin"] > 0  # They train last.
+
+
+def test_folds_are_disjoint_and_spare_a_class_with_one_row():
+    targets = Targets.from_corpus(Corpus([""] * 24, [0, *[1] * 20, 2, 2, None]), 0, 0, 0)
+    folds = draw_folds(targets, 0.2, seed=0)
+    assert sorted(np.concatenate(folds)) == list(range(1, 23))
+    assert [np.sum(targets.y[fold] == 1) for fold in folds] == [4] * 5
+
+
+def test_climbing_reaches_the_nearest_step_to_the_best():
+    def loss(settings):
+        return 100 + 10 * np.log(settings["a"] / 12) ** 2 + 10 * np.log(settings["b"] / 0.3) ** 2
+
+    assert climb({"a": 1, "b": 1, "c": 1}, loss) == {"a": 16, "b": 0.25, "c": 1}
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_calibration_recovers_the_true_slope(multi_label):
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(20000, 3))
+    truth = Calibration([0.5], [2.5, 1.0], multi_label, -1.0 * multi_label)
+    assert truth.logits(np.array([0, 0.5, 1.5])) - truth.intercept == pytest.approx(
+        [-0.75, 0.5, 1.5]
+    )
+    shares = truth.probabilities(scores)
+    members = random.random(shares.shape) < shares if multi_label else random.multinomial(1, shares)
+    found = Calibration([0.5], [1, 1], multi_label).fit(scores, members, np.ones((20000, 1)))
+    assert [*found.slopes, found.intercept] == pytest.approx(
+        [*truth.slopes, truth.intercept], abs=0.1
+    )
+
+
+def test_calibration_error_by_hand():
+    error = calibration_error(np.array([1.0, 1.0, 0.5, 0.5]), np.array([True, False, True, True]))
+    assert error == (1 + 1) / 4
+
+
+def test_guesses_are_taken_within_each_class_and_at_the_given_shares():
+    scores = np.array([[9, 0], [8, 0], [0, 1], [0, 2]])
+    assert confident(scores, 0.5).tolist() == [0, -1, -1, 1]
+    matched = match_shares(np.random.default_rng(0).normal(size=(99, 2)), np.array([0.9, 0.1]))
+    assert special.softmax(matched, axis=1).mean(axis=0) == pytest.approx([0.9, 0.1], abs=1e-3)
+
+
+def test_a_balanced_pick_from_a_skewed_pool_is_noticed():
+    random = np.random.default_rng(0)
+
+    def draw(first, second):
+        return np.eye(20)[[0] * first + [1] * second] + random.normal(0, 0.2, (first + second, 20))
+
+    assert look_alike(draw(18, 2), draw(900, 100), seed=0)
+    assert not look_alike(draw(10, 10), draw(900, 100), seed=0)

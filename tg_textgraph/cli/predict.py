@@ -1,0 +1,43 @@
+"""``tg-textgraph predict``: a saved classifier's labels for a file of any length."""
+
+import argparse
+import io
+import sys
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from tg_textgraph._files import write_rows
+from tg_textgraph.cli import common
+
+
+def register(commands: Any) -> None:
+    summary = "Label a corpus with a saved classifier, and print id,label,confidence as CSV."
+    parser = commands.add_parser("predict", help=summary, description=summary)
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL_DIR", help="the --out of train or assign"
+    )
+    parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
+    common.add_device(parser)
+    common.add_reading(parser, "text", "id")
+    moved = common.Group(parser, "for a classifier with an encoder")
+    moved.add("--encoder", "NAME", str, "where the same encoder is now")
+    common.add_cache(moved)
+    parser.set_defaults(run=run, moved=moved)
+
+
+def run(options: argparse.Namespace) -> None:
+    from tg_textgraph.text import stream_corpus
+
+    corpora = stream_corpus(options.corpus, **options.reading.given(options))
+    first = next(corpora)  # A file that cannot be read fails before the model loads.
+
+    from tg_textgraph import TextGraphClassifier
+
+    common.hush_transformers(quiet=True)
+    classifier = TextGraphClassifier.load(
+        options.model, device=options.device, **options.moved.given(options)
+    )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    write_rows(sys.stdout, common.prediction_rows(classifier.stream(chain([first], corpora))))

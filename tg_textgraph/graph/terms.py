@@ -1,0 +1,34 @@
+"""What a document holds besides its words: their order, their places and their spelling."""
+
+import numpy as np
+
+from tg_textgraph.text.vocabulary import Tokens
+
+PHRASE_BASE = 2**31
+_PIECE_LENGTH = 4
+_LETTERS_READ = 24
+# A title or a lead says most. Both numbers were chosen by cross-validation on training rows.
+_LEAD_BONUS = 6.0
+_LEAD_TOKENS = 16.0
+
+
+def prominence(tokens: Tokens) -> np.ndarray:
+    """How much each token counts: 7 at a document's start, falling smoothly to 1."""
+    places = np.arange(len(tokens.ids)) - tokens.offsets[tokens.documents()]
+    return 1 + _LEAD_BONUS * np.exp(-np.minimum(places / _LEAD_TOKENS, 30))
+
+
+def phrase_keys(tokens: Tokens, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where two known words are neighbours, and ``first * PHRASE_BASE + second`` for each place.
+
+    ``nodes`` has the node of each of ``tokens.words``, or -1.
+    """
+    ids, documents = nodes[tokens.ids], tokens.documents()
+    starts = np.flatnonzero((documents[:-1] == documents[1:]) & (ids[:-1] >= 0) & (ids[1:] >= 0))
+    return starts, ids[starts] * PHRASE_BASE + ids[starts + 1]
+
+
+def pieces_of(word: str) -> list[str]:
+    """Every run of four characters, where a space marks each end of the word."""
+    marked = f" {word[:_LETTERS_READ]} "
+    return [marked[i : i + _PIECE_LENGTH] for i in range(len(marked) - _PIECE_LENGTH + 1)]

@@ -1,0 +1,302 @@
+"""A graph of words alone, which any document can be attached to."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from torch_geometric.data import HeteroData
+
+from tg_textgraph._errors import InputError, check_integer
+from tg_textgraph.graph.factorise import factorise
+from tg_textgraph.graph.lda import TopicModel
+from tg_textgraph.graph.options import check_word_options
+from tg_textgraph.graph.pmi import count_windows, pmi_edges
+from tg_textgraph.graph.terms import PHRASE_BASE, phrase_keys, pieces_of, prominence
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.tokenize import Analyzer, english_stop_words
+from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
+
+_MOST_PHRASES = 500_000
+_MOST_LINKED_WORDS = 50_000
+_LINKED_WORD_DOCUMENTS = 3
+
+
+@dataclass(kw_only=True, eq=False)
+class WordGraph:
+    """Words, joined to each other by PMI and to their four-letter pieces, and two-word phrases.
+
+    It has no document nodes. :meth:`attach` gives any documents their edges, and changes nothing.
+
+    Args:
+        stop_words: Words of your own list are dropped. The ``"english"`` ones stay, since "not"
+            and "too" carry meaning, but have no word-word edges.
+        rank: The word-word edges are kept as this many of their eigenvectors.
+        pieces: Whether there are piece nodes. They let an unknown word be heard.
+        phrases: Whether there are phrase nodes.
+
+    The other arguments are as for :class:`TextGraphBuilder`.
+
+    Attributes:
+        words_: The word of each word node.
+        linked_: The word nodes that have word-word and topic edges.
+        vectors_: ``[linked words, rank]``, the low-rank form of the word-word edges.
+        topic_model_: The :class:`TopicModel` of the linked words, or ``None``.
+    """
+
+    tokenizer: Any = "unicode"
+    stop_words: str | Collection[str] | None = "english"
+    stemmer: Any = None
+    min_count: int | None = 1
+    max_df: float = 1.0
+    max_words: int | None = 500_000
+    window: int = 20
+    word_edges: bool = True
+    min_pmi: float = 0.0
+    top_k: int | None = None
+    rank: int = 300
+    pieces: bool = True
+    phrases: bool = True
+    topics: int | str = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_word_options(self)
+        check_integer("rank", self.rank, 1, 2000)
+        soft = isinstance(self.stop_words, str) and self.stop_words == "english"
+        self._analyzer = Analyzer(self.tokenizer, None if soft else self.stop_words, self.stemmer)
+        self._weak = set(map(self._analyzer.word, english_stop_words() if soft else ()))
+
+    def tokenize(self, texts: Corpus | Iterable[Document] | Tokens) -> Tokens:
+        """Cut texts up once, for several calls of :meth:`fit` and :meth:`attach`."""
+        if isinstance(texts, Tokens):
+            return texts
+        return Tokens.from_documents(as_corpus(texts).texts, self._analyzer)
+
+    def fit(self, texts: Corpus | Iterable[Document] | Tokens) -> Self:
+        """Learn the nodes, and the edges among them."""
+        tokens = self.tokenize(texts)
+        self.words_ = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
+        self._documents = len(tokens)
+        self._forget_indexes()
+        known = tokens.restrict(self.words_)
+        self._holders = {"word": np.bincount(known.counts().indices)}
+        self._fit_phrases(tokens)
+        self._fit_pieces()
+        self._fit_links(known)
+        return self
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of nodes of each type that has any."""
+        sizes = {kind: len(holders) for kind, holders in self._holders.items()}
+        sizes["topic"] = len(self.topic_model_ or ())
+        return {kind: size for kind, size in sizes.items() if size}
+
+    def attach(self, texts: Corpus | Iterable[Document] | Tokens) -> HeteroData:
+        """Documents, with the part of the graph that sends them messages.
+
+        Each other node type has ``n_id``, its nodes' numbers in the whole graph. The edges are
+        ``(type, "in", "document")`` for words, phrases and topics, ``("piece", "in", "word")``,
+        and ``("word", "spells", "document")``, which carries the pieces on. A word that the graph
+        lacks has the ``n_id`` 0, and an ``"in"`` edge of weight 0. ``data["document"].x`` is
+        the sum of the words' ``vectors_``, and ``usable`` marks documents with a known word
+        outside the stop list. What reaches a document along each route has length 1.
+        """
+        tokens = self.tokenize(texts)
+        ids = self._ids(tokens.words)
+        known, n_id = ids >= 0, np.maximum(ids, 0)
+        weights = prominence(tokens)
+        frequency = _log_counts(tokens.documents(), tokens.ids, weights, (len(tokens), len(ids)))
+        words = _unit_rows(_scale_columns(frequency, known * self._idf("word", n_id)))
+
+        data = HeteroData()
+        data["word"].n_id = torch.from_numpy(n_id)
+        edge_index = _join(data, ("word", "in", "document"), words)
+        if "phrase" in self.sizes:
+            self._attach_phrases(data, tokens, ids, weights)
+        if "piece" in self.sizes:
+            pieces = self._attach_pieces(data, tokens.words)
+            spelled = _unit_rows(frequency, as_measured_by=frequency @ pieces)
+            _join(data, ("word", "spells", "document"), spelled, edge_index)
+        rows = self.vector_rows(tokens.words)
+        linked = np.flatnonzero(rows >= 0)
+        if self.topic_model_:
+            counts = tokens.restrict(self.topic_model_.words).counts()
+            shares = self.topic_model_.topic_given_document(counts) * (counts.sum(1) > 0)[:, None]
+            data["topic"].n_id = torch.arange(len(self.topic_model_))
+            _join(data, ("topic", "in", "document"), sparse.csr_array(np.sqrt(shares)))
+        x = words[:, linked] @ self.vectors_[rows[linked]].astype(np.float64)
+        data["document"].x = torch.nn.functional.normalize(torch.from_numpy(x))
+        strong = known & np.array([word not in self._weak for word in tokens.words], bool)
+        data["document"].usable = torch.from_numpy(frequency @ strong > 0)
+        return data
+
+    def vector_rows(self, words: Sequence[str]) -> np.ndarray:
+        """Each word's row of ``vectors_``, or -1 if it has none."""
+        return self._vector_rows[self._ids(words)]
+
+    def holders(self, words: Sequence[str]) -> np.ndarray:
+        """How many of the documents given to ``fit`` hold each word."""
+        return np.append(self._holders["word"], 0)[self._ids(words)]
+
+    def phrase(self, node: int) -> tuple[str, str]:
+        """The two words of a phrase node."""
+        first, second = divmod(int(self._phrases[node]), PHRASE_BASE)
+        return self.words_[first], self.words_[second]
+
+    def state_dict(self) -> dict[str, Any]:
+        """What ``fit`` learned, as arrays, numbers and strings alone."""
+        return {
+            "documents": self._documents,
+            "words": self.words_,
+            "pieces": self._pieces,
+            "phrases": self._phrases,
+            "holders": self._holders,
+            "linked": self.linked_,
+            "vectors": self.vectors_,
+            "word_word_edges": self.num_word_edges_,
+            "topics": self.topic_model_ and self.topic_model_.pseudo_counts,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore a ``state_dict`` into a graph that has the same options."""
+        self._forget_indexes()
+        self._documents, self._holders = state["documents"], state["holders"]
+        self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]
+        self.linked_, self.vectors_ = state["linked"], state["vectors"]
+        self.num_word_edges_ = state["word_word_edges"]
+        linked = [self.words_[node] for node in self.linked_]
+        self.topic_model_ = None if state["topics"] is None else TopicModel(state["topics"], linked)
+
+    def _fit_phrases(self, tokens: Tokens) -> None:
+        starts, keys = phrase_keys(tokens, self._ids(tokens.words))
+        keys, columns = np.unique(keys, return_inverse=True)
+        found = _log_counts(tokens.documents()[starts], columns, 1.0, (len(tokens), len(keys)))
+        holders = np.bincount(found.indices, minlength=len(keys))
+        kept = np.sort(np.argsort(-holders, kind="stable")[: _MOST_PHRASES * self.phrases])
+        kept = kept[holders[kept] > 1]
+        self._phrases, self._holders["phrase"] = keys[kept], holders[kept]
+
+    def _fit_pieces(self) -> None:
+        holders: Counter[str] = Counter()
+        for word, count in zip(self.words_, self._holders["word"].tolist(), strict=True):
+            for piece in pieces_of(word) if self.pieces else ():
+                holders[piece] += count
+        self._pieces = [piece for piece, count in holders.items() if count > 1]
+        counts = np.array([holders[piece] for piece in self._pieces], np.int64)
+        self._holders["piece"] = np.minimum(counts, self._documents)
+
+    def _fit_links(self, tokens: Tokens) -> None:
+        holders = self._holders["word"]
+        strong = np.flatnonzero([word not in self._weak for word in self.words_])
+        if not len(strong):
+            raise InputError(
+                "No word is left for the graph: the texts hold only stop words. Check the text "
+                "column and the tokenizer, or set the stop words to none."
+            )
+        common = strong[holders[strong] >= min(_LINKED_WORD_DOCUMENTS, holders[strong].max())]
+        self.linked_ = common[:_MOST_LINKED_WORDS]
+        tokens = tokens.restrict([self.words_[node] for node in self.linked_])
+        self.topic_model_ = TopicModel.of(tokens.counts(), tokens.words, self.topics, self.seed)
+        self.vectors_, self.num_word_edges_ = np.zeros((len(self.linked_), 0), np.float32), 0
+        if self.word_edges:
+            counts = count_windows(tokens, self.window, "windows")
+            edges = pmi_edges(counts, self.min_pmi, self.top_k)
+            vectors = normalize(factorise(edges, self.rank, self.seed))
+            # Without their common part, documents' sums point in different directions.
+            weights = holders[self.linked_] * self._idf("word", self.linked_)
+            vectors -= np.average(vectors, axis=0, weights=weights)
+            self.vectors_, self.num_word_edges_ = vectors, edges.nnz
+
+    def _attach_phrases(
+        self, data: HeteroData, tokens: Tokens, ids: np.ndarray, weights: np.ndarray
+    ) -> None:
+        starts, keys = phrase_keys(tokens, ids)
+        keys, columns = np.unique(keys, return_inverse=True)
+        nodes = np.minimum(np.searchsorted(self._phrases, keys), len(self._phrases) - 1)
+        known = self._phrases[nodes] == keys
+        shape = len(tokens), len(keys)
+        found = _log_counts(tokens.documents()[starts], columns, weights[starts], shape)[:, known]
+        data["phrase"].n_id = torch.from_numpy(nodes[known])
+        edges = _unit_rows(_scale_columns(found, self._idf("phrase", nodes[known])))
+        _join(data, ("phrase", "in", "document"), edges)
+
+    def _attach_pieces(self, data: HeteroData, words: list[str]) -> sparse.csr_array:
+        index = self._piece_index
+        rows = [[index[piece] for piece in pieces_of(word) if piece in index] for word in words]
+        found = np.array([node for row in rows for node in row], np.int64)
+        nodes, columns = np.unique(found, return_inverse=True)
+        entries = self._idf("piece", found), columns, np.cumsum([0, *map(len, rows)])
+        edges = sparse.csr_array(entries, shape=(len(words), len(nodes)))
+        data["piece"].n_id = torch.from_numpy(nodes)
+        _join(data, ("piece", "in", "word"), edges)
+        return edges
+
+    def _idf(self, kind: str, nodes: np.ndarray) -> np.ndarray:
+        return 1 + np.log((1 + self._documents) / (1 + self._holders[kind][nodes]))
+
+    def _ids(self, words: Sequence[str]) -> np.ndarray:
+        index = self._word_index
+        return np.array([index.get(word, -1) for word in words], np.int64)
+
+    @cached_property
+    def _word_index(self) -> dict[str, int]:
+        return {word: node for node, word in enumerate(self.words_)}
+
+    @cached_property
+    def _piece_index(self) -> dict[str, int]:
+        return {piece: node for node, piece in enumerate(self._pieces)}
+
+    @cached_property
+    def _vector_rows(self) -> np.ndarray:
+        rows = np.full(len(self.words_) + 1, -1)  # The last is for unknown words.
+        rows[self.linked_] = np.arange(len(self.linked_))
+        return rows
+
+    def _forget_indexes(self) -> None:
+        for name in ("_word_index", "_piece_index", "_vector_rows"):
+            vars(self).pop(name, None)
+
+
+def _log_counts(
+    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | float, shape: tuple[int, int]
+) -> sparse.csr_array:
+    counts = sparse.csr_array((np.broadcast_to(weights, len(rows)), (rows, columns)), shape=shape)
+    return _with_values(counts, np.log1p(counts.data))
+
+
+def _scale_columns(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
+    return _with_values(matrix, matrix.data * factors[matrix.indices])
+
+
+def _unit_rows(
+    matrix: sparse.csr_array, as_measured_by: sparse.csr_array | None = None
+) -> sparse.csr_array:
+    measure = matrix if as_measured_by is None else as_measured_by
+    lengths = np.sqrt(_with_values(measure, measure.data**2) @ np.ones(measure.shape[1]))
+    lengths[lengths == 0] = 1
+    return _with_values(matrix, matrix.data / np.repeat(lengths, np.diff(matrix.indptr)))
+
+
+def _with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _join(
+    data: HeteroData,
+    edge_type: tuple[str, str, str],
+    matrix: sparse.csr_array,
+    edge_index: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """Store a matrix of targets by sources as edges."""
+    if edge_index is None:
+        targets = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        edge_index = torch.from_numpy(np.stack([matrix.indices, targets])).long()
+    data[edge_type].update({"edge_index": edge_index, "edge_weight": torch.from_numpy(matrix.data)})
+    return edge_index

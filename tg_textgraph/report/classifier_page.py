@@ -1,0 +1,89 @@
+"""A trained classifier as one self-contained HTML page."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from tg_textgraph._files import StrPath
+from tg_textgraph.classify import Evaluation, Explanation
+from tg_textgraph.report.pages import write_page
+from tg_textgraph.text.corpus import label_text
+
+_MOST_CONFUSED_CLASSES = 60
+_PASSAGES_SHOWN = 600
+
+
+def save_classifier_page(evaluation: Evaluation, path: StrPath, title: str = "Classifier") -> None:
+    """Write scores beside an SVM's, curves, confusions, top words, a map, and mistakes."""
+    classifier, history = evaluation.classifier, evaluation.classifier.history_
+    losses = {"training": history.train_loss, "validation": history.val_loss}
+    write_page(
+        "classifier.html",
+        path,
+        title=title,
+        evaluation=evaluation,
+        summary=classifier.summary_,
+        charts=[
+            _chart(name, curves, history.epochs)
+            for name, curves in {
+                "Loss": losses,
+                "Accuracy": {"validation": history.val_accuracy},
+            }.items()
+            if any(curves.values())
+        ],
+        confusion=None if evaluation.corpus.multi_label else _confusion(evaluation),
+        top_words=classifier.top_words(),
+        points=_points(evaluation),
+        highlights=_highlights,
+        name=label_text,
+    )
+
+
+def _chart(name: str, curves: dict[str, list[float]], steps: int) -> dict[str, Any]:
+    """Lines in a box of 100 by 100, from the lowest value to the highest."""
+    values = [value for curve in curves.values() for value in curve]
+    low, high = min(values), max(values)
+    lines = {
+        rows: " ".join(
+            f"{100 * step / max(steps - 1, 1):.1f},{100 * (high - value) / (high - low or 1):.1f}"
+            for step, value in enumerate(curve)
+        )
+        for rows, curve in curves.items()
+        if curve
+    }
+    return {"name": name, "low": low, "high": high, "steps": steps, "lines": lines}
+
+
+def _confusion(evaluation: Evaluation) -> dict[str, Any]:
+    support = Counter(evaluation.true)
+    rows = evaluation.scores.per_class if evaluation.scores else []
+    commonest = sorted(rows, key=lambda row: -row.support)[:_MOST_CONFUSED_CLASSES]
+    return {
+        "labels": [row.label for row in rows if row in commonest],
+        "left_out": len(rows) - len(commonest),
+        "counts": Counter(zip(evaluation.true, evaluation.predicted, strict=True)),
+        "support": support,
+    }
+
+
+def _points(evaluation: Evaluation) -> dict[Hashable, list[tuple[float, float, str]]]:
+    """By label, each document's place in a box of 100 by 100, and its id and first words."""
+    corpus, places = evaluation.map()
+    places = 100 * (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
+    points: dict[Hashable, list[tuple[float, float, str]]] = {}
+    for (x, y), text, label, name in zip(
+        places, corpus.texts, corpus.labels, corpus.ids, strict=True
+    ):
+        start = text[:120] if isinstance(text, str) else " ".join(text[:20])
+        points.setdefault(label_text(label), []).append((x, y, f"{name}: {start}"))
+    return dict(sorted(points.items(), key=lambda item: str(item[0])))
+
+
+def _highlights(explanation: Explanation) -> list[tuple[str, float]]:
+    """The first passages, each with its contribution as a share of the strongest."""
+    shown = explanation.passages[:_PASSAGES_SHOWN]
+    strongest = max((abs(value) for _, value in shown), default=0) or 1
+    rest = [(" …", 0.0)] * (len(shown) < len(explanation.passages))
+    return [(text[:200], value / strongest) for text, value in shown] + rest

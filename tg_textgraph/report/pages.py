@@ -1,0 +1,17 @@
+"""Filling a template, so that users' text stays text."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from tg_textgraph._files import StrPath, write_text
+
+
+def write_page(template: str, path: StrPath, **values: Any) -> None:
+    pages = Environment(
+        loader=PackageLoader("tg_textgraph.report", ""),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    write_text(path, pages.get_template(template).render(**values))
