@@ -14,7 +14,10 @@ BLOCKS = [
 
 
 @pytest.mark.parametrize("code", BLOCKS)
-def test_a_sample_runs_and_builds_a_valid_graph(code, tmp_path, monkeypatch):
+def test_a_sample_runs_and_makes_a_valid_graph_or_classifier(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code, names := {})
-    assert (names["data"] if "data" in names else names["dataset"][0]).validate()
+    if "classifier" in names:
+        assert names["classifier"].predict(["The team won the match"]) == ["sport"]
+    else:
+        assert (names["data"] if "data" in names else names["dataset"][0]).validate()

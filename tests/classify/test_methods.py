@@ -98,7 +98,7 @@ def test_climbing_reaches_the_nearest_step_to_the_best():
     def loss(settings):
         return 100 + 10 * np.log(settings["a"] / 12) ** 2 + 10 * np.log(settings["b"] / 0.3) ** 2
 
-    assert climb({"a": 1, "b": 1, "c": 1}, loss) == {"a": 16, "b": 0.25, "c": 1}
+    assert climb({"a": 1, "b": 1, "c": 1}, list("abc"), loss) == {"a": 16, "b": 0.25, "c": 1}
 
 
 @pytest.mark.parametrize("multi_label", [False, True])

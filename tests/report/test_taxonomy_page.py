@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests import toy
 from tg_textgraph.report import save_taxonomy_page
-from tg_textgraph.taxonomy import Evidence, Node, Taxonomy
+from tg_textgraph.taxonomy import Evidence, Node, Taxonomy, assign
 
 MARKUP = '"></template></script><script>window.ran = 1</script><img src=x>'
 
@@ -54,3 +55,17 @@ def test_markup_in_a_users_text_stays_text(page):
     assert page.inner_text("#detail h2") == page.title() == MARKUP
     assert page.inner_text("#detail blockquote").count(MARKUP) == 2
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
+
+
+def test_a_filing_adds_counts_and_typical_documents(tmp_path, browse):
+    texts = [f"{MARKUP} {text}" for text in toy.documents(60)[::2]]
+    filing = assign(
+        texts, {"living": ["animal", "fruit"], "made": ["tool", "vehicle"]}, encoder=None, min_fit=0
+    )
+    save_taxonomy_page(filing.taxonomy, tmp_path / "a.html", filing=filing)
+    page = browse(tmp_path / "a.html")
+    assert page.locator("nav .count").all_text_contents() == ["30", "15", "15"] * 2
+    page.get_by_role("button", name="fruit", exact=True).click()
+    typical = page.locator("#detail .typical").all_inner_texts()
+    assert len(typical) == 5
+    assert all(MARKUP in text and "under fruit for:" in text for text in typical)

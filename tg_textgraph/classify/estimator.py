@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,13 +18,11 @@ from tg_textgraph.classify.encoding import DocumentEncoder, EncoderOptions
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
 from tg_textgraph.classify.fitted import Examples, Features, Fitted
 from tg_textgraph.classify.gcn_learner import GCNLearner
+from tg_textgraph.classify.hierarchy import ROOT
 from tg_textgraph.classify.labels import (
-    INDICATORS,
-    LISTS,
-    SINGLE,
-    Labels,
     check_sample_weight,
     read_indicators,
+    read_labels,
     row_weights,
 )
 from tg_textgraph.classify.learner import Learner, Lesson, check_options
@@ -56,11 +54,14 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         transductive: Let the texts of a corpus's test rows into the graph, and label every
             document given to ``fit`` from its place there.
         class_weight: ``"balanced"``, or a weight by label.
+        hierarchy: Each label's parent. A prediction may then stop at an inner label, or at the
+            root, where it is ``None``.
         val_size: The share of labelled rows held out at a time, if none is marked ``"val"``.
             By default 0.2 for ``"skip-gcn"``, and 0.1 for the others.
         graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the papers'
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
-        model_options: ``self_training``, or for the papers' models the fields of
+        model_options: ``self_training``, and values to use untuned for ``cost``, ``neighbours``
+            and ``encoder``. For the papers' models the fields of
             :class:`~tg_textgraph.classify.Recipe` and its schedule.
         encoder_options: ``max_length`` (128 tokens), and ``cache``: a folder, or ``False``.
         seed: Decides everything random.
@@ -83,6 +84,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     encoder: StrPath | None = None
     transductive: bool = False
     class_weight: str | Mapping[Hashable, float] | None = None
+    hierarchy: Mapping[Any, Any] | None = None
     val_size: float | None = None
     graph_options: Mapping[str, Any] | None = None
     model_options: Mapping[str, Any] | None = None
@@ -105,10 +107,11 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         """
         started = time.perf_counter()
         learner = self._learner()
-        y, columns = read_indicators(y)
-        corpus, weights = self._training_rows(as_corpus(X, y), unlabelled, sample_weight)
-        targets = Targets.from_corpus(corpus, 0, 0, self.seed, columns)
-        if not targets.classes:
+        corpus, labels = read_labels(X, y, self.hierarchy)
+        corpus, weights = self._training_rows(corpus, unlabelled, sample_weight)
+        # A hierarchy's inner labels need no rows of their own.
+        targets = Targets.from_corpus(corpus, 0, 0, self.seed, labels.classes, not labels.parents)
+        if not targets.members().any():
             raise InputError(
                 "There are no training rows: no document outside a test split has a label."
             )
@@ -123,8 +126,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         examples = Examples(
             [corpus.ids[row] for row in kept], members[kept], reading.embeddings[kept]
         )
-        form = INDICATORS if columns else LISTS if targets.multi_label else SINGLE
-        labels, priors = Labels(targets.classes, form), members[labelled].mean(axis=0)
+        labels, priors = replace(labels, classes=targets.classes), members[labelled].mean(axis=0)
+        if labels.parents:
+            priors = (np.arange(len(priors)) == ROOT).astype(float)
         fitted = Fitted(learner, features, outcome.calibration, labels, priors, examples)
         build = outcome.build_seconds
         summary = {

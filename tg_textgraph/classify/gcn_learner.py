@@ -132,7 +132,7 @@ class GCNLearner:
         return parts
 
     def state_dict(self) -> dict[str, Any]:
-        graph = self.builder.state_dict() | {"documents": []}
+        graph: dict[str, Any] = self.builder.state_dict() | {"documents": []}
         weights = {name: w.float().cpu().numpy() for name, w in self.model.state_dict().items()}
         return {
             "graph": {k: v.numpy() if isinstance(v, Tensor) else v for k, v in graph.items()},

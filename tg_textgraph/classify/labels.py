@@ -10,7 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from tg_textgraph._errors import InputError, listing
+from tg_textgraph.classify.hierarchy import ROOT, descend, number_tree
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Corpus, as_corpus
 
 SINGLE, LISTS, INDICATORS = "single", "lists", "indicators"
 
@@ -21,6 +23,8 @@ class Labels:
 
     classes: list[Hashable]
     form: str
+    #: For a hierarchy, the position of each class's parent.
+    parents: list[int] | None = None
 
     @property
     def multi_label(self) -> bool:
@@ -36,6 +40,9 @@ class Labels:
 
     def choose(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """Each row's label, or list of labels, and the probability that this is right."""
+        if self.parents:
+            best, confidence = descend(probabilities, self.parents)
+            return [None if i == ROOT else self.classes[i] for i in best], confidence
         if not self.multi_label:
             best = probabilities.argmax(axis=1)
             return [self.classes[number] for number in best], probabilities.max(axis=1)
@@ -43,11 +50,29 @@ class Labels:
         return chosen, np.maximum(probabilities, 1 - probabilities).prod(axis=1)
 
     def predictions(self, probabilities: np.ndarray) -> Any:
+        if self.parents:
+            return np.fromiter(self.choose(probabilities)[0], object)
         if self.form == LISTS:
             return self.choose(probabilities)[0]
         if self.form == INDICATORS:
             return (probabilities > 0.5).astype(int)
         return self.array()[probabilities.argmax(axis=1)]
+
+
+def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Corpus, Labels]:
+    """The corpus, and as much as ``y`` and the hierarchy say of the classes beforehand."""
+    y, columns = read_indicators(y)
+    corpus = as_corpus(X, y)
+    if hierarchy is None:
+        return corpus, Labels(
+            columns or [], INDICATORS if columns else LISTS if corpus.multi_label else SINGLE
+        )
+    if corpus.multi_label:
+        raise InputError("A hierarchy needs one label per document: the deepest that applies.")
+    classes, parents = number_tree(hierarchy)
+    if strange := set(corpus.labels) - {*classes, None}:
+        raise InputError(f"The hierarchy lacks the labels {listing(sorted(strange, key=str))}.")
+    return corpus, Labels(classes, SINGLE, parents)
 
 
 def read_indicators(y: Any) -> tuple[Any, list[Any] | None]:

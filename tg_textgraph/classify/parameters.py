@@ -7,6 +7,7 @@ from typing import Any
 from tg_textgraph._errors import InputError, listing
 
 _OWN = {"own": True}
+_BY_LABEL = ("class_weight", "hierarchy")
 _CODE = ("tokenizer", "stemmer")
 
 
@@ -25,8 +26,9 @@ def to_json(parameters: Mapping[str, Any]) -> dict[str, Any]:
         stored[name] = {
             key: _option(key, value) for key, value in options if not _is_place(key, value)
         } or None
-    if isinstance(stored["class_weight"], Mapping):  # JSON's keys could only be text.
-        stored["class_weight"] = list(stored["class_weight"].items())
+    for name in _BY_LABEL:
+        if isinstance(stored[name], Mapping):  # JSON's keys could only be text.
+            stored[name] = list(stored[name].items())
     if (encoder := stored["encoder"]) is not None:
         stored["encoder"] = str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
     return stored
@@ -34,8 +36,7 @@ def to_json(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def from_json(stored: dict[str, Any], replacements: Mapping[str, Any]) -> dict[str, Any]:
     parameters = dict(stored)
-    if isinstance(stored["class_weight"], list):
-        parameters["class_weight"] = dict(stored["class_weight"])
+    parameters |= {name: dict(stored[name]) for name in _BY_LABEL if isinstance(stored[name], list)}
     own = [name for name in _CODE if (stored["graph_options"] or {}).get(name) == _OWN]
     if missing := [name for name in own if name not in replacements]:
         raise InputError(

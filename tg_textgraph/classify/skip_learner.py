@@ -1,5 +1,6 @@
 """The default model, a :class:`SkipGCN` on a :class:`WordGraph`, as the estimator uses it."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,8 +10,9 @@ from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
+from tg_textgraph._errors import InputError
 from tg_textgraph.classify.learner import Lesson, Outcome, Parts, Reading, check_options
-from tg_textgraph.classify.skip_training import SkipTraining, attach
+from tg_textgraph.classify.skip_training import START, SkipTraining, attach
 from tg_textgraph.classify.solver import blank_model
 from tg_textgraph.graph import TopicModel, WordGraph
 from tg_textgraph.text.corpus import Document
@@ -35,9 +37,12 @@ class SkipLearner:
         progress: bool,
     ) -> None:
         check_options(NAME, graph_options, WordGraph)
-        check_options(NAME, model_options, more=["self_training"])
+        check_options(NAME, model_options, more=["self_training", *START])
         self.graph = WordGraph(**graph_options, topics=topics, seed=seed)
         self.self_training = model_options.get("self_training", True)
+        self.fixed = {name: model_options[name] for name in START if name in model_options}
+        if not all(0 < value < math.inf for value in self.fixed.values()):
+            raise InputError(f"These settings must be numbers above 0: {self.fixed}.")
         self.val_size = 0.2 if val_size is None else val_size
         self.transductive, self.device, self.progress = transductive, device, progress
 
@@ -48,7 +53,7 @@ class SkipLearner:
     def fit(self, lesson: Lesson) -> Outcome:
         with tqdm(desc="Training", unit=" fits", disable=not self.progress) as bar:
             training = SkipTraining(self.graph, lesson, self.device, bar)
-            training.tune(self.val_size)
+            training.tune(self.val_size, self.fixed)
             self.model = training.finish(self.self_training, self.transductive).double()
         return Outcome(
             training.calibration,

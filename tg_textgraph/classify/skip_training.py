@@ -25,7 +25,7 @@ from tg_textgraph.text.vocabulary import Tokens
 # Prior variances of the weights, chosen by cross-validation on the benchmarks' training rows.
 _VARIANCES = {"word": 0.5, "piece": 0.5, "phrase": 0.3, "topic": 0.05}
 _BIAS_VARIANCE = 0.25
-_START = {"encoder": 0.5, "neighbours": 0.15, "cost": 1.0}
+START = {"encoder": 0.5, "neighbours": 0.15, "cost": 1.0}
 _KNOTS = (-0.7, 0.0)
 # What calibration starts from: for one of several classes, and for a yes or a no.
 _SLOPES, _EVEN_SLOPES = (8.0, 4.0, 1.2), (2.0, 2.0, 2.0)
@@ -76,12 +76,14 @@ class SkipTraining:
         slopes = _EVEN_SLOPES if multi_label or self.members.shape[1] == 2 else _SLOPES
         self.calibration = self.usual = Calibration(_KNOTS, slopes, multi_label)
         used = {"encoder": self.lesson.vectors.size, "neighbours": self.graph.vectors_.size}
-        self.settings = {name: value for name, value in _START.items() if used.get(name, True)}
+        self.settings = {name: value for name, value in START.items() if used.get(name, True)}
         self.history = History()
         self.folds: list[np.ndarray] = []
 
-    def tune(self, val_size: float) -> None:
-        """Choose the settings and the calibration."""
+    def tune(self, val_size: float, fixed: Settings) -> None:
+        """Choose the settings that are not ``fixed``, and the calibration."""
+        free = [name for name in self.settings if name not in fixed]
+        self.settings |= fixed
         self.folds = draw_folds(self.lesson.targets, val_size, self.graph.seed)
         if not self.folds:
             return
@@ -97,7 +99,7 @@ class SkipTraining:
             trials[str(settings)] = self._try(tasks, settings)
             return trials[str(settings)].loss
 
-        self.settings = climb(self.settings, loss)
+        self.settings = climb(self.settings, free, loss)
         self.calibration, _, self.history = trials[str(self.settings)]
 
     def finish(self, self_training: bool, transductive: bool) -> SkipGCN:

@@ -42,10 +42,10 @@ def enough_folds(folds: list[np.ndarray], rows: int) -> list[np.ndarray]:
     return folds[: 1 + int((np.cumsum([len(fold) for fold in folds]) < rows).sum())]
 
 
-def climb(start: Settings, loss: Callable[[Settings], float]) -> Settings:
-    """Multiply or divide each setting in turn by 4, for as long as the loss clearly falls."""
+def climb(start: Settings, names: list[str], loss: Callable[[Settings], float]) -> Settings:
+    """Multiply or divide each named setting in turn by 4, for as long as the loss clearly falls."""
     best, lowest = start, loss(start)
-    for name in start:
+    for name in names:
         for factor in (_FACTOR, 1 / _FACTOR):
             for _ in range(_MOST_MOVES):
                 candidate = best | {name: best[name] * factor}

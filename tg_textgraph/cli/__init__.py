@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from tg_textgraph import InputError, __version__
-from tg_textgraph.cli import predict, taxonomy, train
+from tg_textgraph.cli import assign, predict, taxonomy, train
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,6 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     train.register(commands)
     predict.register(commands)
     taxonomy.register(commands)
+    assign.register(commands)
     options = parser.parse_args(arguments)
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a label's letters.

@@ -67,6 +67,17 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
 
 
+def model_or_none(name: str) -> str | None:
+    return None if name == "none" else name
+
+
+def add_encoder_options(parser: argparse.ArgumentParser) -> Group:
+    group = Group(parser, "the encoder")
+    group.add("--max-length", "N", int, "the most tokens to read of a document (default: 128)")
+    add_cache(group)
+    return group
+
+
 def add_cache(group: Group) -> None:
     group.add("--cache", "DIR", Path, "for the encoders' work (default: your cache folder)")
     group.add_switch("--no-cache", "cache", "keep none of the encoders' work")

@@ -43,7 +43,12 @@ def register(commands: Any) -> None:
     growth.add("--depth", "N", int, "the deepest level that gets new nodes (default: 3)")
     growth.add("--width", "N[,N...]", widths, "new children per node, by level (default: 8,30,3)")
     growth.add("--min-count", "N", int, "the fewest mentions of a term (default: by corpus size)")
-    growth.add("--relation-encoder", "NAME", _model, "a masked model, or none (default: BERT)")
+    growth.add(
+        "--relation-encoder",
+        "NAME",
+        common.model_or_none,
+        "a masked model, or none (default: BERT)",
+    )
     growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: all-MiniLM-L6-v2)")
     common.add_cache(growth)
     parser.set_defaults(run=run, edits=edits, growth=growth)
@@ -78,7 +83,3 @@ def run(options: argparse.Namespace) -> None:
 
 def widths(text: str) -> list[int]:
     return [int(width) for width in text.split(",")]
-
-
-def _model(name: str) -> str | None:
-    return None if name == "none" else name

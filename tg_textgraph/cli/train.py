@@ -43,9 +43,7 @@ def register(commands: Any) -> None:
     main.add("--class-weight", "NAME", str, "balanced, to make rare classes count as much")
     main.add("--val-size", "SHARE", float, "training rows held out at a time (default: by model)")
 
-    encoding = common.Group(parser, "the encoder")
-    encoding.add("--max-length", "N", int, "the most tokens to read of a document (default: 128)")
-    common.add_cache(encoding)
+    encoding = common.add_encoder_options(parser)
 
     graph = common.Group(parser, "the graph")
     graph.add("--tokenizer", "NAME", str, "unicode (default), paper, treebank or whitespace")
@@ -78,7 +76,7 @@ def register(commands: Any) -> None:
     recipe.add("--max-epochs", "N", int, "the most epochs to run (default: 200)")
     recipe.add("--patience", "N", int, "the epochs that early stopping looks back (default: 10)")
     parser.set_defaults(
-        run=run, classifier=main, encoding_options=encoding, graph=graph, recipe=recipe
+        run=run, classifier=main, encoder_options=encoding, graph=graph, recipe=recipe
     )
 
 
@@ -107,7 +105,7 @@ def run(options: argparse.Namespace) -> None:
         **options.classifier.given(options),
         graph_options=graph_options,
         model_options=options.recipe.given(options),
-        encoder_options=options.encoding_options.given(options),
+        encoder_options=options.encoder_options.given(options),
         seed=options.seed,
         device=options.device,
         progress=not options.quiet,

@@ -19,10 +19,12 @@ class Nodes:
     ``nodes[i]`` is node ``i``, and ``nodes.index("word", "oil")`` goes the other way.
     """
 
-    def __init__(self, documents: Sequence[str], words: Sequence[str], topics: int = 0) -> None:
+    def __init__(
+        self, documents: Sequence[str], words: Sequence[str], topics: int | Sequence[str] = 0
+    ) -> None:
         self.documents = list(documents)
         self.words = list(words)
-        self.topics = [str(topic) for topic in range(topics)]
+        self.topics = list(map(str, range(topics) if isinstance(topics, int) else topics))
         self._names = dict(zip(NODE_TYPES, (self.documents, self.words, self.topics), strict=True))
 
     def __len__(self) -> int:
@@ -51,7 +53,7 @@ class Nodes:
         return slice(start, start + len(self._names[type]))
 
     def index(self, type: str, name: object) -> int:
-        """The node of a document id, a word or a topic number."""
+        """The node of a document id, a word or a topic."""
         start = self.slice(type).start
         try:
             return start + self._names[type].index(str(name))

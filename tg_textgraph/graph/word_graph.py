@@ -137,6 +137,11 @@ class WordGraph:
         data["document"].usable = torch.from_numpy(frequency @ strong > 0)
         return data
 
+    def links(self, texts: Corpus | Iterable[Document] | Tokens) -> sparse.csr_array:
+        """The PMI edges that texts give the linked words, of which ``vectors_`` is a summary."""
+        tokens = self.tokenize(texts).restrict([self.words_[node] for node in self.linked_])
+        return pmi_edges(count_windows(tokens, self.window, "windows"), self.min_pmi, self.top_k)
+
     def vector_rows(self, words: Sequence[str]) -> np.ndarray:
         """Each word's row of ``vectors_``, or -1 if it has none."""
         return self._vector_rows[self._ids(words)]
@@ -206,8 +211,7 @@ class WordGraph:
         self.topic_model_ = TopicModel.of(tokens.counts(), tokens.words, self.topics, self.seed)
         self.vectors_, self.num_word_edges_ = np.zeros((len(self.linked_), 0), np.float32), 0
         if self.word_edges:
-            counts = count_windows(tokens, self.window, "windows")
-            edges = pmi_edges(counts, self.min_pmi, self.top_k)
+            edges = self.links(tokens)
             vectors = normalize(factorise(edges, self.rank, self.seed))
             # Without their common part, documents' sums point in different directions.
             weights = holders[self.linked_] * self._idf("word", self.linked_)

@@ -4,13 +4,38 @@ from collections.abc import Iterator
 
 from tg_textgraph._files import StrPath
 from tg_textgraph.report.pages import write_page
-from tg_textgraph.taxonomy import Evidence, Taxonomy
+from tg_textgraph.taxonomy import Assignment, Evidence, Filing, Taxonomy
+
+_TYPICAL = 5
 
 
-def save_taxonomy_page(taxonomy: Taxonomy, path: StrPath, title: str = "Taxonomy") -> None:
-    """Write a searchable, collapsible tree with each node's cluster and evidence."""
-    seeds = sum(node.seed for node in taxonomy)
-    write_page("taxonomy.html", path, taxonomy=taxonomy, title=title, seeds=seeds, pieces=_pieces)
+def save_taxonomy_page(
+    taxonomy: Taxonomy, path: StrPath, title: str = "Taxonomy", filing: Filing | None = None
+) -> None:
+    """Write a searchable, collapsible tree with each node's cluster and evidence.
+
+    With a ``filing`` under that taxonomy, each node also shows its documents' count, and some.
+    """
+    documents = filing.documents() if filing else {}
+    write_page(
+        "taxonomy.html",
+        path,
+        taxonomy=taxonomy,
+        title=title,
+        seeds=sum(node.seed for node in taxonomy),
+        pieces=_pieces,
+        filing=filing,
+        documents=documents,
+        typical=lambda name: _typical(filing, documents[name]) if filing else [],
+    )
+
+
+def _typical(filing: Filing, rows: list[int]) -> Iterator[tuple[Assignment, str, list[str]]]:
+    for row in rows[:_TYPICAL]:
+        text = filing.corpus.texts[row]
+        words = text[:2000].split() if isinstance(text, str) else text
+        start = " ".join(words[:50])[:500] + " …" * (len(words) > 50)
+        yield filing.assignments[row], start, filing.terms(row)
 
 
 def _pieces(evidence: Evidence) -> Iterator[tuple[str, str]]:

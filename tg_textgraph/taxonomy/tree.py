@@ -1,7 +1,7 @@
 """A taxonomy, and its JSON form."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,13 +86,16 @@ class Taxonomy:
 
     def __str__(self) -> str:
         """The tree, for a terminal. Seeds carry a star, and added nodes their score."""
+        return self.outline(lambda node: "*" if node.score is None else f"{node.score:.2f}")
+
+    def outline(self, mark: Callable[[Node], str]) -> str:
+        """The tree, with a mark of your own after each name."""
 
         def lines(node: Node, indent: str) -> Iterator[str]:
             for child in node.children:
                 last = child is node.children[-1]
                 name = child.name if child.name.isprintable() else repr(child.name)
-                mark = "*" if child.score is None else f"{child.score:.2f}"
-                yield f"{indent}{'└' if last else '├'}── {name}  {mark}"
+                yield f"{indent}{'└' if last else '├'}── {name}  {mark(child)}"
                 yield from lines(child, indent + ("    " if last else "│   "))
 
         return "\n".join([self.root.name, *lines(self.root, "")])

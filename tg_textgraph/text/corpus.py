@@ -93,6 +93,8 @@ def each_label(label: Hashable) -> frozenset[Hashable]:
 
 def label_text(label: object) -> str:
     """A label as a file or a page shows it. Several are joined by a bar."""
+    if label is None:
+        return ""
     return "|".join(sorted(map(str, label))) if isinstance(label, list | Set) else str(label)
 
 

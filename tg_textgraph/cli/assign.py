@@ -1,0 +1,65 @@
+"""``tg-textgraph assign``: from a corpus and a taxonomy to each document's place in it."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from tg_textgraph._files import check_writable
+from tg_textgraph.cli import common
+
+
+def register(commands: Any) -> None:
+    summary = "File each document of a corpus under a taxonomy. No labels are needed."
+    parser = commands.add_parser("assign", help=summary, description=summary)
+    parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
+    parser.add_argument(
+        "--taxonomy", required=True, type=Path, metavar="FILE",
+        help="taxonomy.json, seeds in any format, or one class name a line",
+    )  # fmt: skip
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR",
+        help="gets assignments.csv, taxonomy.html, and a model for predict",
+    )  # fmt: skip
+    parser.add_argument("--terms", action="store_true", help="add a column of the deciding terms")
+    parser.add_argument("--no-labels", action="store_true", help="ignore any labels in the corpus")
+    common.add_running(parser)
+    common.add_reading(parser, "text", "label", "split", "id")
+
+    filing = common.Group(parser, "filing")
+    filing.add(
+        "--encoder",
+        "NAME",
+        common.model_or_none,
+        "a sentence encoder, or none (default: all-MiniLM-L6-v2)",
+    )
+    filing.add("--min-fit", "X", float, "higher leaves more documents unfiled; 0 none (default: 1)")
+    parser.set_defaults(run=run, filing=filing, encoder_options=common.add_encoder_options(parser))
+
+
+def run(options: argparse.Namespace) -> None:
+    check_writable(options.out)
+    corpus = common.read(options, labelled=not options.no_labels)
+    common.hush_transformers(options.quiet)
+
+    from tg_textgraph.classify.bundle import check_destination
+    from tg_textgraph.report import save_taxonomy_page
+    from tg_textgraph.taxonomy import assign
+
+    check_destination(options.out)
+    filing = assign(
+        corpus,
+        options.taxonomy,
+        **options.filing.given(options),
+        encoder_options=options.encoder_options.given(options),
+        seed=options.seed,
+        device=options.device,
+        progress=not options.quiet,
+    )
+    filing.save_csv(options.out / "assignments.csv", options.terms)
+    filing.classifier.save(options.out)
+    page, title = options.out / "taxonomy.html", f"Taxonomy of {Path(options.corpus).name}"
+    save_taxonomy_page(filing.taxonomy, page, title, filing)
+    print(filing)
+    if not options.quiet:
+        print(f"Wrote {options.out / 'assignments.csv'}. See {page}", file=sys.stderr)

@@ -1,0 +1,147 @@
+"""A text graph whose topic nodes are a taxonomy's, and what it says of each document."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.preprocessing import normalize
+from torch_geometric.data import Data
+
+from tg_textgraph.graph import Nodes, WordGraph
+from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble
+from tg_textgraph.taxonomy.tree import Taxonomy
+from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.vocabulary import Tokens
+
+# These were chosen on the benchmarks' training documents.
+_CLUSTER_TERMS = 10
+_FROM_RELATIVES = 0.25
+_FROM_WORD_GRAPH = 0.7
+_FROM_NAMES = 0.3
+_SHARPNESS = 4.0
+_INNER_HANDICAP = 1.0
+_LABELS_FOR_HALF_A_SAY = 5
+_ANCHORS = 200
+
+
+class TopicGraph:
+    """Documents and topics both hold words, and topics are joined to their parents.
+
+    Attributes:
+        texts: Each topic as a text: its name and its cluster.
+        usable: The documents that have a word to go by, or that the encoder can read.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        taxonomy: Taxonomy,
+        graph: WordGraph,
+        encode: Callable[[list[Document]], np.ndarray] | None,
+    ) -> None:
+        self.corpus, self.topics, self.graph, self.encode = corpus, list(taxonomy), graph, encode
+        self.names: list[Document] = [node.name.replace("_", " ") for node in self.topics]
+        self.texts: list[Document] = [
+            ", ".join(dict.fromkeys([str(name), *node.terms[:_CLUSTER_TERMS]]))
+            for name, node in zip(self.names, self.topics, strict=True)
+        ]
+        number = {id(node): i for i, node in enumerate(self.topics)}
+        pairs = [(number[id(p)], number[id(c)]) for p in self.topics for c in p.children]
+        ends = tuple(np.array(pairs, int).reshape(-1, 2).T)
+        self.children = sparse.csr_array((np.ones(len(pairs)), ends), shape=[len(number)] * 2)
+
+        self.tokens = graph.tokenize(corpus)
+        documents = graph.fit(self.tokens).attach(self.tokens)["document"]
+        self.usable = documents.usable.numpy()
+        #: The documents in each space: the word graph's, and the encoder's.
+        self.spaces = [documents.x.numpy(), *([encode(corpus.texts)] if encode else [])]
+        if encode:
+            self.usable = np.array([bool("".join(text).strip()) for text in corpus.texts])
+
+    def affinity(self, known: np.ndarray) -> np.ndarray:
+        """``[documents, topics]``. ``known`` has each labelled document's topic, or -1.
+
+        Topics send their terms' vectors to the documents. Then each topic takes the mean of the
+        documents that answered, and sends that.
+        """
+        weights = (_FROM_WORD_GRAPH, 1.0)
+        pairs = zip(weights, self.spaces, self._topic_vectors(), strict=False)
+        heard = [weight * _contrast(documents @ topics.T) for weight, documents, topics in pairs]
+        named = _contrast(np.sum(heard, axis=0))
+        named = named - _INNER_HANDICAP * (self.children.sum(axis=1) > 0)
+
+        features = np.hstack([normalize(space - space.mean(axis=0)) for space in self.spaces])
+        labelled = known[:, None] == np.arange(len(self.topics))
+        say = labelled.sum(axis=0)[:, None] / (
+            labelled.sum(axis=0)[:, None] + _LABELS_FOR_HALF_A_SAY
+        )
+        answered = special.softmax(_SHARPNESS * named, axis=1) * self.usable[:, None]
+        means = (1 - say) * normalize(answered.T @ features) + say * normalize(
+            labelled.T @ features
+        )
+        return _FROM_NAMES * named + (1 - _FROM_NAMES) * _contrast(features @ normalize(means).T)
+
+    def closeness(self, known: np.ndarray) -> np.ndarray:
+        """How much closer each document is to its nearest topic than to a word drawn at random.
+
+        The unit is a standard deviation, so it means the same under any encoder.
+        """
+        drawn = np.random.default_rng(self.graph.seed).permutation(self.graph.linked_)[:_ANCHORS]
+        anchors = self._vectors([self.graph.words_[node] for node in drawn])
+        labelled, fits = known[:, None] == np.arange(len(self.topics)), []
+        for documents, topics, words in zip(
+            self.spaces, self._topic_vectors(), anchors, strict=True
+        ):
+            topics = normalize(topics + normalize(labelled.T @ documents))
+            chance = documents @ words.T
+            lead = (documents @ topics.T).max(axis=1) - chance.mean(axis=1)
+            fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
+        return np.max(fits, axis=0)
+
+    def unheard(self) -> list[str]:
+        """The topics with no word that the corpus uses often enough."""
+        silent = ~self._vectors(self.texts)[0].any(axis=1)
+        return [self.topics[i].name for i in np.flatnonzero(silent)]
+
+    def to_data(self) -> tuple[Data, Nodes]:
+        """In the form of :class:`TextGraphBuilder`'s graphs, with the word-word edges in full."""
+        words = self.graph.words_
+
+        def holds(texts: list[Document] | Tokens) -> sparse.csr_array:
+            data = self.graph.attach(texts)
+            edges = data["word", "in", "document"]
+            ends = edges.edge_index[1].numpy(), data["word"].n_id[edges.edge_index[0]].numpy()
+            shape = len(data["document"].x), len(words)
+            matrix = sparse.csr_array((edges.edge_weight.numpy(), ends), shape=shape)
+            matrix.eliminate_zeros()
+            return matrix
+
+        links = self.graph.links(self.tokens).tocoo()
+        ends = tuple(self.graph.linked_[end] for end in links.coords)
+        blocks = {
+            (DOCUMENT, WORD): holds(self.tokens),
+            (WORD, WORD): sparse.csr_array((links.data, ends), shape=[len(words)] * 2),
+            (TOPIC, WORD): holds(self.texts),
+            (TOPIC, TOPIC): self.children + self.children.T.tocsr(),
+        }
+        nodes = Nodes(self.corpus.ids, words, [node.name for node in self.topics])
+        return assemble(blocks, nodes.sizes), nodes
+
+    def _vectors(self, texts: list[Document]) -> list[np.ndarray]:
+        return [
+            self.graph.attach(texts)["document"].x.numpy(),
+            *([self.encode(texts)] if self.encode else []),
+        ]
+
+    def _topic_vectors(self) -> list[np.ndarray]:
+        """From its name, its cluster, and a little from its parent and its children."""
+        relatives = normalize(self.children, "l1") + self.children.T
+        pairs = zip(self._vectors(self.names), self._vectors(self.texts), strict=True)
+        own = [normalize(names + clusters) for names, clusters in pairs]
+        return [normalize(vectors + _FROM_RELATIVES * (relatives @ vectors)) for vectors in own]
+
+
+def _contrast(scores: np.ndarray) -> np.ndarray:
+    """Less each document's mean, in standard deviations."""
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    return scores / max(float(scores.std()), 1e-9)
