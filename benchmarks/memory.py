@@ -3,7 +3,7 @@
 python -m benchmarks.memory train 20ng.jsonl.gz --preset paper --json
 """
 
-import resource
+import os
 import subprocess
 import sys
 import time
@@ -11,13 +11,19 @@ import time
 from benchmarks import common
 
 
-def main() -> None:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "tg_textgraph", *sys.argv[1:]], check=True)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
-    common.report(peak_gib=peak / 2**30, seconds=time.perf_counter() - started)
+def measure(arguments: list[str], module: str = "tg_textgraph") -> tuple[str, dict[str, float]]:
+    """Run a module in a new process, and return its output and what it used."""
+    started, command = time.perf_counter(), [sys.executable, "-m", module, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return output, {"peak_gib": peak / 2**30, "seconds": time.perf_counter() - started}
 
 
 if __name__ == "__main__":
-    main()
+    output, usage = measure(sys.argv[1:])
+    print(output, end="")
+    common.report(**usage)

@@ -1,7 +1,8 @@
 """The package's one exception, and the checks that raise it."""
 
+import math
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
@@ -28,8 +29,13 @@ def check_integer(name: str, value: object, low: int, high: int | None = None) -
 
 
 def check_share(name: str, value: float) -> None:
-    if not 0 <= value < 1:
+    if not isinstance(value, Real) or not 0 <= float(value) < 1:
         raise InputError(f"{name} must be at least 0 and below 1, not {value!r}.")
+
+
+def check_positive(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above 0, not {value!r}.")
 
 
 def check_seed(seed: object) -> None:

@@ -36,6 +36,7 @@ def test_version_1_bundles_still_open_and_predict_alike(name):
 def test_options_and_label_types_survive(tmp_path):
     options = {"class_weight": {1: np.float32(2)}, "graph_options": {"stop_words": {"old"}}}
     classifier = TextGraphClassifier(**options, seed=np.int64(3)).fit(*TOY)
+    options["graph_options"]["stemmer"] = "porter"
     classifier.set_params(model="text-gcn").save(tmp_path)  # What was fitted is what is saved.
     loaded = TextGraphClassifier.load(tmp_path)
     assert loaded.predict(["apple", "car"]).tolist() == [1, -1]

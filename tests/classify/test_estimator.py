@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify import Evaluation, Recipe
+from tg_textgraph.classify import Evaluation, Recipe, Scores
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.text import Corpus, read_corpus, sample_corpus
 
@@ -102,9 +102,7 @@ def test_wordless_documents_get_the_priors_and_one_warning(classifier):
     np.testing.assert_allclose(probabilities[:3], [[3 / 8, 5 / 8]] * 3)
 
 
-@pytest.mark.parametrize(
-    "pair", [(1, -1), (True, False), ("01", "1"), (1, "one"), ((1, 2), (3, 4))]
-)
+@pytest.mark.parametrize("pair", [(1, -1), (True, False), ("01", "1"), (1, "one")])
 def test_labels_keep_their_type(pair):
     classifier = TextGraphClassifier().fit(TOY, [pair[0]] * 3 + [pair[1]] * 3)
     found = classifier.predict(["apple", "car"]).tolist()
@@ -124,7 +122,17 @@ def test_any_script_and_token_lists(texts):
     assert classifier.predict(texts[1::2]).tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize("form", [list, np.array, sparse.csr_array, pd.DataFrame, "lists"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        np.array,
+        sparse.csr_array,
+        lambda m: pd.DataFrame(m, columns=list("acr")),
+        pd.Series,
+        "lists",
+    ],
+)
 def test_several_labels_come_back_in_their_form(classifier, form):
     texts = ["red apple", "green apple", "red car", "green car", "green tea"] * 8
     matrix = [[1, 0, 1], [1, 0, 0], [0, 1, 1], [0, 1, 0], [0, 0, 0]] * 8
@@ -132,7 +140,7 @@ def test_several_labels_come_back_in_their_form(classifier, form):
     y = lists if form == "lists" else form(matrix)
     predicted = classifier.set_params(val_size=0.25).fit(texts, y).predict(texts)
     assert predicted == lists if form == "lists" else predicted.tolist() == matrix
-    assert classifier.score(texts, y) == 1
+    assert classifier.score(texts, y) == classifier.score(texts, predicted) == 1
 
 
 def test_weights_move_an_ambiguous_document(classifier):
@@ -145,6 +153,18 @@ def test_weights_move_an_ambiguous_document(classifier):
     assert classifier.set_params(class_weight={"v": 4}).fit(texts, labels).predict(["jaguar"]) == [
         "v"
     ]
+
+
+def test_only_the_ratios_of_weights_matter_and_a_column_is_texts(train, test):
+    plain = TextGraphClassifier(val_size=0).fit(*train).predict_proba(test[0])
+    column, weights = np.array(train[0])[:, None], np.full(92, 1 / 92)
+    scaled = TextGraphClassifier(val_size=0).fit(column, train[1], sample_weight=weights)
+    np.testing.assert_allclose(scaled.predict_proba(test[0]), plain, atol=1e-3)
+
+
+def test_no_prediction_is_a_miss_and_no_class():
+    scores = Scores.of_labels(list("abb"), ["a", None, "b"])
+    assert [(row.label, row.recall) for row in scores.per_class] == [("a", 1), ("b", 0.5)]
 
 
 def test_balanced_weights_favour_the_rare_class(classifier):
@@ -168,7 +188,12 @@ def test_balanced_weights_favour_the_rare_class(classifier):
         ({"class_weight": "auto"}, None, "balanced"),
         ({"graph_options": {"counting": "pairs"}}, None, "no option 'counting'"),
         ({"model": "text-gcn", "graph_options": {"window": 1}}, None, "window"),
-        ({"val_size": 1}, None, "val_size"),
+        ({"val_size": "0.2"}, None, "val_size"),
+        ({"val_size": 0.9}, None, "at most 0.5"),
+        ({"model_options": {"self_training": "no"}}, None, "self_training"),
+        ({"model_options": {"cost": "1"}}, None, "cost"),
+        ({"model_options": {"encoder_variance": 3}}, None, "nothing for"),
+        ({}, (TOY * 5, np.linspace(0.01, 0.99, 30)), "measurements"),
         ({"topics": -1}, None, "topics"),
     ],
 )

@@ -33,7 +33,7 @@ def test_the_solver_finds_liblinears_optimum_on_explicit_features(train, device,
     problem = solver.Problem(data, graph.sizes, 4, device)
     gates = problem.gates(members)
     variances = {f"convs.{kind}.weight": gate for kind, gate in gates.items()}
-    variances |= {"weight": 0.5, "bias": 1.0}
+    variances |= {"weight": torch.tensor(0.5), "bias": torch.tensor(1.0)}
     scores = problem.solve(2 * members - 1, 2 * torch.ones_like(members), variances, lambda _: None)
     torch.testing.assert_close(problem.whole_model().cpu()(data), scores.cpu(), atol=1e-4, rtol=0)
 

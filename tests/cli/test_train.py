@@ -69,6 +69,13 @@ def test_predictions_cover_every_row_and_stay_text_in_a_spreadsheet(tmp_path):
         (b"text,label\nred,a\nblue,b\n", ["--model", "svm"], "skip-gcn"),
         (b"text,label\nred,a\nblue,b\n", ["--max-length", "64"], "no encoder"),
         (b"text,label\nred,a\nblue,b\n", ["--out", "a.csv"], "Cannot write"),
+        (
+            b"text,label\nred,a\nblue,b\n",
+            ["--out", "m", "--predictions", "m/model.json"],
+            "its own",
+        ),
+        (b"text,label\nred,a\nblue,b\n", ["--epochs", "2"], "need --stream"),
+        (b"text,label\nred,a\nblue,b\n", ["--stream", "--topics", "2"], "skip-gcn alone"),
         (b"text,label\nred,a\nblue,b\n", ["--stop-words", "absent"], "--stop-words"),
         (b"text,label\nred,a\nblue,b\n", ["--predictions", "a.csv"], "a file of its own"),
         (b"text,label\nred,a\nblue,b\n", ["--predictions", "a.csv/b"], "Cannot write"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import sparse, special
 from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.feature_extraction.text import CountVectorizer
 from torch_geometric.transforms import AddSelfLoops
@@ -8,7 +9,7 @@ from torch_geometric.transforms import AddSelfLoops
 from tests import reference
 from tg_textgraph import InputError
 from tg_textgraph.datasets import TextGraphDataset
-from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData, graph_counts
+from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData, graph_counts, lda_fit
 from tg_textgraph.text import sample_corpus
 
 
@@ -31,7 +32,9 @@ def blocks(texts, **options):
 
 def test_the_papers_weights_are_scikit_learns_probabilities():
     texts = planted(3)
-    matrix, documents, words, topics, builder = blocks(texts, topics=3, topic_scaling="probability")
+    matrix, documents, words, topics, builder = blocks(
+        texts, topics=3, topic_scaling="probability", topic_method="online"
+    )
     counts = CountVectorizer(analyzer=list, vocabulary=builder.nodes_.words).transform(texts)
     lda = LatentDirichletAllocation(
         3, doc_topic_prior=1 / 3, topic_word_prior=1 / 3,
@@ -122,3 +125,19 @@ def test_lsa_features_of_full_rank_keep_the_cosines_of_tf_idf():
     tf_idf = torch.nn.functional.normalize(matrix[:3, data.node_type == 1])
     assert x.shape == (data.num_nodes, 8)
     torch.testing.assert_close(x[:3] @ x[:3].T, tf_idf @ tf_idf.T)
+
+
+def test_the_batch_fit_equals_its_formulas_on_dense_matrices():
+    counts = np.random.default_rng(1).poisson(0.7, (30, 12))
+    random = np.random.default_rng(0)
+    documents, words = (random.gamma(10, size=(size, 3)) for size in counts.shape)
+    for step in range(lda_fit._EM_STEPS + lda_fit._VARIATIONAL_STEPS):
+        weigh = np.asarray if step < lda_fit._EM_STEPS else lambda x: np.exp(special.psi(x))
+        theta = weigh(documents) / weigh(documents.sum(1, keepdims=True))
+        beta = weigh(words) / weigh(words.sum(0))
+        shares = theta[:, None] * beta
+        assigned = counts[:, :, None] * shares / shares.sum(2, keepdims=True)
+        documents, words = 1 / 3 + assigned.sum(1), 1 / 3 + assigned.sum(0)
+    found = lda_fit.fit_lda(sparse.csr_array(counts), 3, seed=0)
+    np.testing.assert_allclose(found[0], documents, rtol=1e-3)
+    np.testing.assert_allclose(found[1], words.T, rtol=1e-3)

@@ -53,10 +53,16 @@ def test_a_few_labels_teach_meaningless_names_and_test_labels_are_never_read():
     names = ["alpha", "beta", "gamma", "delta"]
     given = [*map(str.upper, names * 2), "omega", *[None] * 51, *["alpha"] * 60]
     corpus = Corpus(TEXTS, given, [None] * 60 + ["test"] * 60)
-    with pytest.warns(UserWarning, match="omega|hardly uses") as caught:
+    with pytest.warns(UserWarning, match="omega"):
         filing = assign(corpus, names, encoder=None)
-    assert len(caught) == 2
     assert labels(filing) == names * 30
+
+
+def test_names_that_the_corpus_lacks_are_reported():
+    with pytest.warns(UserWarning, match="'quagga'"):
+        assign(TEXTS, np.array(["animal", "quagga"]), encoder=None)
+    with pytest.raises(InputError, match="any topic"):
+        assign(TEXTS, {"zebra", "quagga"}, encoder=None)
 
 
 def test_the_graph_is_a_data_that_other_models_train_on():

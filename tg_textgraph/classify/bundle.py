@@ -18,11 +18,11 @@ from tg_textgraph._files import StrPath, atomic_path, check_writable, write_text
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
-_KIND = "tg_textgraph classifier"
+CLASSIFIER = "tg_textgraph classifier"
 _ARRAYS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
-def write_bundle(folder: StrPath, state: dict[str, Any]) -> None:
+def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER) -> None:
     """Store nested dicts of arrays and JSON values."""
     arrays: dict[str, np.ndarray] = {}
 
@@ -38,9 +38,9 @@ def write_bundle(folder: StrPath, state: dict[str, Any]) -> None:
     rest, folder = strip(state, ""), Path(folder).expanduser()
     content = save(arrays)
     checksum = hashlib.sha256(content).hexdigest()
-    manifest = {"format": _KIND, "format_version": FORMAT_VERSION, "sha256": checksum, **rest}
+    manifest = {"format": kind, "format_version": FORMAT_VERSION, "sha256": checksum, **rest}
     text = json.dumps(manifest, default=np.generic.item)
-    check_destination(folder)
+    check_destination(folder, kind)
     with atomic_path(folder / _arrays_name(checksum)) as scratch:
         scratch.write_bytes(content)
     write_text(folder / MANIFEST, text)
@@ -49,31 +49,33 @@ def write_bundle(folder: StrPath, state: dict[str, Any]) -> None:
             file.unlink(missing_ok=True)
 
 
-def check_destination(folder: Path) -> None:
+def check_destination(folder: Path, kind: str = CLASSIFIER) -> None:
     """The folder must be writable, and hold no other program's ``model.json``."""
     check_writable(folder)
     if (folder / MANIFEST).exists():
         with (folder / MANIFEST).open("rb") as file:
-            if _KIND.encode() not in file.read(200):
+            if kind.encode() not in file.read(200):
                 raise InputError(
-                    f"{folder / MANIFEST} is not a saved classifier, and saving would replace it. "
+                    f"{folder / MANIFEST} is not a {kind}, and saving would replace it. "
                     "Choose another folder."
                 )
 
 
-def read_bundle(folder: StrPath) -> dict[str, Any]:
+def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
     path = Path(folder).expanduser() / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} is not a saved classifier: it holds no {MANIFEST}.")
     try:
         state = json.loads(path.read_bytes())
-        kind, version, checksum = state["format"], state["format_version"], state["sha256"]
+        found, version, checksum = state["format"], state["format_version"], state["sha256"]
         arrays = path.with_name(_arrays_name(checksum))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not a saved classifier.") from error
-    if (kind, version) != (_KIND, FORMAT_VERSION):
+    if found != kind:
+        raise InputError(f"{path} is a {found}, not a {kind}.")
+    if version != FORMAT_VERSION:
         raise InputError(
-            f"{path} has the format {kind!r}, version {version!r}, and this release reads "
+            f"{path} has the format version {version!r}, and this release reads "
             f"version {FORMAT_VERSION}. Upgrade tg_textgraph."
         )
     content = arrays.read_bytes() if arrays.is_file() else b""

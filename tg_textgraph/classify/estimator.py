@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+import tempfile
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, replace
@@ -18,14 +19,19 @@ from tg_textgraph.classify.encoding import DocumentEncoder, EncoderOptions
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
 from tg_textgraph.classify.fitted import Examples, Features, Fitted
 from tg_textgraph.classify.gcn_learner import GCNLearner
-from tg_textgraph.classify.hierarchy import ROOT
 from tg_textgraph.classify.labels import (
+    LISTS,
+    SINGLE,
+    Labels,
     check_sample_weight,
     read_indicators,
     read_labels,
     row_weights,
+    training_rows,
 )
-from tg_textgraph.classify.learner import Learner, Lesson, check_options
+from tg_textgraph.classify.learner import Learner, Lesson, Outcome, check_options
+from tg_textgraph.classify.mini_batch import STREAM_GRAPH, StreamOptions
+from tg_textgraph.classify.shard import Shard
 from tg_textgraph.classify.skip_learner import SkipLearner
 from tg_textgraph.classify.training import History
 from tg_textgraph.graph.builder import warn_of_wordless
@@ -37,7 +43,6 @@ from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 Texts = Corpus | Iterable[Document]
 
 MODELS = ("skip-gcn", "text-gcn", "gated-gcn")
-_MOST_EXAMPLES = 50_000
 
 
 @dataclass(eq=False, repr=False)
@@ -55,13 +60,14 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             document given to ``fit`` from its place there.
         class_weight: ``"balanced"``, or a weight by label.
         hierarchy: Each label's parent. A prediction may then stop at an inner label, or at the
-            root, where it is ``None``.
+            root, where it is ``None``. Score it with :meth:`score`, not scikit-learn's scorers.
         val_size: The share of labelled rows held out at a time, if none is marked ``"val"``.
             By default 0.2 for ``"skip-gcn"``, and 0.1 for the others.
         graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the papers'
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
-        model_options: ``self_training``, and values to use untuned for ``cost``, ``neighbours``
-            and ``encoder``. For the papers' models the fields of
+        model_options: ``self_training``, and values to use untuned for ``cost``,
+            ``graph_variance`` and ``encoder_variance``.
+            For the papers' models the fields of
             :class:`~tg_textgraph.classify.Recipe` and its schedule.
         encoder_options: ``max_length`` (128 tokens), and ``cache``: a folder, or ``False``.
         seed: Decides everything random.
@@ -103,55 +109,72 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             y: One label per document, or ``None`` where it has none. For several labels, a list
                 or a set per document, or a matrix of zeros and ones.
             unlabelled: More texts to learn from. They come after those of ``X``.
-            sample_weight: One number per document of ``X``.
+            sample_weight: One number per document of ``X``. At 0, its label is not used.
         """
         started = time.perf_counter()
-        learner = self._learner()
+        learner, transductive = self._learner(), bool(self.transductive or self.preset)
         corpus, labels = read_labels(X, y, self.hierarchy)
-        corpus, weights = self._training_rows(corpus, unlabelled, sample_weight)
+        corpus, weights = training_rows(corpus, unlabelled, sample_weight, transductive)
         # A hierarchy's inner labels need no rows of their own.
         targets = Targets.from_corpus(corpus, 0, 0, self.seed, labels.classes, not labels.parents)
-        if not targets.members().any():
-            raise InputError(
-                "There are no training rows: no document outside a test split has a label."
-            )
         weights = row_weights(targets, self.class_weight, weights)
         features, vectors = Features.fit(self._encoder(), corpus.texts)
         outcome = learner.fit(Lesson(corpus.texts, vectors, targets, weights))
 
         reading = features.heard(corpus.texts, outcome.reading)
         warn_of_wordless(int((~reading.usable).sum()), len(corpus))
-        labelled, members = np.flatnonzero(targets.splits != ""), targets.members()
-        kept = labelled[:: -(-len(labelled) // _MOST_EXAMPLES)]
-        examples = Examples(
-            [corpus.ids[row] for row in kept], members[kept], reading.embeddings[kept]
+        labels, rows = replace(labels, classes=targets.classes), np.arange(len(corpus))
+        examples = Examples.of(corpus.ids, targets, rows, reading)
+        fitted = Fitted(
+            learner, features, outcome.calibration, labels, labels.priors(targets, rows), examples
         )
-        labels, priors = replace(labels, classes=targets.classes), members[labelled].mean(axis=0)
-        if labels.parents:
-            priors = (np.arange(len(priors)) == ROOT).astype(float)
-        fitted = Fitted(learner, features, outcome.calibration, labels, priors, examples)
-        build = outcome.build_seconds
-        summary = {
-            "model": self._model_name(),
-            "graph": outcome.graph_counts,
-            "rows": {
-                "labelled": len(labelled),
-                "validated": outcome.validation_rows,
-                "unlabelled": len(corpus) - len(labelled),
-            },
-            "settings": outcome.settings,
-            "topic_words": learner.topic_model.top_words() if learner.topic_model else [],
-            "device": str(choose_device(self.device)),
-            "seconds": {"build": build, "train": time.perf_counter() - started - build},
-        }
-        self._adopt(fitted, outcome.history, summary)
-        if self.transductive or self.preset:
+        self._adopt(
+            fitted, outcome.history, self._summary(learner, outcome, targets.splits != "", started)
+        )
+        if transductive:
             self.label_distributions_ = fitted.probabilities(reading)
             self.transduction_ = labels.predictions(self.label_distributions_)
         return self
 
+    def fit_stream(self, corpora: Iterable[Corpus], **options: Any) -> Self:
+        """Train the default model in mini-batches, on more documents than memory holds.
+
+        Under ``torch.distributed``, every process makes this call with the same corpora.
+
+        Args:
+            corpora: Such as :func:`~tg_textgraph.text.stream_corpus` gives. They are read once.
+            **options: ``batch_size`` (2,048 for each process); ``epochs`` (5, and fewer past
+                125,000 rows); ``checkpoint``, a folder to resume from and to write to every
+                ``checkpoint_seconds`` (60).
+        """
+        started = time.perf_counter()
+        extras = ("preset", "topics", "encoder", "encoder_options", "transductive", "hierarchy")
+        if self._model_name() != "skip-gcn" or any(getattr(self, name) for name in extras):
+            raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
+        learner = self._learner(STREAM_GRAPH)
+        assert isinstance(learner, SkipLearner)
+        check_options("skip-gcn", options, StreamOptions)
+        plan = StreamOptions(**options)
+        with tempfile.TemporaryFile() as scratch:
+            shard = Shard.read(corpora, learner.tokenize, scratch)
+            weights = row_weights(shard.labels, self.class_weight, 1, np.bincount(shard.codes))
+            outcome = learner.fit_shard(shard, weights, plan)
+
+        labels = Labels(shard.labels.classes, LISTS if shard.labels.multi_label else SINGLE)
+        named = shard.codes[shard.rows[: len(shard.ids)]]
+        examples = Examples.of(shard.ids, shard.labels, named, outcome.reading)
+        priors, labelled = (
+            labels.priors(shard.labels, shard.codes),
+            (shard.labels.splits != "")[shard.codes],
+        )
+        fitted = Fitted(
+            learner, Features(None, np.zeros(0)), outcome.calibration, labels, priors, examples
+        )
+        self._adopt(fitted, outcome.history, self._summary(learner, outcome, labelled, started))
+        return self
+
     def predict(self, X: Texts) -> Any:
-        """A label per document; for several labels, in the form that ``fit`` was given."""
+        """A label per document; for several labels, lists or a matrix, as ``fit`` was given."""
         return self._fitted.labels.predictions(self.predict_proba(X))
 
     def predict_proba(self, X: Texts) -> np.ndarray:
@@ -160,19 +183,23 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         warn_of_wordless(int((~reading.usable).sum()), len(reading.usable))
         return self._fitted.probabilities(reading)
 
+    def decide(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """Each row's label, or list of labels, and the probability that it is right."""
+        return self._fitted.labels.choose(probabilities)
+
     def stream(self, corpora: Iterable[Corpus]) -> Iterator[tuple[str, Any, float]]:
         """``(id, label, confidence)`` for each document, holding one corpus at a time."""
         wordless = documents = 0
         for corpus in corpora:
             reading = self._fitted.read(corpus.texts)
             wordless, documents = wordless + int((~reading.usable).sum()), documents + len(corpus)
-            labels, confidences = self._fitted.labels.choose(self._fitted.probabilities(reading))
+            labels, confidences = self.decide(self._fitted.probabilities(reading))
             yield from zip(corpus.ids, labels, confidences.tolist(), strict=True)
         warn_of_wordless(wordless, documents)
 
     def score(self, X: Texts, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled documents whose label, or whole set of labels, is right."""
-        corpus = as_corpus(X, read_indicators(y)[0])
+        corpus = as_corpus(X, read_indicators(y, self._fitted.labels.classes)[0])
         weights = check_sample_weight(sample_weight, len(corpus))
         weights = weights * [label is not None for label in corpus.labels]
         if not weights.any():
@@ -215,7 +242,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         """Write a bundle of JSON and safetensors. It holds words and ids, but no text or code."""
         parameters.check_labels(self._fitted.labels.classes)
         described = {"summary": self.summary_, "history": asdict(self.history_)}
-        stored = {"parameters": parameters.to_json(self._fit_parameters)}
+        stored = {"parameters": self._fit_parameters}
         write_bundle(folder, stored | described | self._fitted.state_dict())
 
     @classmethod
@@ -253,7 +280,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return self._state
 
     def _adopt(self, fitted: Fitted, history: History, summary: dict[str, Any]) -> None:
-        self._state, self._fit_parameters = fitted, self.get_params()
+        self._state, self._fit_parameters = fitted, parameters.to_json(self.get_params())
         self.classes_, self.history_, self.summary_ = fitted.labels.array(), history, summary
         for name in ("label_distributions_", "transduction_"):
             self.__dict__.pop(name, None)
@@ -261,11 +288,11 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def _model_name(self) -> str:
         return self.model or ("text-gcn" if self.preset else "skip-gcn")
 
-    def _learner(self) -> Learner:
+    def _learner(self, graph_defaults: Mapping[str, Any] | None = None) -> Learner:
         check_choice("model", self._model_name(), MODELS)
         check_seed(self.seed)
         check_share("val_size", self.val_size or 0)
-        options = self.graph_options or {}, self.model_options or {}
+        options = {**(graph_defaults or {}), **(self.graph_options or {})}, self.model_options or {}
         common = {name: getattr(self, name) for name in ("topics", "val_size", "seed", "progress")}
         common["device"] = choose_device(self.device)
         common["transductive"] = bool(self.transductive or self.preset)
@@ -284,23 +311,20 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         options = EncoderOptions(**self.encoder_options or {})
         return DocumentEncoder(self.encoder, options, choose_device(self.device), self.progress)
 
-    def _training_rows(
-        self, corpus: Corpus, unlabelled: Texts | None, sample_weight: Any
-    ) -> tuple[Corpus, np.ndarray]:
-        """Test rows lose their labels, and unless transductive, their place."""
-        weights = check_sample_weight(sample_weight, len(corpus))
-        rows = [
-            (text, None if split == "test" or not weight else label, split, name, weight)
-            for text, label, split, name, weight in zip(
-                corpus.texts, corpus.labels, corpus.splits, corpus.ids, weights, strict=True
-            )
-            if split != "test" or self.transductive or self.preset
-        ]
-        if isinstance(unlabelled, Iterator):
-            unlabelled = list(unlabelled)
-        if unlabelled is not None and (not hasattr(unlabelled, "__len__") or len(unlabelled)):  # type: ignore[arg-type]
-            rows += [(text, None, None, "", 0.0) for text in as_corpus(unlabelled).texts]
-        if not rows:
-            raise InputError("There are no training rows: every row is in the test split.")
-        *columns, kept = zip(*rows, strict=True)
-        return Corpus(*columns), np.array(kept)
+    def _summary(
+        self, learner: Learner, outcome: Outcome, labelled: np.ndarray, started: float
+    ) -> dict[str, Any]:
+        seconds, count = time.perf_counter() - started, int(labelled.sum())
+        return {
+            "model": self._model_name(),
+            "graph": outcome.graph_counts,
+            "rows": {
+                "labelled": count,
+                "validated": outcome.validation_rows,
+                "unlabelled": len(labelled) - count,
+            },
+            "settings": outcome.settings,
+            "topic_words": learner.topic_model.top_words() if learner.topic_model else [],
+            "device": str(choose_device(self.device)),
+            "seconds": {"build": outcome.build_seconds, "train": seconds - outcome.build_seconds},
+        }

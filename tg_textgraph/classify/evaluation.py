@@ -1,6 +1,7 @@
 """Training on a corpus's training rows, and judging the result on its test rows."""
 
 import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -66,14 +67,12 @@ class Evaluation:
         """These rows' labels and confidences: from their nodes, if training was transductive."""
         probabilities = getattr(self.classifier, "label_distributions_", None)
         if probabilities is None:
-            return self.classifier._fitted.labels.choose(
-                self.classifier.predict_proba(self.corpus.select(rows))
-            )
+            return self.classifier.decide(self.classifier.predict_proba(self.corpus.select(rows)))
         if len(probabilities) != len(self.corpus):
             raise InputError(
                 "A transductive classifier is judged on the corpus that it was fitted to."
             )
-        return self.classifier._fitted.labels.choose(probabilities[rows])
+        return self.classifier.decide(probabilities[rows])
 
     @cached_property
     def scores(self) -> Scores | None:
@@ -145,3 +144,24 @@ class Evaluation:
 
     def _right(self) -> np.ndarray:
         return np.array([a == b for a, b in zip(self.true, self.predicted, strict=True)], bool)
+
+
+def score_stream(
+    classifier: TextGraphClassifier, corpora: Iterable[Corpus]
+) -> tuple[Scores | None, int, float | None]:
+    """The scores on the labelled test rows, their number, and the calibration error."""
+    true: list[Any] = []
+
+    def tested() -> Iterator[Corpus]:
+        for corpus in corpora:
+            if rows := Evaluation(classifier, corpus).test_rows:
+                true.extend(corpus.labels[row] for row in rows)
+                yield corpus.select(rows)
+
+    found = [row[1:] for row in classifier.stream(tested())]
+    if not found:
+        return None, 0, None
+    predicted = [frozenset(label) if isinstance(label, list) else label for label, _ in found]
+    right = np.array([a == b for a, b in zip(true, predicted, strict=True)])
+    error = calibration_error(np.array([confidence for _, confidence in found]), right)
+    return Scores.of_labels(true, predicted), len(true), error

@@ -12,9 +12,11 @@ from tg_textgraph.classify.encoding import DocumentEncoder
 from tg_textgraph.classify.explanation import Explanation, Neighbour, passages, ranked, topic_names
 from tg_textgraph.classify.labels import Labels
 from tg_textgraph.classify.learner import Learner, Reading
-from tg_textgraph.text.corpus import Document
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Document, is_legible
 
 _TEXTS_AT_ONCE = 8192
+_MOST_EXAMPLES = 50_000
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,10 @@ class Features:
         return normalize(self.encoder(texts) - self.mean)
 
     def heard(self, texts: list[Document], reading: Reading) -> Reading:
-        """An encoder can read any text that is not blank, whatever words the graph knows."""
+        """An encoder can read any text with a letter or a digit, whatever words the graph knows."""
         if self.encoder is None:
             return reading
-        return reading._replace(usable=np.array([bool("".join(text).strip()) for text in texts]))
+        return reading._replace(usable=np.array([is_legible(text) for text in texts]))
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,16 @@ class Examples:
     members: np.ndarray
     embeddings: np.ndarray
 
+    @classmethod
+    def of(cls, ids: list[str], targets: Targets, rows: np.ndarray, reading: Reading) -> "Examples":
+        """``rows`` has the row of ``targets`` for each of the documents that were read."""
+        kept = np.flatnonzero(targets.splits[rows] != "")
+        kept = kept[:: len(kept) // (_MOST_EXAMPLES + 1) + 1]
+        return cls([ids[i] for i in kept], targets.members()[rows[kept]], reading.embeddings[kept])
+
     def nearest(self, embedding: np.ndarray, count: int, labels: Labels) -> list[Neighbour]:
+        if not (count and self.ids):
+            return []
         similarity = normalize(self.embeddings) @ normalize(embedding[None])[0]
         rows = np.argsort(-similarity, kind="stable")[:count]
         names = labels.choose(self.members[rows].astype(float))[0]

@@ -1,7 +1,6 @@
 """Labels as scikit-learn's users give them and expect them back, and their weights."""
 
-import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tg_textgraph._errors import InputError, listing
+from tg_textgraph._errors import InputError, check_positive, listing
 from tg_textgraph.classify.hierarchy import ROOT, descend, number_tree
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus, as_corpus
+from tg_textgraph.text.corpus import Corpus, as_corpus, each_label
 
 SINGLE, LISTS, INDICATORS = "single", "lists", "indicators"
 
@@ -37,6 +36,13 @@ class Labels:
             return objects
         typed = np.array(self.classes)
         return typed if typed.tolist() == self.classes else objects
+
+    def priors(self, targets: Targets, rows: np.ndarray) -> np.ndarray:
+        """For a document with no usable word: the classes' shares of these rows, or the root."""
+        if self.parents:
+            return (np.arange(len(self.classes)) == ROOT).astype(float)
+        repeats = np.bincount(rows, minlength=len(targets.y)) * (targets.splits != "")
+        return repeats @ targets.members() / repeats.sum()
 
     def choose(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """Each row's label, or list of labels, and the probability that this is right."""
@@ -63,6 +69,9 @@ def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Co
     """The corpus, and as much as ``y`` and the hierarchy say of the classes beforehand."""
     y, columns = read_indicators(y)
     corpus = as_corpus(X, y)
+    fractions = {label for label in corpus.labels if isinstance(label, float) and label % 1}
+    if len(fractions) > max(20, len(corpus) / 2):
+        raise InputError("The labels look like measurements, not classes. Group them into classes.")
     if hierarchy is None:
         return corpus, Labels(
             columns or [], INDICATORS if columns else LISTS if corpus.multi_label else SINGLE
@@ -75,12 +84,13 @@ def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Co
     return corpus, Labels(classes, SINGLE, parents)
 
 
-def read_indicators(y: Any) -> tuple[Any, list[Any] | None]:
+def read_indicators(y: Any, names: list[Any] | None = None) -> tuple[Any, list[Any] | None]:
     """Turn a matrix of zeros and ones into a set of labels per row, and name its columns.
 
     One column is a column of labels, and anything else comes back as it is.
     """
-    if isinstance(y, list) and y and all(isinstance(row, list | np.ndarray) for row in y):
+    y = y.tolist() if isinstance(y, pd.Series) else y
+    if isinstance(y, list) and y and all(isinstance(row, list | tuple | np.ndarray) for row in y):
         rectangular = len({len(row) for row in y}) == 1 and len(y[0]) > 1
         if not rectangular or not all(cell in (0, 1) for row in y for cell in row):
             return y, None
@@ -91,20 +101,54 @@ def read_indicators(y: Any) -> tuple[Any, list[Any] | None]:
         return matrix[:, 0], None
     if not np.isin(matrix, (0, 1)).all():
         raise InputError("A table of labels must hold only 0 and 1, with one column per class.")
-    classes = y.columns.tolist() if isinstance(y, pd.DataFrame) else list(range(matrix.shape[1]))
+    classes = (
+        y.columns.tolist() if isinstance(y, pd.DataFrame) else names or [*range(matrix.shape[1])]
+    )
+    if len(classes) != matrix.shape[1]:
+        raise InputError(f"The labels have {matrix.shape[1]} columns, not {len(classes)}.")
     return [frozenset(classes[i] for i in np.flatnonzero(row)) for row in matrix], classes
 
 
-def row_weights(targets: Targets, class_weight: Any, sample_weight: np.ndarray) -> np.ndarray:
-    """What each row's errors cost. For several labels, a class's weight falls on its members."""
+def training_rows(
+    corpus: Corpus, unlabelled: Any, sample_weight: Any, transductive: bool
+) -> tuple[Corpus, np.ndarray]:
+    """The rows to learn from, and their weights. Test rows lose their labels, or their place."""
+    weights = check_sample_weight(sample_weight, len(corpus))
+    given = zip(corpus.texts, corpus.labels, corpus.splits, corpus.ids, weights, strict=True)
+    rows = [
+        (text, None if split == "test" or not weight else label, split, name, weight)
+        for text, label, split, name, weight in given
+        if split != "test" or transductive
+    ]
+    if not any(each_label(row[1]) for row in rows):
+        raise InputError(
+            "There are no training rows: no document outside a test split has a label."
+        )
+    more = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
+    if more is not None and not (isinstance(more, Sized) and len(more) == 0):
+        rows += [(text, None, None, "", 0.0) for text in as_corpus(more).texts]
+    *columns, kept = zip(*rows, strict=True)
+    return Corpus(*columns), np.array(kept)
+
+
+def row_weights(
+    targets: Targets,
+    class_weight: Any,
+    sample_weight: np.ndarray | int = 1,
+    repeats: np.ndarray | int = 1,
+) -> np.ndarray:
+    """What each row's errors cost. For several labels, a class's weight falls on its members.
+
+    Each row stands for ``repeats`` documents. The mean is 1, so only the weights' ratios matter.
+    """
     members, labelled = targets.members(), targets.splits != ""
-    sizes, total = np.maximum(members.sum(axis=0), 1), labelled.sum()
+    sizes, total = np.maximum((labelled * repeats) @ members, 1), (labelled * repeats).sum()
     if isinstance(class_weight, Mapping):
         if unknown := [label for label in class_weight if label not in targets.classes]:
             raise InputError(f"class_weight names labels that no row has: {listing(unknown)}.")
+        for factor in class_weight.values():
+            check_positive("Each class weight", factor)
         factors = np.array([class_weight.get(label, 1) for label in targets.classes], float)
-        if not all(0 < factor < math.inf for factor in factors):
-            raise InputError("Each class weight must be a number above 0.")
     elif class_weight == "balanced":
         others = np.maximum(total - sizes, 1) if targets.multi_label else total / len(sizes)
         factors = others / sizes
@@ -115,7 +159,8 @@ def row_weights(targets: Targets, class_weight: Any, sample_weight: np.ndarray) 
             f'class_weight must be "balanced", a dict by label, or None, not {class_weight!r}.'
         )
     weights = np.where(members, factors, 1) if targets.multi_label else members @ factors[:, None]
-    return weights * (sample_weight * labelled)[:, None]
+    weights = weights * (labelled * sample_weight)[:, None]
+    return weights * total / (repeats * weights.mean(axis=1)).sum()
 
 
 def check_sample_weight(weights: Any, rows: int) -> np.ndarray:

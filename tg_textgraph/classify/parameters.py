@@ -1,6 +1,7 @@
 """The estimator's parameters as JSON, and back. Functions are never stored, only asked for."""
 
 from collections.abc import Collection, Hashable, Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,14 @@ from tg_textgraph._errors import InputError, listing
 
 _OWN = {"own": True}
 _BY_LABEL = ("class_weight", "hierarchy")
+_PLAIN = (str, int, float, bool, type(None))
 _CODE = ("tokenizer", "stemmer")
 
 
 def check_labels(classes: list[Hashable]) -> None:
-    if odd := [label for label in classes if type(label) not in (str, int, float, bool)]:
+    if odd := [
+        label for label in classes if not isinstance(label, _PLAIN) or isinstance(label, Enum)
+    ]:
         raise InputError(f"Only text and numbers can be saved as labels, not {listing(odd)}.")
 
 
@@ -24,7 +28,7 @@ def to_json(parameters: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("graph_options", "model_options", "encoder_options"):
         options = (stored[name] or {}).items()
         stored[name] = {
-            key: _option(key, value) for key, value in options if not _is_place(key, value)
+            key: json_option(key, value) for key, value in options if not _is_place(key, value)
         } or None
     for name in _BY_LABEL:
         if isinstance(stored[name], Mapping):  # JSON's keys could only be text.
@@ -59,7 +63,7 @@ def _is_place(name: str, value: Any) -> bool:
     return name == "cache" and not isinstance(value, bool)
 
 
-def _option(name: str, value: Any) -> Any:
+def json_option(name: str, value: Any) -> Any:
     if value is None or isinstance(value, str):
         return value
     if name in _CODE:

@@ -33,6 +33,7 @@ class Scores:
         """Score class numbers, which are positions in ``classes``, or columns of zeros and ones."""
         several = true.ndim == 2
         present = np.arange(len(classes)) if several else np.union1d(true, predicted)
+        present = present[present >= 0]  # A document left without a label is only a miss.
         table = precision_recall_fscore_support(true, predicted, labels=present, zero_division=0)
         rows = [
             ClassScores(classes[number], float(precision), float(recall), float(f1), int(support))

@@ -1,6 +1,6 @@
 """The default model, a :class:`SkipGCN` on a :class:`WordGraph`, as the estimator uses it."""
 
-import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,11 +10,14 @@ from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, check_choice, check_positive
 from tg_textgraph.classify.learner import Lesson, Outcome, Parts, Reading, check_options
+from tg_textgraph.classify.mini_batch import MiniBatchTraining, StreamOptions
+from tg_textgraph.classify.shard import Shard
 from tg_textgraph.classify.skip_training import START, SkipTraining, attach
 from tg_textgraph.classify.solver import blank_model
 from tg_textgraph.graph import TopicModel, WordGraph
+from tg_textgraph.ops import team
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.vocabulary import Tokens
 
@@ -41,9 +44,12 @@ class SkipLearner:
         self.graph = WordGraph(**graph_options, topics=topics, seed=seed)
         self.self_training = model_options.get("self_training", True)
         self.fixed = {name: model_options[name] for name in START if name in model_options}
-        if not all(0 < value < math.inf for value in self.fixed.values()):
-            raise InputError(f"These settings must be numbers above 0: {self.fixed}.")
-        self.val_size = 0.2 if val_size is None else val_size
+        for name, value in self.fixed.items():
+            check_positive(name, value)
+        check_choice("self_training", self.self_training, [True, False])
+        if (val_size or 0) > 0.5:
+            raise InputError(f"For {NAME}, val_size must be at most 0.5, not {val_size}.")
+        self.val_size = val_size
         self.transductive, self.device, self.progress = transductive, device, progress
 
     @property
@@ -53,7 +59,7 @@ class SkipLearner:
     def fit(self, lesson: Lesson) -> Outcome:
         with tqdm(desc="Training", unit=" fits", disable=not self.progress) as bar:
             training = SkipTraining(self.graph, lesson, self.device, bar)
-            training.tune(self.val_size, self.fixed)
+            training.tune(0.2 if self.val_size is None else self.val_size, self.fixed)
             self.model = training.finish(self.self_training, self.transductive).double()
         return Outcome(
             training.calibration,
@@ -65,6 +71,32 @@ class SkipLearner:
             training.settings,
         )
 
+    def fit_shard(self, shard: Shard, weights: np.ndarray, options: StreamOptions) -> Outcome:
+        """The outcome's reading is of the shard's named documents."""
+        started, progress = time.perf_counter(), self.progress and team.rank() == 0
+        val_size = 0.05 if self.val_size is None else self.val_size
+        training = MiniBatchTraining(
+            self.graph, shard, weights, val_size, self.fixed, options, self.device, progress
+        )
+        training.prepare()
+        build_seconds = time.perf_counter() - started
+        training.run()
+        self.model = training.model.double()
+        named = self.graph.attach(shard.tokens.select(np.arange(len(shard.ids))))
+        counts = self._counts(named) | {
+            "documents": len(shard.codes),
+            "doc_word_edges": int(self.graph.holders(self.graph.words_).sum()),
+        }
+        return Outcome(
+            training.calibration,
+            training.history,
+            self._read(named),
+            int(training.held_out.sum()),
+            build_seconds,
+            counts,
+            training.settings,
+        )
+
     def tokenize(self, texts: list[Document]) -> Tokens:
         return self.graph.tokenize(texts)
 
@@ -73,7 +105,7 @@ class SkipLearner:
 
     def read_words(self) -> tuple[list[str], Reading]:
         """Each word is read as a document. Words come commonest first, and those rank higher."""
-        words = [self.graph.words_[node] for node in self.graph.linked_]
+        words = self.graph.linked_words()
         tokens = Tokens(np.arange(len(words), dtype=np.int32), np.arange(len(words) + 1), words)
         encoded = len(self.model.weight) - self.graph.vectors_.shape[1]
         reading = self._read(attach(self.graph, tokens, np.zeros((len(words), encoded))))

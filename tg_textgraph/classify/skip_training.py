@@ -11,6 +11,7 @@ from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
 from tg_textgraph._errors import InputError
+from tg_textgraph._memory import check_memory
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.learner import Lesson
 from tg_textgraph.classify.pseudo_labels import ROUNDS, confident, look_alike, match_shares
@@ -18,6 +19,8 @@ from tg_textgraph.classify.solver import Problem
 from tg_textgraph.classify.training import History
 from tg_textgraph.classify.tuning import Settings, climb, draw_folds, enough_folds
 from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph.size import STREAM
+from tg_textgraph.graph.targets import Targets
 from tg_textgraph.nn import SkipGCN
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.vocabulary import Tokens
@@ -25,11 +28,12 @@ from tg_textgraph.text.vocabulary import Tokens
 # Prior variances of the weights, chosen by cross-validation on the benchmarks' training rows.
 _VARIANCES = {"word": 0.5, "piece": 0.5, "phrase": 0.3, "topic": 0.05}
 _BIAS_VARIANCE = 0.25
-START = {"encoder": 0.5, "neighbours": 0.15, "cost": 1.0}
+START = {"encoder_variance": 0.5, "graph_variance": 0.15, "cost": 1.0}
 _KNOTS = (-0.7, 0.0)
 # What calibration starts from: for one of several classes, and for a yes or a no.
 _SLOPES, _EVEN_SLOPES = (8.0, 4.0, 1.2), (2.0, 2.0, 2.0)
 _ROWS_TO_CALIBRATE = 100
+_BYTES_PER_TOKEN, _BYTES_PER_WEIGHT = 150, 32
 
 
 def attach(graph: WordGraph, texts: list[Document] | Tokens, vectors: np.ndarray) -> HeteroData:
@@ -37,6 +41,31 @@ def attach(graph: WordGraph, texts: list[Document] | Tokens, vectors: np.ndarray
     data = graph.attach(texts)
     data["document"].x = torch.cat([data["document"].x, torch.from_numpy(vectors)], dim=1)
     return data
+
+
+def usual_calibration(targets: Targets) -> Calibration:
+    yes_or_no = targets.multi_label or len(targets.classes) == 2
+    return Calibration(_KNOTS, _EVEN_SLOPES if yes_or_no else _SLOPES, targets.multi_label)
+
+
+def prior_variances(
+    gates: dict[str, Tensor], settings: Settings, widths: tuple[int, int], device: torch.device
+) -> dict[str, Tensor]:
+    """By parameter. ``widths`` are those of the neighbours' and the encoder's features."""
+    features = np.repeat(
+        [settings.get(name, 0) for name in ("graph_variance", "encoder_variance")], widths
+    )
+    variances = {f"convs.{kind}.weight": v * gates.get(kind, 1) for kind, v in _VARIANCES.items()}
+    variances |= {"weight": features[:, None], "bias": _BIAS_VARIANCE}  # type: ignore[dict-item]
+    return {k: torch.as_tensor(v, dtype=torch.float32, device=device) for k, v in variances.items()}
+
+
+def check_tables(sizes: dict[str, int], classes: int, rows: int) -> None:
+    check_memory(
+        (sum(sizes.values()) + 2 * rows) * classes * _BYTES_PER_WEIGHT,
+        f"Training {classes:,} classes on {sum(sizes.values()):,} nodes",
+        "Check the label column, raise --min-count, lower --max-words, or add --no-phrases.",
+    )
 
 
 class _Task(NamedTuple):
@@ -67,21 +96,30 @@ class SkipTraining:
     def __post_init__(self) -> None:
         started = time.perf_counter()
         self.tokens = self.graph.tokenize(self.lesson.texts)
-        self.data = attach(self.graph.fit(self.tokens), self.tokens, self.lesson.vectors)
+        check_memory(
+            len(self.tokens.ids) * _BYTES_PER_TOKEN, "Training", f"Use fewer documents, {STREAM}."
+        )
+        check_tables(
+            self.graph.fit(self.tokens).sizes, len(self.lesson.targets.classes), len(self.tokens)
+        )
+        self.data = attach(self.graph, self.tokens, self.lesson.vectors)
         self.build_seconds = time.perf_counter() - started
         self.members = self.lesson.targets.members()
         self.labelled = self.lesson.targets.splits != ""
         self.usable = self.data["document"].usable.numpy()
-        multi_label = self.lesson.targets.multi_label
-        slopes = _EVEN_SLOPES if multi_label or self.members.shape[1] == 2 else _SLOPES
-        self.calibration = self.usual = Calibration(_KNOTS, slopes, multi_label)
-        used = {"encoder": self.lesson.vectors.size, "neighbours": self.graph.vectors_.size}
+        self.calibration = self.usual = usual_calibration(self.lesson.targets)
+        used = {
+            "encoder_variance": self.lesson.vectors.size,
+            "graph_variance": self.graph.vectors_.size,
+        }
         self.settings = {name: value for name, value in START.items() if used.get(name, True)}
         self.history = History()
         self.folds: list[np.ndarray] = []
 
     def tune(self, val_size: float, fixed: Settings) -> None:
         """Choose the settings that are not ``fixed``, and the calibration."""
+        if unused := [name for name in fixed if name not in self.settings]:
+            raise InputError(f"This model has nothing for {unused[0]} to act on.")
         free = [name for name in self.settings if name not in fixed]
         self.settings |= fixed
         self.folds = draw_folds(self.lesson.targets, val_size, self.graph.seed)
@@ -162,9 +200,7 @@ class SkipTraining:
         gates = task.problem.gates(members * (weights > 0))
         encoded = self.lesson.vectors.shape[1]
         widths = len(task.problem.model.weight) - encoded, encoded
-        features = np.repeat([settings.get(name, 0) for name in ("neighbours", "encoder")], widths)
-        variances = {f"convs.{k}.weight": v * gates.get(k, 1) for k, v in _VARIANCES.items()}
-        variances |= {"weight": tensor(features)[:, None], "bias": _BIAS_VARIANCE}
+        variances = prior_variances(gates, settings, widths, self.device)
 
         curves = _Curves(members, weights, tensor(task.held_out), self.calibration.multi_label)
         costs = settings["cost"] * weights

@@ -7,7 +7,9 @@ its line search never touch the large weight tables. Classes step independently,
 """
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -39,25 +41,31 @@ class Problem:
             self.data[kind].n_id = torch.arange(len(nodes), device=device)
         self.model = self._create({kind: len(nodes) for kind, nodes in self.nodes.items()}, classes)
 
-    def gates(self, members: Tensor) -> dict[str, Tensor]:
-        """Per node and class, how freely its weight may grow.
+    def in_whole_graph(self) -> HeteroData:
+        """The documents as a model of the whole graph reads them."""
+        data = copy.copy(self.data)
+        for kind, nodes in self.nodes.items():
+            data[kind].n_id = nodes
+        return data
 
-        Each labelled document sends its row of ``members`` to its nodes. A node that hears one
-        class unusually often, or seldom, is opened for it, as in Wang and Manning's NBSVM.
-        """
+    def heard(self, members: Tensor) -> dict[str, Tensor]:
+        """Each document sends its row of ``members`` to its nodes, and these are the sums."""
         heard: dict[str, Tensor] = {}
         for kind in ("word", "phrase", "piece"):
             if kind in self.nodes:
                 target, sent = ("word", heard["word"]) if kind == "piece" else ("document", members)
                 edges = self.data[kind, "in", target].edge_index.flip(0)
                 heard[kind] = neighbour_sum(sent, edges, num_targets=len(self.nodes[kind]))
-        return {kind: gate(counts, self.sizes[kind]) for kind, counts in heard.items()}
+        return heard
+
+    def gates(self, members: Tensor) -> dict[str, Tensor]:
+        return {kind: gate(sums, self.sizes[kind]) for kind, sums in self.heard(members).items()}
 
     def solve(
         self,
         signs: Tensor,
         costs: Tensor,
-        variances: Mapping[str, Tensor | float],
+        variances: Mapping[str, Tensor],
         watch: Callable[[Tensor], None],
         rough: bool = False,
     ) -> Tensor:
@@ -71,27 +79,24 @@ class Problem:
             rough: Stop early, when the classes' order has settled but the margins have not.
         """
         spread = _Spread(self.model, self.data, variances)
-        coefficients, scores = torch.zeros_like(signs), torch.zeros_like(signs)
-        direction, moved, previous = (torch.zeros_like(signs) for _ in range(3))
-        previous_size = signs.new_ones(signs.size(1))
-        for step in range(_ROUGH_STEPS if rough else _MOST_STEPS):
-            errors = (1 - signs * scores).relu()
-            gradient = coefficients - 2 * costs * signs * errors
-            image = spread(gradient)
-            size = (gradient * image).sum(0)
-            if step % _STEPS_PER_CHECK == 0 and step:  # Rarely, since it makes a GPU wait.
-                objective = (coefficients * scores / 2 + costs * errors**2).sum()
-                if size.sum() / 2 <= _GAP * objective:
-                    break
-            # Polak and Ribière's rule.
-            momentum = ((size - (previous * image).sum(0)) / previous_size).relu()
-            direction, moved = momentum * direction - gradient, momentum * moved - image
-            previous, previous_size = gradient, size.clamp(min=1e-12)
+        steps = _descend(spread, signs, costs, torch.zeros_like(signs))
+        for number, step in enumerate(islice(steps, _ROUGH_STEPS if rough else _MOST_STEPS), 1):
+            watch(step.scores)
+            if number % _STEPS_PER_CHECK == 0 and step.close:  # Rarely, since it makes a GPU wait.
+                break
+        return spread(step.coefficients)
 
-            length = _line_search(coefficients, scores, direction, moved, signs, costs)
-            coefficients, scores = coefficients + length * direction, scores + length * moved
-            watch(scores)
-        return spread(coefficients)
+    def coefficients(
+        self,
+        signs: Tensor,
+        costs: Tensor,
+        variances: Mapping[str, Tensor],
+        start: Tensor,
+        steps: int,
+    ) -> Tensor:
+        """Those of the least change to another model, which gives the scores ``start``."""
+        descent = _descend(_Spread(self.model, self.data, variances), signs, costs, start)
+        return next(islice(descent, steps - 1, None)).coefficients
 
     def whole_model(self) -> SkipGCN:
         """The fitted model, with weights for every node of the graph."""
@@ -121,7 +126,11 @@ def blank_model(
 
 
 def gate(counts: Tensor, nodes: int) -> Tensor:
-    """From how many documents of each class hold each node, of ``nodes`` in all."""
+    """How freely each node's weight may grow, from how often it hears each class.
+
+    A node that hears a class unusually often, or seldom, is opened for it, as in Wang and
+    Manning's NBSVM. The graph has ``nodes`` of this type in all.
+    """
 
     def log_shares(counts: Tensor) -> Tensor:
         return counts.log1p() - (counts.sum(0) + nodes).log()
@@ -133,9 +142,7 @@ def gate(counts: Tensor, nodes: int) -> Tensor:
 class _Spread:
     """Sets the weights that coefficients stand for, and returns the scores that these give."""
 
-    def __init__(
-        self, model: SkipGCN, data: HeteroData, variances: Mapping[str, Tensor | float]
-    ) -> None:
+    def __init__(self, model: SkipGCN, data: HeteroData, variances: Mapping[str, Tensor]) -> None:
         self.model, self.data = model, data
         self.parameters = dict(model.named_parameters())
         self.variances = variances
@@ -149,6 +156,32 @@ class _Spread:
         with torch.enable_grad():
             self.scores = self.model(self.data)
         return self.scores.detach()
+
+
+class _Step(NamedTuple):
+    coefficients: Tensor
+    scores: Tensor
+    #: Whether the objective was near its minimum before this step.
+    close: Tensor
+
+
+def _descend(spread: _Spread, signs: Tensor, costs: Tensor, start: Tensor) -> Iterator[_Step]:
+    coefficients, direction, moved, previous = (torch.zeros_like(signs) for _ in range(4))
+    scores, previous_size = start, signs.new_ones(signs.size(1))
+    while True:
+        errors = (1 - signs * scores).relu()
+        objective = (coefficients * (scores - start) / 2 + costs * errors**2).sum()
+        gradient = coefficients - 2 * costs * signs * errors
+        image = spread(gradient)
+        size = (gradient * image).sum(0)
+        # Polak and Ribière's rule.
+        momentum = ((size - (previous * image).sum(0)) / previous_size).relu()
+        direction, moved = momentum * direction - gradient, momentum * moved - image
+        previous, previous_size = gradient, size.clamp(min=1e-12)
+
+        length = _line_search(coefficients, scores, direction, moved, signs, costs)
+        coefficients, scores = coefficients + length * direction, scores + length * moved
+        yield _Step(coefficients, scores, size.sum() / 2 <= _GAP * objective)
 
 
 def _line_search(

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tg_textgraph._files import check_writable
 from tg_textgraph.cli import common
 
 
@@ -38,7 +37,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    check_writable(options.out)
+    common.check_out(options.out, "report.html", "train")
     corpus = common.read(options, labelled=not options.no_labels)
     common.hush_transformers(options.quiet)
 

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tg_textgraph._errors import InputError
+from tg_textgraph._files import check_writable
+
 if TYPE_CHECKING:
     from tg_textgraph.text import Corpus
 
@@ -65,6 +68,13 @@ def add_running(parser: argparse.ArgumentParser) -> None:
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+
+
+def check_out(folder: Path, foreign: str, command: str) -> None:
+    """Both train and assign save a model, and neither may replace the other's."""
+    check_writable(folder)
+    if (folder / foreign).exists() and (folder / "model.json").exists():
+        raise InputError(f"{folder} holds a model from {command}. Choose another folder.")
 
 
 def model_or_none(name: str) -> str | None:

@@ -27,14 +27,14 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    common.hush_transformers(quiet=True)
     from tg_textgraph.text import stream_corpus
 
-    corpora = stream_corpus(options.corpus, **options.reading.given(options))
+    corpora = stream_corpus(options.corpus, labelled=False, **options.reading.given(options))
     first = next(corpora)  # A file that cannot be read fails before the model loads.
 
     from tg_textgraph import TextGraphClassifier
 
-    common.hush_transformers(quiet=True)
     classifier = TextGraphClassifier.load(
         options.model, device=options.device, **options.moved.given(options)
     )

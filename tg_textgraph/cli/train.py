@@ -4,15 +4,17 @@ import argparse
 import json
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError
 from tg_textgraph._files import check_writable, write_csv
 from tg_textgraph.cli import common
+from tg_textgraph.cli.summary import describe
 
 if TYPE_CHECKING:
-    from tg_textgraph.classify import Evaluation
+    from tg_textgraph.classify import Evaluation, Scores, TextGraphClassifier
 
 
 def register(commands: Any) -> None:
@@ -30,7 +32,7 @@ def register(commands: Any) -> None:
     common.add_reading(parser, "text", "label", "split", "id")
 
     parser.add_argument(
-        "--test-size", type=float, default=0.2, metavar="SHARE",
+        "--test-size", type=float, metavar="SHARE",
         help="labelled rows held out to score, if none is marked so (default: 0.2)",
     )  # fmt: skip
 
@@ -52,6 +54,8 @@ def register(commands: Any) -> None:
     graph.add("--min-count", "N", int, "drop rarer words (default: by model and corpus)")
     graph.add("--max-df", "SHARE", float, "drop words in more than this share of documents")
     graph.add("--max-words", "N", int, "keep only the N commonest words")
+    graph.add("--max-paired-words", "N", int, "give only so many words phrases and word-word edges")
+    graph.add_switch("--no-phrases", "phrases", "have no two-word phrase nodes")
     graph.add("--window", "N", int, "the sliding window's length (default: 20)")
     graph.add("--counting", "NAME", str, "windows (default) or pairs; not for skip-gcn")
     graph.add("--min-pmi", "X", float, "drop word-word edges up to this weight (default: 0)")
@@ -75,12 +79,25 @@ def register(commands: Any) -> None:
     recipe.add("--weight-decay", "X", float, "the L2 penalty (default: 0)")
     recipe.add("--max-epochs", "N", int, "the most epochs to run (default: 200)")
     recipe.add("--patience", "N", int, "the epochs that early stopping looks back (default: 10)")
+    stream = common.Group(parser, "for a corpus too large for memory, also under torchrun")
+    parser.add_argument(
+        "--stream", action="store_true", help="train in mini-batches, with no report"
+    )
+    stream.add("--batch-size", "N", int, "documents per step in each process (default: 2048)")
+    stream.add("--epochs", "N", int, "passes over the corpus (default: 5, or fewer for large ones)")
+    stream.add("--checkpoint", "DIR", Path, "save progress here, and resume from it")
+    parser.set_defaults(stream_options=stream)
     parser.set_defaults(
         run=run, classifier=main, encoder_options=encoding, graph=graph, recipe=recipe
     )
 
 
 def run(options: argparse.Namespace) -> None:
+    common.hush_transformers(options.quiet)
+    if options.stream:
+        return _run_stream(options)
+    if options.stream_options.given(options):
+        raise InputError("--batch-size, --epochs and --checkpoint need --stream.")
     from tg_textgraph.text import sample_corpus
 
     corpus = sample_corpus() if options.sample else common.read(options)
@@ -90,18 +107,67 @@ def run(options: argparse.Namespace) -> None:
             "column (--label-column names it), or a folder with one folder per class."
         )
     if options.predictions:
-        _check_output(options.predictions, options.corpus)
-    common.hush_transformers(options.quiet)
+        _check_output(options.predictions, options.corpus, options.out)
 
-    from tg_textgraph.classify import Evaluation, TextGraphClassifier
+    from tg_textgraph.classify import Evaluation
+
+    classifier = _classifier(options)
+    evaluation = Evaluation.run(
+        classifier, corpus, 0.2 if options.test_size is None else options.test_size
+    )
+    if options.out:
+        classifier.save(options.out)
+    if options.predictions:
+        rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
+        write_csv(options.predictions, common.prediction_rows(rows))
+    _print_summary(
+        classifier,
+        evaluation.scores,
+        len(evaluation.test_rows),
+        evaluation.calibration_error,
+        options,
+    )
+    if options.out:
+        _write_report(evaluation, options)
+    return None
+
+
+def _run_stream(options: argparse.Namespace) -> None:
+    if options.sample or options.predictions or options.test_size:
+        raise InputError(
+            "--stream takes no --sample, --predictions or --test-size. "
+            "Mark test rows in a split column, and use predict."
+        )
+    from tg_textgraph.classify.evaluation import score_stream
+    from tg_textgraph.ops import team
+    from tg_textgraph.text import stream_corpus
+
+    corpora = partial(stream_corpus, options.corpus, **options.reading.given(options))
+    with team.joined(options.device):
+        classifier = _classifier(options)
+        classifier.fit_stream(corpora(), **options.stream_options.given(options))
+        first = team.rank() == 0
+    if first:
+        if options.out:
+            if (options.out / "model.json").exists():  # The report is of the earlier model.
+                (options.out / "report.html").unlink(missing_ok=True)
+            classifier.save(options.out)
+        _print_summary(classifier, *score_stream(classifier, corpora()), options)
+
+
+def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
+    from tg_textgraph.classify import TextGraphClassifier
     from tg_textgraph.classify.bundle import check_destination
 
     if options.out:
+        common.check_out(options.out, "assignments.csv", "assign")
         check_destination(options.out)
+        if options.out.resolve() == getattr(options, "checkpoint", options.out / "other").resolve():
+            raise InputError("--out and --checkpoint each need a folder of their own.")
     graph_options = options.graph.given(options)
     if "stop_words" in graph_options:
         graph_options["stop_words"] = _stop_words(graph_options["stop_words"])
-    classifier = TextGraphClassifier(
+    return TextGraphClassifier(
         **options.classifier.given(options),
         graph_options=graph_options,
         model_options=options.recipe.given(options),
@@ -110,29 +176,24 @@ def run(options: argparse.Namespace) -> None:
         device=options.device,
         progress=not options.quiet,
     )
-    evaluation = Evaluation.run(classifier, corpus, options.test_size)
-
-    if options.out:
-        classifier.save(options.out)
-    if options.predictions:
-        rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
-        write_csv(options.predictions, common.prediction_rows(rows))
-    summary = _summary(evaluation)
-    print(json.dumps(summary) if options.json else _describe(summary), flush=True)
-    if options.out:
-        _write_report(evaluation, options)
 
 
-def _summary(evaluation: "Evaluation") -> dict[str, Any]:
-    classifier, scores = evaluation.classifier, evaluation.scores
-    return {
+def _print_summary(
+    classifier: "TextGraphClassifier",
+    scores: "Scores | None",
+    test_rows: int,
+    calibration_error: float | None,
+    options: argparse.Namespace,
+) -> None:
+    summary = {
         **(asdict(scores) if scores else {"accuracy": None, "macro_f1": None, "per_class": []}),
-        "calibration_error": evaluation.calibration_error,
+        "calibration_error": calibration_error,
         "epochs": classifier.history_.epochs,
         **classifier.summary_,
-        "rows": classifier.summary_["rows"] | {"test": len(evaluation.test_rows)},
+        "rows": classifier.summary_["rows"] | {"test": test_rows},
         "seed": classifier.seed,
     }
+    print(json.dumps(summary) if options.json else describe(summary), flush=True)
 
 
 def _write_report(evaluation: "Evaluation", options: argparse.Namespace) -> None:
@@ -158,32 +219,9 @@ def _stop_words(choice: str) -> str | list[str] | None:
         raise InputError(f"--stop-words takes english, none or a UTF-8 file: {error}") from error
 
 
-def _check_output(path: Path, corpus: str | None) -> None:
-    if path.is_dir() or (corpus and path.resolve() == Path(corpus).expanduser().resolve()):
+def _check_output(path: Path, corpus: str | None, out: Path | None) -> None:
+    taken = [out, out / "model.json", out / "report.html"] if out else []
+    taken += [Path(corpus).expanduser()] if corpus else []
+    if path.is_dir() or path.resolve() in map(Path.resolve, taken):
         raise InputError(f"--predictions needs a file of its own, and {path} is not one.")
     check_writable(path.parent)
-
-
-def _describe(summary: dict[str, Any]) -> str:
-    graph, rows, seconds = summary["graph"], summary["rows"], summary["seconds"]
-    nodes = [f"{graph[kind]:,} {kind}" for kind in ("documents", "words", "topics") if graph[kind]]
-    lines = [
-        f"Graph     {', '.join(nodes)}; built in {seconds['build']:.1f} s",
-        f"Rows      {rows['labelled']:,} labelled, "
-        f"{rows['unlabelled']:,} unlabelled, {rows['test']:,} test",
-        f"Training  {summary['model']}, in {seconds['train']:.1f} s on {summary['device']}",
-    ]
-    if summary["accuracy"] is None:
-        return "\n".join([*lines, "There are no labelled test rows to score."])
-    # Quotes reveal outer spaces, and keep a label's control codes from the terminal.
-    labels = [row["label"] for row in summary["per_class"]]
-    names = [text if text.isprintable() and text == text.strip() else repr(text) for text in labels]
-    width = max(map(len, ["class", *names]))
-    lines += ["", f"{'class':{width}}  precision  recall      F1  support"]
-    lines += [
-        f"{name:{width}}  {row['precision']:9.1%}  {row['recall']:6.1%}  {row['f1']:6.1%}"
-        f"  {row['support']:7,}"
-        for name, row in zip(names, summary["per_class"], strict=True)
-    ]
-    lines += ["", f"Accuracy  {summary['accuracy']:.2%}", f"Macro-F1  {summary['macro_f1']:.2%}"]
-    return "\n".join(lines)

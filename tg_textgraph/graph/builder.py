@@ -15,17 +15,24 @@ from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_choice
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
-from tg_textgraph.graph.lda import TopicModel
+from tg_textgraph.graph.lda import METHODS, TopicModel
 from tg_textgraph.graph.nodes import Nodes
 from tg_textgraph.graph.options import check_limits, check_word_options
 from tg_textgraph.graph.pmi import COUNTINGS, count_windows, pmi_edges
+from tg_textgraph.graph.size import check_build
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.graph.topics import SCALINGS, TopicEdges
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.tokenize import Analyzer
 from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
 
-_PAPER = {"tokenizer": "paper", "min_count": 5, "counting": "pairs", "topic_scaling": "probability"}
+_PAPER = {
+    "tokenizer": "paper",
+    "min_count": 5,
+    "counting": "pairs",
+    "topic_method": "online",
+    "topic_scaling": "probability",
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": _PAPER,
     "paper-mr": _PAPER | {"min_count": 1, "stop_words": None},
@@ -52,6 +59,7 @@ class TextGraphBuilder(BaseEstimator):
         min_pmi: Keep only word-word edges that weigh more than this.
         top_k: Keep a word-word edge only if it is among the ``top_k`` strongest of either word.
         topics: The number of LDA topic nodes, or ``"auto"`` to choose it from the texts.
+        topic_method: ``"batch"``, or ``"online"`` for the paper's slower fit by scikit-learn.
         topic_scaling: ``"probability"`` gives the paper's weights, P(topic | document) and
             P(word | topic). ``"degree"`` shares out a tenth of a node's degree by P(topic | node).
         topic_weight: A factor on all topic edges.
@@ -78,6 +86,7 @@ class TextGraphBuilder(BaseEstimator):
     min_pmi: float = 0.0
     top_k: int | None = None
     topics: int | str = 0
+    topic_method: str = "batch"
     topic_scaling: str = "degree"
     topic_weight: float = 1.0
     topics_per_document: int | None = None
@@ -114,9 +123,14 @@ class TextGraphBuilder(BaseEstimator):
         tokens = self._tokenize(corpus)
         words = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
         tokens = tokens.restrict(words)
+        check_build(tokens, self.window if self.word_edges else None, self.top_k)
         counts = tokens.counts()
         self.idf_ = np.log(len(corpus) / np.bincount(counts.indices))
-        self.topic_model_ = TopicModel.of(counts, words, self.topics, self.seed)
+        self.topic_model_ = None
+        if self.topics:
+            self.topic_model_ = TopicModel.fit(
+                counts, words, self.topics, self.seed, self.topic_method
+            )
         blocks = self._document_blocks(counts)
         if self.word_edges:
             blocks[WORD, WORD] = pmi_edges(
@@ -194,6 +208,7 @@ class TextGraphBuilder(BaseEstimator):
         check_word_options(self)
         check_limits(self, "topics_per_document", "words_per_topic")
         check_choice("counting", self.counting, COUNTINGS)
+        check_choice("topic_method", self.topic_method, METHODS)
         check_choice("topic_scaling", self.topic_scaling, SCALINGS)
         if not 0 < self.topic_weight < math.inf:
             raise InputError(f"topic_weight must be above 0, not {self.topic_weight!r}.")

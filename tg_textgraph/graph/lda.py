@@ -1,4 +1,4 @@
-"""The topic model behind topic nodes: scikit-learn's LDA, and the choice of its size."""
+"""The topic model behind topic nodes: LDA, and the choice of its size."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -6,9 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import sparse, special
 from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.preprocessing import normalize
 
 from tg_textgraph._errors import check_integer
+from tg_textgraph.graph.lda_fit import fit_lda
 
+METHODS = ("batch", "online")
 _AUTO_CANDIDATES = (10, 20, 40, 80)
 _AUTO_DOCUMENTS = 2000
 _AUTO_DOCUMENTS_PER_TOPIC = 5
@@ -37,20 +40,22 @@ class TopicModel:
         )
 
     @classmethod
-    def fit(cls, counts: sparse.csr_array, words: Sequence[str], topics: int, seed: int) -> Self:
-        """The gated GCN paper's settings: both priors 1/K, online learning with offset 50."""
+    def fit(
+        cls,
+        counts: sparse.csr_array,
+        words: Sequence[str],
+        topics: int | str,
+        seed: int,
+        method: str = "batch",
+    ) -> Self:
+        """Both priors are 1/K. ``"online"`` is the gated GCN paper's fit, by scikit-learn."""
+        count = choose_topic_count(counts, seed) if topics == "auto" else int(topics)
+        if method == "batch":
+            return cls(fit_lda(counts, count, seed)[1], words)
         lda = LatentDirichletAllocation(
-            topics, learning_method="online", learning_offset=50.0, random_state=seed
+            count, learning_method="online", learning_offset=50.0, random_state=seed
         )
         return cls(lda.fit(counts.astype(np.float64)).components_, words)
-
-    @classmethod
-    def of(
-        cls, counts: sparse.csr_array, words: Sequence[str], topics: int | str, seed: int
-    ) -> Self | None:
-        """What a graph's option ``topics`` asks for: none, a number, or ``"auto"``."""
-        count = choose_topic_count(counts, seed) if topics == "auto" else int(topics)
-        return cls.fit(counts, words, count, seed) if count else None
 
     def __len__(self) -> int:
         return len(self.pseudo_counts)
@@ -86,9 +91,7 @@ def choose_topic_count(counts: sparse.csr_array, seed: int) -> int:
     for topics in _AUTO_CANDIDATES:
         if not hidden.any() or topics * _AUTO_DOCUMENTS_PER_TOPIC > sample.shape[0]:
             break
-        lda = LatentDirichletAllocation(topics, random_state=seed)
-        shares = lda.fit_transform(visible)
-        words = lda.components_ / lda.components_.sum(axis=1, keepdims=True)
+        shares, words = (normalize(part, "l1") for part in fit_lda(visible, topics, seed))
         likelihood = np.einsum("ek,ke->e", shares[sample.row], words[:, sample.col])
         score = np.average(np.log(likelihood), weights=hidden)
         if score < best + _AUTO_LEAST_GAIN:

@@ -1,6 +1,7 @@
 """What a document holds besides its words: their order, their places and their spelling."""
 
 import numpy as np
+from scipy import sparse
 
 from tg_textgraph.text.vocabulary import Tokens
 
@@ -26,6 +27,15 @@ def phrase_keys(tokens: Tokens, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarr
     ids, documents = nodes[tokens.ids], tokens.documents()
     starts = np.flatnonzero((documents[:-1] == documents[1:]) & (ids[:-1] >= 0) & (ids[1:] >= 0))
     return starts, ids[starts] * PHRASE_BASE + ids[starts + 1]
+
+
+def count_phrases(tokens: Tokens, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys in order, and how many documents hold each."""
+    starts, keys = phrase_keys(tokens, nodes)
+    keys, columns = np.unique(keys, return_inverse=True)
+    entries = np.ones(len(starts), bool), (tokens.documents()[starts], columns)
+    found = sparse.csr_array(entries, shape=(len(tokens), len(keys)))
+    return keys, np.bincount(found.indices, minlength=len(keys))
 
 
 def pieces_of(word: str) -> list[str]:

@@ -12,12 +12,13 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
-from tg_textgraph._errors import InputError, check_integer
+from tg_textgraph._errors import InputError, check_choice, check_integer
 from tg_textgraph.graph.factorise import factorise
 from tg_textgraph.graph.lda import TopicModel
-from tg_textgraph.graph.options import check_word_options
+from tg_textgraph.graph.options import check_limits, check_word_options
 from tg_textgraph.graph.pmi import count_windows, pmi_edges
-from tg_textgraph.graph.terms import PHRASE_BASE, phrase_keys, pieces_of, prominence
+from tg_textgraph.graph.size import check_build
+from tg_textgraph.graph.terms import PHRASE_BASE, count_phrases, phrase_keys, pieces_of, prominence
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.tokenize import Analyzer, english_stop_words
 from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
@@ -36,6 +37,7 @@ class WordGraph:
     Args:
         stop_words: Words of your own list are dropped. The ``"english"`` ones stay, since "not"
             and "too" carry meaning, but have no word-word edges.
+        max_paired_words: Only this many of the commonest words get phrases and word-word edges.
         rank: The word-word edges are kept as this many of their eigenvectors.
         pieces: Whether there are piece nodes. They let an unknown word be heard.
         phrases: Whether there are phrase nodes.
@@ -55,6 +57,7 @@ class WordGraph:
     min_count: int | None = 1
     max_df: float = 1.0
     max_words: int | None = 500_000
+    max_paired_words: int | None = None
     window: int = 20
     word_edges: bool = True
     min_pmi: float = 0.0
@@ -67,7 +70,11 @@ class WordGraph:
 
     def __post_init__(self) -> None:
         check_word_options(self)
+        check_limits(self, "max_paired_words")
         check_integer("rank", self.rank, 1, 2000)
+        for name in ("word_edges", "pieces", "phrases"):
+            check_choice(name, getattr(self, name), [True, False])
+        self.topic_model_: TopicModel | None = None
         soft = isinstance(self.stop_words, str) and self.stop_words == "english"
         self._analyzer = Analyzer(self.tokenizer, None if soft else self.stop_words, self.stemmer)
         self._weak = set(map(self._analyzer.word, english_stop_words() if soft else ()))
@@ -81,14 +88,18 @@ class WordGraph:
     def fit(self, texts: Corpus | Iterable[Document] | Tokens) -> Self:
         """Learn the nodes, and the edges among them."""
         tokens = self.tokenize(texts)
-        self.words_ = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
-        self._documents = len(tokens)
-        self._forget_indexes()
-        known = tokens.restrict(self.words_)
-        self._holders = {"word": np.bincount(known.counts().indices)}
-        self._fit_phrases(tokens)
-        self._fit_pieces()
-        self._fit_links(known)
+        words = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
+        self._set_words(words, np.bincount(tokens.restrict(words).counts().indices), len(tokens))
+        linked = tokens.restrict(self.linked_words())
+        check_build(linked, self.window if self.word_edges else None, self.top_k)
+        if self.phrases:
+            self._set_phrases(*count_phrases(tokens, self._paired_ids(tokens.words)))
+        if self.word_edges:
+            self._set_links(self.links(linked))
+        if self.topics:
+            self.topic_model_ = TopicModel.fit(
+                linked.counts(), linked.words, self.topics, self.seed
+            )
         return self
 
     @property
@@ -137,9 +148,13 @@ class WordGraph:
         data["document"].usable = torch.from_numpy(frequency @ strong > 0)
         return data
 
+    def linked_words(self) -> list[str]:
+        """The words that have word-word and topic edges, commonest first."""
+        return [self.words_[node] for node in self.linked_]
+
     def links(self, texts: Corpus | Iterable[Document] | Tokens) -> sparse.csr_array:
         """The PMI edges that texts give the linked words, of which ``vectors_`` is a summary."""
-        tokens = self.tokenize(texts).restrict([self.words_[node] for node in self.linked_])
+        tokens = self.tokenize(texts).restrict(self.linked_words())
         return pmi_edges(count_windows(tokens, self.window, "windows"), self.min_pmi, self.top_k)
 
     def vector_rows(self, words: Sequence[str]) -> np.ndarray:
@@ -176,30 +191,14 @@ class WordGraph:
         self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]
         self.linked_, self.vectors_ = state["linked"], state["vectors"]
         self.num_word_edges_ = state["word_word_edges"]
-        linked = [self.words_[node] for node in self.linked_]
+        linked = self.linked_words()
         self.topic_model_ = None if state["topics"] is None else TopicModel(state["topics"], linked)
 
-    def _fit_phrases(self, tokens: Tokens) -> None:
-        starts, keys = phrase_keys(tokens, self._ids(tokens.words))
-        keys, columns = np.unique(keys, return_inverse=True)
-        found = _log_counts(tokens.documents()[starts], columns, 1.0, (len(tokens), len(keys)))
-        holders = np.bincount(found.indices, minlength=len(keys))
-        kept = np.sort(np.argsort(-holders, kind="stable")[: _MOST_PHRASES * self.phrases])
-        kept = kept[holders[kept] > 1]
-        self._phrases, self._holders["phrase"] = keys[kept], holders[kept]
-
-    def _fit_pieces(self) -> None:
-        holders: Counter[str] = Counter()
-        for word, count in zip(self.words_, self._holders["word"].tolist(), strict=True):
-            for piece in pieces_of(word) if self.pieces else ():
-                holders[piece] += count
-        self._pieces = [piece for piece, count in holders.items() if count > 1]
-        counts = np.array([holders[piece] for piece in self._pieces], np.int64)
-        self._holders["piece"] = np.minimum(counts, self._documents)
-
-    def _fit_links(self, tokens: Tokens) -> None:
-        holders = self._holders["word"]
-        strong = np.flatnonzero([word not in self._weak for word in self.words_])
+    def _set_words(self, words: list[str], holders: np.ndarray, documents: int) -> None:
+        """Start again from these words and their pieces."""
+        self._forget_indexes()
+        self.words_, self._documents, self._holders = words, documents, {"word": holders}
+        strong = np.flatnonzero([word not in self._weak for word in words[: self.max_paired_words]])
         if not len(strong):
             raise InputError(
                 "No word is left for the graph: the texts hold only stop words. Check the text "
@@ -207,16 +206,33 @@ class WordGraph:
             )
         common = strong[holders[strong] >= min(_LINKED_WORD_DOCUMENTS, holders[strong].max())]
         self.linked_ = common[:_MOST_LINKED_WORDS]
-        tokens = tokens.restrict([self.words_[node] for node in self.linked_])
-        self.topic_model_ = TopicModel.of(tokens.counts(), tokens.words, self.topics, self.seed)
         self.vectors_, self.num_word_edges_ = np.zeros((len(self.linked_), 0), np.float32), 0
-        if self.word_edges:
-            edges = self.links(tokens)
-            vectors = normalize(factorise(edges, self.rank, self.seed))
-            # Without their common part, documents' sums point in different directions.
-            weights = holders[self.linked_] * self._idf("word", self.linked_)
-            vectors -= np.average(vectors, axis=0, weights=weights)
-            self.vectors_, self.num_word_edges_ = vectors, edges.nnz
+        self.topic_model_ = None
+        self._set_phrases(holders[:0], holders[:0])
+
+        pieces: Counter[str] = Counter()
+        for word, count in zip(words, holders.tolist(), strict=True):
+            for piece in pieces_of(word) if self.pieces else ():
+                pieces[piece] += count
+        self._pieces = [piece for piece, count in pieces.items() if count > 1]
+        counts = np.array([pieces[piece] for piece in self._pieces], np.int64)
+        self._holders["piece"] = np.minimum(counts, documents)
+
+    def _set_phrases(self, keys: np.ndarray, holders: np.ndarray) -> None:
+        kept = np.sort(np.argsort(-holders, kind="stable")[:_MOST_PHRASES])
+        kept = kept[holders[kept] > 1]
+        self._phrases, self._holders["phrase"] = keys[kept], holders[kept]
+
+    def _set_links(self, edges: sparse.csr_array) -> None:
+        vectors = normalize(factorise(edges, self.rank, self.seed))
+        # Without their common part, documents' sums point in different directions.
+        weights = self._holders["word"][self.linked_] * self._idf("word", self.linked_)
+        vectors -= np.average(vectors, axis=0, weights=weights)
+        self.vectors_, self.num_word_edges_ = vectors, edges.nnz
+
+    def _paired_ids(self, words: Sequence[str]) -> np.ndarray:
+        ids = self._ids(words)
+        return np.where(ids < (self.max_paired_words or len(self.words_)), ids, -1)
 
     def _attach_phrases(
         self, data: HeteroData, tokens: Tokens, ids: np.ndarray, weights: np.ndarray

@@ -1,6 +1,8 @@
 """A taxonomy as one self-contained HTML page."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count
 
 from tg_textgraph._files import StrPath
 from tg_textgraph.report.pages import write_page
@@ -31,7 +33,9 @@ def save_taxonomy_page(
 
 
 def _typical(filing: Filing, rows: list[int]) -> Iterator[tuple[Assignment, str, list[str]]]:
-    for row in rows[:_TYPICAL]:
+    """The most confident documents, taking the topics that they are filed under in turn."""
+    turns: dict[str | None, Iterator[int]] = defaultdict(count)
+    for row in sorted(rows, key=lambda row: next(turns[filing.assignments[row].label]))[:_TYPICAL]:
         text = filing.corpus.texts[row]
         words = text[:2000].split() if isinstance(text, str) else text
         start = " ".join(words[:50])[:500] + " …" * (len(words) > 50)

@@ -25,7 +25,7 @@ MAX_TOPICS = 2000
 PATH_SEPARATOR = " > "
 # Guessed labels are noisy, so the model leans on smooth features, and has no phrase nodes.
 _GRAPH_OPTIONS = {"phrases": False, "min_count": None}
-_VARIANCES = {"neighbours": 2.4, "encoder": 2.0}
+_GRAPH_VARIANCE, _ENCODER_VARIANCE = 2.4, 2.0
 _TOTAL_COST, _LEAST_COST = 100, 0.02
 _FIRST_SHARE = 0.8
 _LABEL_WEIGHT = 20.0
@@ -131,13 +131,15 @@ def assign(
     if not 0 <= min_fit < np.inf:
         raise InputError(f"min_fit must be 0 or more, not {min_fit!r}.")
     names, known = [node.name for node in tree], _known_topics(corpus, tree)
+    cost = float(np.clip(_TOTAL_COST / len(corpus), _LEAST_COST, 1))
+    settings = {"cost": cost, "graph_variance": _GRAPH_VARIANCE}
+    settings |= {"encoder_variance": _ENCODER_VARIANCE} if encoder else {}
     classifier = TextGraphClassifier(
         encoder=encoder,
         hierarchy={c.name: ROOT if p is tree.root else p.name for p, c in tree.edges()},
         val_size=0,
         graph_options=_GRAPH_OPTIONS | dict(graph_options or {}),
-        model_options=_VARIANCES
-        | {"cost": float(np.clip(_TOTAL_COST / len(corpus), _LEAST_COST, 1))},
+        model_options=settings,
         encoder_options=encoder_options,
         transductive=True,
         seed=seed,
@@ -146,8 +148,14 @@ def assign(
     )
     classifier._learner()  # It checks the options.
     words = WordGraph(**classifier.graph_options or {}, seed=seed)
+    if not words.word_edges:
+        raise InputError("Topics reach documents through the word-word edges. Keep word_edges.")
     graph = TopicGraph(corpus, tree, words, classifier._encoder())
-    if encoder is None and (unheard := graph.unheard()):
+    if encoder is None and (unheard := graph.unheard(known)):
+        if len(unheard) == len(names):
+            raise InputError(
+                "The corpus hardly uses any topic's words. Use its own, or an encoder."
+            )
         warnings.warn(
             f"The corpus hardly uses the words of these topics: {listing(unheard)}.", stacklevel=2
         )
@@ -156,7 +164,8 @@ def assign(
     guesses[graph.usable] = confident(graph.affinity(known)[graph.usable], _FIRST_SHARE)
     if min_fit:
         guesses[graph.usable & (graph.closeness(known) < min_fit)] = len(names)
-    first = [[*names, ROOT, None][topic] for topic in np.where(known < 0, guesses, known)]
+    choices = [*names, ROOT]
+    first = [None if topic < 0 else choices[topic] for topic in np.where(known < 0, guesses, known)]
     # Each topic node trains too, as a document that holds its terms.
     rows = Corpus([*corpus.texts, *graph.texts], [*first, *names], ids=[*corpus.ids, *names])
     weights = np.append(np.where(known < 0, 1, _LABEL_WEIGHT), np.ones(len(names)))
@@ -165,7 +174,7 @@ def assign(
         classifier.fit(rows, sample_weight=weights)
     warn_of_wordless(int((~graph.usable).sum()), len(corpus))
 
-    found = classifier._fitted.labels.choose(classifier.label_distributions_[: len(corpus)])
+    found = classifier.decide(classifier.label_distributions_[: len(corpus)])
     paths: dict[str | None, tuple[str, ...]] = {None: ()}
     for parent, child in tree.edges():
         paths[child.name] = (*(() if parent is tree.root else paths[parent.name]), child.name)

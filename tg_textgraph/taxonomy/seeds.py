@@ -4,7 +4,7 @@ import copy
 import json
 import os
 import re
-from collections.abc import ItemsView, Iterator, Mapping, Sequence
+from collections.abc import ItemsView, Iterator, Mapping, Sequence, Set
 from dataclasses import fields
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -51,6 +51,8 @@ def read_seeds(source: SeedSource) -> Seeds:
             raise InputError(f"{source}: The seeds are not in UTF-8. Save them so.") from error
         except InputError as error:
             raise InputError(f"{source}: {error}") from error
+    if hasattr(source, "tolist") or isinstance(source, Set):  # Such as table.label.unique().
+        source = source.tolist() if hasattr(source, "tolist") else sorted(source)
     if isinstance(source, Mapping) and "format_version" in source:
         source = Taxonomy.from_dict(source)
     if not isinstance(source, Taxonomy):

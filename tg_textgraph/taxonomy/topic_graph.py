@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from tg_textgraph.graph import Nodes, WordGraph
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble
 from tg_textgraph.taxonomy.tree import Taxonomy
-from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.corpus import Corpus, Document, is_legible
 from tg_textgraph.text.vocabulary import Tokens
 
 # These were chosen on the benchmarks' training documents.
@@ -56,7 +56,7 @@ class TopicGraph:
         #: The documents in each space: the word graph's, and the encoder's.
         self.spaces = [documents.x.numpy(), *([encode(corpus.texts)] if encode else [])]
         if encode:
-            self.usable = np.array([bool("".join(text).strip()) for text in corpus.texts])
+            self.usable = np.array([is_legible(text) for text in corpus.texts])
 
     def affinity(self, known: np.ndarray) -> np.ndarray:
         """``[documents, topics]``. ``known`` has each labelled document's topic, or -1.
@@ -75,6 +75,7 @@ class TopicGraph:
         say = labelled.sum(axis=0)[:, None] / (
             labelled.sum(axis=0)[:, None] + _LABELS_FOR_HALF_A_SAY
         )
+        say[named.std(axis=0) < 1e-6] = 1  # A name that says nothing leaves it to the labels.
         answered = special.softmax(_SHARPNESS * named, axis=1) * self.usable[:, None]
         means = (1 - say) * normalize(answered.T @ features) + say * normalize(
             labelled.T @ features
@@ -98,10 +99,10 @@ class TopicGraph:
             fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
         return np.max(fits, axis=0)
 
-    def unheard(self) -> list[str]:
-        """The topics with no word that the corpus uses often enough."""
+    def unheard(self, known: np.ndarray) -> list[str]:
+        """The topics with no labelled document, and no word that the corpus uses often enough."""
         silent = ~self._vectors(self.texts)[0].any(axis=1)
-        return [self.topics[i].name for i in np.flatnonzero(silent)]
+        return [self.topics[i].name for i in np.flatnonzero(silent) if i not in known]
 
     def to_data(self) -> tuple[Data, Nodes]:
         """In the form of :class:`TextGraphBuilder`'s graphs, with the word-word edges in full."""

@@ -25,8 +25,8 @@ class Corpus:
 
     Args:
         texts: One string, or one list of tokens, per document. A missing text is empty.
-        labels: Values of any hashable type. ``None``, NaN and blank strings mean no label. For
-            several labels, a list or a set per document; ``labels`` then holds frozensets.
+        labels: Text, numbers or the like. ``None``, NaN and blank strings mean no label. For
+            several labels, a list, tuple or set per document; ``labels`` then holds frozensets.
         splits: ``"train"``, ``"val"`` or ``"test"`` (or a usual synonym) per document.
         ids: Names for the documents; their positions by default.
     """
@@ -86,6 +86,10 @@ def as_corpus(
     )
 
 
+def is_legible(text: Document) -> bool:
+    return any(character.isalnum() for character in "".join(text))
+
+
 def each_label(label: Hashable) -> frozenset[Hashable]:
     """A document's labels, whether it has none, one or several."""
     return label if isinstance(label, frozenset) else frozenset({label} - {None})
@@ -111,6 +115,8 @@ def _column(name: str, values: Iterable[object]) -> list[Any]:
             f"{name} must be a list or one column, with an entry per document, "
             f"not a {type(values).__name__}."
         )
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
@@ -133,7 +139,7 @@ def _document(text: object, row: int) -> Document:
 
 
 def _label(label: Any, document: str) -> Hashable:
-    if isinstance(label, list | Set | np.ndarray):
+    if isinstance(label, list | tuple | Set | np.ndarray):
         labels = frozenset(_label(one, document) for one in label) - {None}
         if not any(isinstance(one, frozenset) for one in labels):
             return labels

@@ -50,10 +50,8 @@ def read_corpus(
     """
     columns = Columns(text_column, label_column, split_column, id_column, labelled)
     source = Source(Path(path).expanduser(), columns, encoding, header)
-    if label_separator == "":
-        raise InputError("The label separator must not be empty.")
     with _explained(path, encoding):
-        return _collect(enumerate(_read_records(source, format)), label_separator)
+        return _collect(enumerate(_read_records(source, format)), label_separator, {})
 
 
 def stream_corpus(
@@ -61,23 +59,28 @@ def stream_corpus(
     size: int = 4096,
     *,
     text_column: str | None = None,
+    label_column: str | None = None,
+    split_column: str | None = None,
     id_column: str | None = None,
+    label_separator: str | None = None,
+    labelled: bool = True,
     header: bool = True,
     encoding: str = "utf-8-sig",
     format: str | None = None,
 ) -> Iterator[Corpus]:
-    """Read the texts and ids of a file of any length, ``size`` documents at a time.
+    """Read a file of any length, ``size`` documents at a time.
 
     The other arguments are as for :func:`read_corpus`.
     """
     check_integer("size", size, 1)
-    columns = Columns(text=text_column, id=id_column, labelled=False)
+    spellings: dict[str, str] = {}
+    columns = Columns(text_column, label_column, split_column, id_column, labelled)
     source = Source(Path(path).expanduser(), columns, encoding, header)
     with _explained(path, encoding):
         records = enumerate(_read_records(source, format))
-        yield _collect(islice(records, size))
+        yield _collect(islice(records, size), label_separator, spellings)
         while more := list(islice(records, size)):
-            yield _collect(more)
+            yield _collect(more, label_separator, spellings)
 
 
 @contextmanager
@@ -123,9 +126,12 @@ def _read_records(source: Source, format: str | None) -> Iterator[Record]:
     return READERS[format](source)
 
 
-def _collect(records: Iterable[tuple[int, Record]], separator: str | None = None) -> Corpus:
+def _collect(
+    records: Iterable[tuple[int, Record]], separator: str | None, spellings: dict[str, str]
+) -> Corpus:
+    if separator == "":
+        raise InputError("The label separator must not be empty.")
     texts, labels, splits, ids = [], [], [], []
-    spellings: dict[str, str] = {}
 
     def spelled(cell: Any) -> Any:
         """Composed and decomposed accents spell the same label."""

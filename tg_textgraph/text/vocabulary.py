@@ -51,7 +51,7 @@ class Tokens:
 
     def select(self, rows: np.ndarray) -> "Tokens":
         """Some of the documents, in the given order, with only the words that they hold."""
-        lengths = np.diff(self.offsets)[rows]
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         ids = self.ids[
             np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
@@ -84,17 +84,28 @@ def choose_vocabulary(
     tokens: Tokens, min_count: int | None, max_df: float, max_words: int | None
 ) -> list[str]:
     """The words that pass the limits, commonest first, ties in alphabetical order."""
-    frequency = np.bincount(tokens.ids, minlength=len(tokens.words))
+    ids = tokens.ids, tokens.counts().indices if max_df < 1 else tokens.ids[:0]
+    frequency, holders = (np.bincount(found, minlength=len(tokens.words)) for found in ids)
+    return choose_words(
+        tokens.words, frequency, holders / len(tokens), min_count, max_df, max_words
+    )
+
+
+def choose_words(
+    words: list[str],
+    frequency: np.ndarray,
+    document_shares: np.ndarray,
+    min_count: int | None,
+    max_df: float,
+    max_words: int | None,
+) -> list[str]:
     if min_count is None:
         min_count = _automatic_min_count(frequency)
-    keep = frequency >= min_count
-    if max_df < 1:
-        holders = np.bincount(tokens.counts().indices, minlength=len(tokens.words))
-        keep &= holders / len(tokens) <= max_df
-    ranked = sorted((-int(frequency[i]), tokens.words[i]) for i in np.flatnonzero(keep))
+    keep = (frequency >= min_count) & (document_shares <= max_df)
+    ranked = sorted((-int(frequency[i]), words[i]) for i in np.flatnonzero(keep))
     if not ranked:
         raise InputError(
-            f"No word is left for the graph: of {len(tokens.words)} distinct words outside the "
+            f"No word is left for the graph: of {len(words)} distinct words outside the "
             f"stop list, none passes min_count={min_count} and max_df={max_df}. Relax those "
             "limits, or check the text column, the tokenizer and the stop words."
         )

@@ -1,0 +1,142 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.synthetic import write_corpus
+from tg_textgraph import InputError, TextGraphClassifier
+from tg_textgraph.classify.bundle import read_bundle
+from tg_textgraph.classify.mini_batch import MiniBatchTraining
+from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph.chunked import fit_in_chunks
+from tg_textgraph.text import Corpus, read_corpus, stream_corpus
+
+GRAPH = {"max_paired_words": 400, "top_k": 50}
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("stream") / "corpus.tsv"
+    write_corpus(path, documents=1201, test=1000, classes=4)
+    return path
+
+
+@pytest.fixture(scope="module")
+def held_out(path):
+    return read_corpus(path).select(range(1201, 2201))
+
+
+def fit(corpora, device="cpu", **options):
+    classifier = TextGraphClassifier(graph_options=GRAPH, device=device)
+    return classifier.fit_stream(corpora, **{"batch_size": 300, "epochs": 3} | options)
+
+
+@pytest.fixture(scope="module")
+def streamed(path):
+    return fit(stream_corpus(path, 500))
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["the", "ant", "ants", "bee", "cow", "doe"]), max_size=9),
+        max_size=12,
+    ),
+    st.integers(1, 5),
+    st.fixed_dictionaries(
+        {"window": st.just(3), "top_k": st.sampled_from([None, 1])},
+        optional={
+            "max_paired_words": st.integers(2, 4),
+            "phrases": st.booleans(),
+            "word_edges": st.booleans(),
+            "min_count": st.just(2),
+        },
+    ),
+)
+def test_a_graph_counted_in_chunks_is_the_whole_graph(documents, size, options):
+    documents = [*documents, ["ant", "bee", "ant", "bee"]]
+    whole, chunked = WordGraph(**options).fit(documents), WordGraph(**options)
+    starts = range(0, len(documents), size)
+    fit_in_chunks(chunked, lambda: (chunked.tokenize(documents[i : i + size]) for i in starts))
+    np.testing.assert_equal(chunked.state_dict(), whole.state_dict())
+
+
+def test_mini_batches_match_the_full_batch_even_from_a_file_sorted_by_class(path, held_out, device):
+    corpus = read_corpus(path)
+    full = TextGraphClassifier(graph_options=GRAPH, val_size=0).fit(corpus)
+    streamed = fit([corpus.select(np.argsort(corpus.labels))], str(device))
+    assert full.score(held_out) > 0.6
+    assert streamed.score(held_out) == pytest.approx(full.score(held_out), abs=0.02)
+    assert streamed.summary_["rows"] == {"labelled": 1201, "validated": 60, "unlabelled": 0}
+    assert len(streamed.explain(held_out.texts[0]).neighbours) == 5
+
+
+def test_two_processes_make_the_same_graph_and_as_good_a_model(path, streamed, held_out, tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+    flags = [
+        "--max-paired-words=400",
+        "--top-k=50",
+        "--batch-size=150",
+        "--epochs=3",
+        "--device=cpu",
+    ]
+    command = ["--local-addr=127.0.0.1", "-m", "tg_textgraph", "train", path, "--stream", "--json"]
+    folders = ["--out", tmp_path / "two", "--checkpoint", tmp_path / "checkpoint"]
+    done = subprocess.run([*launch, *command, *flags, *folders], capture_output=True, timeout=240)
+    assert done.returncode == 0, done.stderr.decode()
+    assert json.loads(done.stdout)["accuracy"] == pytest.approx(streamed.score(held_out), abs=0.02)
+
+    streamed.save(tmp_path / "one")
+    one, two = (read_bundle(tmp_path / name)["learner"]["graph"] for name in ("one", "two"))
+    # The same edges, factorised on another number of threads.
+    first, second = one.pop("vectors"), two.pop("vectors")
+    np.testing.assert_allclose(first @ first.T, second @ second.T, atol=1e-2)
+    np.testing.assert_equal(one, two)
+
+
+def test_a_killed_run_resumes_to_the_same_model(path, streamed, held_out, tmp_path, monkeypatch):
+    steps, step = [], MiniBatchTraining._step
+
+    def dying(self, *arguments):
+        steps.append(self.done)
+        if len(steps) == 7:
+            raise KeyboardInterrupt
+        step(self, *arguments)
+
+    monkeypatch.setattr(MiniBatchTraining, "_step", dying)
+    with pytest.raises(KeyboardInterrupt):
+        fit(stream_corpus(path), checkpoint=tmp_path, checkpoint_seconds=0)
+    resumed = fit(stream_corpus(path), checkpoint=tmp_path)
+    assert steps == [*range(7), *range(6, 13)]
+    np.testing.assert_array_equal(resumed.predict_proba(held_out), streamed.predict_proba(held_out))
+    with pytest.raises(InputError, match="another corpus, other options"):
+        fit(stream_corpus(path), checkpoint=tmp_path, epochs=2)
+
+
+def test_several_labels_unlabelled_rows_and_weights():
+    chunks = [
+        Corpus(["red apple", "green apple", "apple pie"] * 9, [["a", "r"], "a", None] * 9),
+        Corpus(["fast car"] * 9, ["c"] * 9),
+    ]
+    classifier = TextGraphClassifier(class_weight="balanced").fit_stream(iter(chunks))
+    assert classifier.predict(["red apple", "fast car"]) == [["a", "r"], ["c"]]
+    assert classifier.summary_["rows"]["unlabelled"] == 9
+
+
+@pytest.mark.parametrize(
+    ("corpora", "options", "message"),
+    [
+        ([], {}, "no training rows"),
+        (["red apple"], {}, "Corpus objects"),
+        ([Corpus(["red", "car"], ["a", "a"])], {}, "one class only"),
+        ([], {"batch_size": 0}, "batch_size"),
+        ([], {"batch": 3}, "no option 'batch'"),
+    ],
+)
+def test_bad_input_names_its_cause(corpora, options, message):
+    with pytest.raises(InputError, match=message):
+        TextGraphClassifier().fit_stream(corpora, **options)

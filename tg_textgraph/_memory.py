@@ -1,0 +1,30 @@
+"""Refusing work that cannot fit in memory, before it starts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tg_textgraph._errors import InputError
+
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def available_memory() -> int:
+    """The bytes that this process can still take. psutil alone would miss a container's limit."""
+    process = psutil.Process()
+    used, room = process.memory_info(), [psutil.virtual_memory().available]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            room.append(int(Path(path).read_text()) - used.rss)
+    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(limit - used.vms)
+    return max(min(room), 0)
+
+
+def check_memory(needed: float, work: str, remedies: str) -> None:
+    if needed > (available := available_memory()):
+        raise InputError(
+            f"{work} needs about {needed / 2**30:.1f} GiB of memory, and "
+            f"{available / 2**30:.1f} GiB is free. {remedies}"
+        )

@@ -1,0 +1,291 @@
+"""Training the default model on a stream, in mini-batches, in one process or several.
+
+Each batch solves the full-batch problem in small: move the weights as little as will fit this
+batch. That needs no learning rate, and no parameter per document. The move is then handed to
+``DistributedDataParallel`` as a gradient, which averages it over the processes.
+"""
+
+import hashlib
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
+from torch_geometric.data import HeteroData
+from tqdm.auto import tqdm
+
+from tg_textgraph._errors import InputError, check_integer
+from tg_textgraph._files import StrPath
+from tg_textgraph.classify.bundle import MANIFEST, check_destination, read_bundle, write_bundle
+from tg_textgraph.classify.parameters import json_option
+from tg_textgraph.classify.shard import Shard
+from tg_textgraph.classify.skip_training import (
+    START,
+    check_tables,
+    prior_variances,
+    usual_calibration,
+)
+from tg_textgraph.classify.solver import Problem, blank_model, gate
+from tg_textgraph.classify.training import History
+from tg_textgraph.classify.tuning import Settings
+from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph.chunked import fit_in_chunks
+from tg_textgraph.ops import team
+from tg_textgraph.text.vocabulary import Tokens
+
+CHECKPOINT = "tg_textgraph checkpoint"
+#: The graph's defaults for a stream. They bound its memory, whatever the corpus.
+STREAM_GRAPH = {"max_words": 200_000, "max_paired_words": 15_000, "top_k": 1000}
+_CHUNK_TOKENS = 1_000_000
+_MOST_VALIDATION_ROWS = 2000
+_STEPS_PER_BATCH = 10
+_MOST_EPOCHS, _ROWS_TO_SEE = 5, 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamOptions:
+    """See :meth:`TextGraphClassifier.fit_stream`."""
+
+    batch_size: int = 2048
+    epochs: int | None = None
+    checkpoint: StrPath | None = None
+    checkpoint_seconds: float = 60.0
+
+    def __post_init__(self) -> None:
+        check_integer("batch_size", self.batch_size, 1)
+        check_integer("epochs", 1 if self.epochs is None else self.epochs, 1)
+        if self.checkpoint is not None and team.rank() == 0:
+            check_destination(Path(self.checkpoint).expanduser(), CHECKPOINT)
+
+
+@dataclass
+class MiniBatchTraining:
+    """One run. ``weights`` has a row for each of the shard's distinct labels."""
+
+    graph: WordGraph
+    shard: Shard
+    weights: np.ndarray
+    val_size: float
+    fixed: Settings
+    options: StreamOptions
+    device: torch.device
+    progress: bool
+
+    def __post_init__(self) -> None:
+        self.members, self.settings = self.shard.labels.members(), START | self.fixed
+        del self.settings["encoder_variance"]
+        self.labelled = (self.shard.labels.splits != "")[self.shard.codes]
+        self.held_out = self._choose_validation_rows()
+        self.training = self.labelled & ~self.held_out
+        rows = int(self.training.sum())
+        if not rows:
+            raise InputError("There are no training rows: no labelled row is in the train split.")
+        self.batches = -(-rows // (self.options.batch_size * team.size()))
+        self.epochs = self.options.epochs or min(_MOST_EPOCHS, math.ceil(_ROWS_TO_SEE / rows))
+        self.history, self.done = History(), 0
+        self.loss: Any = 0.0  # It stays on the device until the epoch ends.
+        self.calibration = usual_calibration(self.shard.labels)
+
+    def prepare(self) -> None:
+        """Build the graph and open the gates, or take both from a checkpoint."""
+        state = self._read_checkpoint()
+        if state:
+            self.graph.load_state_dict(state["graph"])
+        else:
+            fit_in_chunks(
+                self.graph, lambda: (t for _, t in self._chunks(~self.held_out, "Counting"))
+            )
+        sizes, classes = self.graph.sizes, self.members.shape[1]
+        check_tables(sizes, classes, rows=self.options.batch_size)
+        self.model = blank_model(sizes, self.graph.vectors_.shape[1], classes, self.device)
+        gates = state["gates"] if state else self._gates()
+        self.gates = {
+            kind: torch.as_tensor(values, device=self.device) for kind, values in gates.items()
+        }
+        if state:
+            self.model.load_state_dict({k: torch.as_tensor(v) for k, v in state["model"].items()})
+            self.history, self.done, self.loss = (
+                History(**state["history"]),
+                state["done"],
+                state["loss"],
+            )
+        else:
+            self._write_checkpoint()
+
+    def run(self) -> None:
+        """Train, calibrate on the validation rows, and then learn from those too."""
+        self.shared = DistributedDataParallel(self.model) if team.is_distributed() else self.model
+        self.variances = self._variances(self.gates)
+        saved, total = time.monotonic(), self.epochs * self.batches
+        with tqdm(
+            desc="Training", total=total, initial=self.done, unit="batch", disable=not self.progress
+        ) as bar:
+            for epoch in range(self.done // self.batches, self.epochs):
+                random = np.random.default_rng([self.graph.seed, epoch, team.rank()])
+                batches = np.array_split(random.permutation(self._own(self.training)), self.batches)
+                for batch in batches[self.done % self.batches :]:
+                    self._step(batch, self.settings["cost"] / self.epochs)
+                    self.done += 1
+                    if self.done % self.batches == 0:
+                        self._end_epoch()
+                    if time.monotonic() - saved >= self.options.checkpoint_seconds:
+                        self._write_checkpoint()
+                        saved = time.monotonic()
+                    bar.update()
+        if self.held_out.any():
+            self.calibration = self.calibration.fit(*self._validate())
+            count = -(-int(self.held_out.sum()) // (self.options.batch_size * team.size()))
+            for batch in np.array_split(self._own(self.held_out), count):
+                self._step(batch, self.settings["cost"])
+        self.model.zero_grad()
+        self.model.requires_grad_(False)
+
+    def _step(self, batch: np.ndarray, cost: float) -> None:
+        """A process whose batch is empty still takes part, with a move of zero."""
+        data, codes = self.graph.attach(self.shard.tokens.select(batch)), self._codes(batch)
+        problem = Problem(data, self.graph.sizes, self.members.shape[1], self.device)
+        signs, weights = (
+            self._tensor(2.0 * self.members[codes] - 1),
+            self._tensor(self.weights[codes]),
+        )
+        scores = self.shared(problem.in_whole_graph())
+        local = {kind: self.gates[kind][nodes] for kind, nodes in problem.nodes.items()}
+        # Averaging divides a move by the number of processes, so each makes a bolder one.
+        costs = cost * team.size() * weights
+        move = problem.coefficients(
+            signs, costs, self._variances(local), scores.detach(), _STEPS_PER_BATCH
+        )
+        self.model.zero_grad()
+        scores.backward(move)
+        for name, parameter in self.model.named_parameters():
+            parameter.detach().addcmul_(parameter.grad, self.variances[name])  # type: ignore[arg-type]
+        self.loss = self.loss + (1 - signs * scores.detach()).relu().square().sum()
+
+    def _end_epoch(self) -> None:
+        self.history.train_loss.append(
+            sum(team.gather(float(self.loss))) / int(self.training.sum())
+        )
+        self.loss = 0.0
+        if self.held_out.any():
+            scores, members, _ = self._validate()
+            losses = np.maximum(1 - np.where(members, scores, -scores), 0) ** 2
+            chosen = (
+                scores > 0
+                if self.calibration.multi_label
+                else scores == scores.max(1, keepdims=True)
+            )
+            self.history.val_loss.append(float(losses.sum(axis=1).mean()))
+            self.history.val_accuracy.append(float((chosen == members).all(axis=1).mean()))
+
+    @torch.no_grad()
+    def _validate(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores, classes and weights of all processes' validation rows."""
+        own = [
+            (self.model(self._attach(tokens)).cpu().numpy(), self._codes(rows))
+            for rows, tokens in self._chunks(self.held_out)
+        ]
+        scores, codes = map(
+            np.concatenate, zip(*(p for parts in team.gather(own) for p in parts), strict=True)
+        )
+        return scores, self.members[codes], self.weights[codes]
+
+    def _gates(self) -> dict[str, Tensor]:
+        sizes, cpu = self.graph.sizes, torch.device("cpu")
+        counts = {kind: torch.zeros(size, self.members.shape[1]) for kind, size in sizes.items()}
+        for rows, tokens in self._chunks(self.training, "Sending labels"):
+            problem = Problem(self.graph.attach(tokens), sizes, self.members.shape[1], cpu)
+            for kind, heard in problem.heard(
+                torch.from_numpy(self.members[self._codes(rows)]).float()
+            ).items():
+                if kind == "word":  # Unknown words stand at node 0, and must not speak for it.
+                    heard *= torch.from_numpy(self.graph.holders(tokens.words) > 0)[:, None]
+                counts[kind].index_add_(0, problem.nodes[kind], heard)
+        return {
+            k: gate(torch.from_numpy(team.total(c.numpy())), sizes[k]) for k, c in counts.items()
+        }
+
+    def _variances(self, gates: dict[str, Tensor]) -> dict[str, Tensor]:
+        return prior_variances(gates, self.settings, (self.graph.vectors_.shape[1], 0), self.device)
+
+    def _choose_validation_rows(self) -> np.ndarray:
+        """The same rows however many processes there are, and never a class's first."""
+        if (marked := self.shard.marked & self.labelled).any():
+            return marked
+        spare = self.labelled.copy()
+        spare[np.unique(self.shard.codes, return_index=True)[1]] = False
+        count = min(int(self.val_size * self.labelled.sum()), _MOST_VALIDATION_ROWS)
+        chosen = np.random.default_rng(self.graph.seed).permutation(np.flatnonzero(spare))[:count]
+        return np.isin(np.arange(len(spare)), chosen)
+
+    def _own(self, mask: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(mask[self.shard.rows])
+
+    def _codes(self, rows: np.ndarray) -> np.ndarray:
+        return self.shard.codes[self.shard.rows[rows]]
+
+    def _chunks(self, mask: np.ndarray, task: str = "") -> Iterator[tuple[np.ndarray, Tokens]]:
+        rows = self._own(mask)
+        ends = np.cumsum(np.diff(self.shard.tokens.offsets)[rows] + 50) // _CHUNK_TOKENS
+        chunks = np.split(rows, np.flatnonzero(np.diff(ends)) + 1) if len(rows) else []
+        for chunk in tqdm(chunks, task, unit="chunk", disable=not (task and self.progress)):
+            yield chunk, self.shard.tokens.select(chunk)
+
+    def _attach(self, tokens: Tokens) -> HeteroData:
+        return self.graph.attach(tokens).to(self.device)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device)
+
+    def _identity(self) -> str:
+        graph = [json_option(f.name, getattr(self.graph, f.name)) for f in fields(self.graph)]
+        run = (
+            self.weights.tolist(),
+            self.val_size,
+            self.settings,
+            self.batches,
+            self.epochs,
+            team.size(),
+        )
+        return hashlib.sha256(repr((self.shard.digest, graph, run)).encode()).hexdigest()
+
+    def _read_checkpoint(self) -> dict[str, Any] | None:
+        """Only the first process needs the folder."""
+        folder, state = self.options.checkpoint, None
+        if (
+            folder is not None
+            and team.rank() == 0
+            and (Path(folder).expanduser() / MANIFEST).exists()
+        ):
+            state = read_bundle(folder, CHECKPOINT)
+        if (state := team.from_first(state)) and state["run"] != self._identity():
+            raise InputError(
+                f"The checkpoint in {folder} is of another corpus, other options or another number "
+                "of processes. Delete it, or name another folder."
+            )
+        return state
+
+    def _write_checkpoint(self) -> None:
+        if self.options.checkpoint is not None and team.rank() == 0:
+            tables = {"gates": self.gates, "model": self.model.state_dict()}
+            arrays = {
+                name: {k: v.cpu().numpy() for k, v in table.items()}
+                for name, table in tables.items()
+            }
+            progress = {
+                "done": self.done,
+                "loss": float(self.loss),
+                "history": asdict(self.history),
+            }
+            state = {
+                "run": self._identity(),
+                "graph": self.graph.state_dict(),
+                **progress,
+                **arrays,
+            }
+            write_bundle(self.options.checkpoint, state, CHECKPOINT)

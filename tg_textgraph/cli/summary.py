@@ -1,0 +1,28 @@
+"""A training run's results, for a terminal."""
+
+from typing import Any
+
+
+def describe(summary: dict[str, Any]) -> str:
+    graph, rows, seconds = summary["graph"], summary["rows"], summary["seconds"]
+    nodes = [f"{graph[kind]:,} {kind}" for kind in ("documents", "words", "topics") if graph[kind]]
+    lines = [
+        f"Graph     {', '.join(nodes)}; built in {seconds['build']:.1f} s",
+        f"Rows      {rows['labelled']:,} labelled, "
+        f"{rows['unlabelled']:,} unlabelled, {rows['test']:,} test",
+        f"Training  {summary['model']}, in {seconds['train']:.1f} s on {summary['device']}",
+    ]
+    if summary["accuracy"] is None:
+        return "\n".join([*lines, "There are no labelled test rows to score."])
+    # Quotes reveal outer spaces, and keep a label's control codes from the terminal.
+    labels = [row["label"] for row in summary["per_class"]]
+    names = [text if text.isprintable() and text == text.strip() else repr(text) for text in labels]
+    width = max(map(len, ["class", *names]))
+    lines += ["", f"{'class':{width}}  precision  recall      F1  support"]
+    lines += [
+        f"{name:{width}}  {row['precision']:9.1%}  {row['recall']:6.1%}  {row['f1']:6.1%}"
+        f"  {row['support']:7,}"
+        for name, row in zip(names, summary["per_class"], strict=True)
+    ]
+    lines += ["", f"Accuracy  {summary['accuracy']:.2%}", f"Macro-F1  {summary['macro_f1']:.2%}"]
+    return "\n".join(lines)

@@ -1,0 +1,65 @@
+"""The processes of a ``torch.distributed`` group. Without a group, a team of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as distributed
+
+from tg_textgraph.ops.device import choose_device
+
+Value = TypeVar("Value")
+
+
+@contextmanager
+def joined(device: str) -> Iterator[None]:
+    """Under ``torchrun``, join its group, with a GPU for each process if the device is one."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        yield
+        return
+    on_gpu = choose_device(device).type == "cuda"
+    if on_gpu:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def is_distributed() -> bool:
+    return distributed.is_available() and distributed.is_initialized()
+
+
+def rank() -> int:
+    return distributed.get_rank() if is_distributed() else 0
+
+
+def size() -> int:
+    return distributed.get_world_size() if is_distributed() else 1
+
+
+def total(counts: np.ndarray) -> np.ndarray:
+    """The sum over all processes, in place."""
+    if is_distributed():
+        distributed.all_reduce(torch.from_numpy(counts))
+    return counts
+
+
+def gather(value: Value) -> list[Value]:
+    """Every process's value, in the order of their ranks."""
+    values = [value] * size()
+    if is_distributed():
+        distributed.all_gather_object(values, value)
+    return values
+
+
+def from_first(value: Value) -> Value:
+    """The first process's value."""
+    values = [value]
+    if is_distributed():
+        distributed.broadcast_object_list(values)
+    return values[0]
