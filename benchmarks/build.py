@@ -1,11 +1,13 @@
-"""Raw text to a graph, beside counting each window's pairs in a Python dictionary."""
+"""Raw text to a graph, beside TfidfVectorizer, or counting windows' pairs in a dictionary."""
 
 import math
 import re
 from collections import Counter
+from functools import partial
 from itertools import combinations
 
 import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks import common
 from tg_textgraph.graph import TextGraphBuilder
@@ -46,17 +48,30 @@ def dictionary_edges(texts: list[str]) -> tuple[dict, dict]:
 
 
 def main() -> None:
-    arguments = common.parser(__doc__, ["r8"]).parse_args()
+    parser = common.parser(__doc__, ["20ng"])
+    parser.add_argument("--dictionary", action="store_true", help="slow; try --datasets r8")
+    arguments = parser.parse_args()
     for name in arguments.datasets:
-        texts = common.load(name, arguments).corpus.texts
+        texts = common.corpus(name, arguments).texts
         builder = TextGraphBuilder.from_preset("paper")
         data = builder.build(texts)  # The first call loads, or compiles, the kernels.
+        tasks = {
+            "paper": builder.build,
+            "default": TextGraphBuilder().build,
+            "tf_idf": TfidfVectorizer().fit_transform,
+        }
+        seconds = common.median_seconds(
+            {key: partial(task, texts) for key, task in tasks.items()}, 3
+        )
+        ratios = {key: seconds[key] / seconds["tf_idf"] for key in ("paper", "default")}
+        common.report(dataset=name, seconds=seconds, times_tf_idf=ratios)
+        if not arguments.dictionary:
+            continue
+
         plain: list[dict] = []
-        seconds = common.median_seconds({"ours": lambda b=builder, t=texts: b.build(t)}, 5)
         seconds |= common.median_seconds(
             {"dictionary": lambda p=plain, t=texts: p.extend(dictionary_edges(t))}, 1
         )
-
         node = {word: len(texts) + i for i, word in enumerate(builder.nodes_.words)}
         expected = sorted(
             (*sorted((node.get(a, a), node[b])), weight)
@@ -67,7 +82,7 @@ def main() -> None:
         ours = torch.cat([data.edge_index[:, upper], data.edge_weight[None, upper]]).T
         torch.testing.assert_close(ours, torch.tensor(expected), rtol=1e-6, atol=1e-6)
         common.report(
-            dataset=name, seconds=seconds, speedup=seconds["dictionary"] / seconds["ours"]
+            dataset=name, seconds=seconds, speedup=seconds["dictionary"] / seconds["paper"]
         )
 
 

@@ -1,9 +1,12 @@
 """Compiling numeric kernels and running them on threads.
 
 Kernels are serial and release the GIL. numba's own parallel mode would reset torch's
-thread count, and its OpenMP layer is unsafe in a forked data-loader worker.
+thread count, and its OpenMP layer is unsafe after a fork.
 """
 
+import ctypes
+import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -17,6 +20,12 @@ Result = TypeVar("Result")
 
 # Multiply-adds, roughly, that repay the cost of starting a thread.
 _WORK_PER_THREAD = 2_000_000
+# After each operation torch's OpenMP threads spin for milliseconds, and would take the cores
+# from threads of ours. So where torch has loaded GNU OpenMP, its own threads run the kernels.
+# A forked process has lost them.
+_OPENMP = getattr(ctypes.CDLL(None), "GOMP_parallel", None) if sys.platform == "linux" else None
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_PROCESS = os.getpid()
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -34,7 +43,7 @@ def simd_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def map_ranges(
-    task: Callable[[int, int], Result], cumulative_work: np.ndarray, ranges_per_thread: int = 2
+    task: Callable[[int, int], Result], cumulative_work: np.ndarray, ranges_per_thread: int = 4
 ) -> list[Result]:
     """Call ``task(start, stop)`` on ranges of items that take equal work, on torch's threads.
 
@@ -47,5 +56,22 @@ def map_ranges(
         return [task(0, items)]
     marks = np.linspace(0, work, threads * ranges_per_thread + 1)[1:-1]
     bounds = sorted({0, *np.searchsorted(cumulative_work, marks).tolist(), items})
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda span: task(*span), pairwise(bounds)))
+    spans = list(pairwise(bounds))
+    results: list[Any] = [None] * len(spans)
+    numbers, errors = iter(range(len(spans))), []
+
+    def work_off(_: object) -> None:
+        try:
+            for number in numbers:
+                results[number] = task(*spans[number])
+        except BaseException as error:  # It cannot pass through C.
+            errors.append(error)
+
+    if _OPENMP and os.getpid() == _PROCESS:
+        _OPENMP(_CALLBACK(work_off), None, torch.get_num_threads(), 0)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            pool.map(work_off, range(threads))
+    if errors:
+        raise errors[0]
+    return results

@@ -14,6 +14,7 @@ from tg_textgraph.classify.tuning import climb, draw_folds
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.nn.frozen import FrozenGCN, WithHead
+from tg_textgraph.ops import _csr, product
 from tg_textgraph.text import Corpus
 
 
@@ -137,3 +138,23 @@ def test_a_balanced_pick_from_a_skewed_pool_is_noticed():
 
     assert look_alike(draw(18, 2), draw(900, 100), seed=0)
     assert not look_alike(draw(10, 10), draw(900, 100), seed=0)
+
+
+def test_prediction_in_scipy_equals_the_model(train, test):
+    learner = TextGraphClassifier(topics=3, device="cpu").fit(*train)._fitted.learner
+    found = learner.read(test[0], np.zeros((len(test[0]), 0))).scores
+    np.testing.assert_allclose(found, learner.model(learner.graph.attach(test[0])), atol=1e-12)
+
+
+def test_a_batch_is_solved_without_reading_a_value_back(train, monkeypatch):
+    """On a GPU, each such read would make the host wait."""
+    monkeypatch.setattr(product, "_backend", lambda _: _csr)
+    graph, signs = WordGraph().fit(train[0]), torch.randn(92, 4).sign()
+    problem = solver.Problem(graph.attach(train[0]), graph.sizes, 4, torch.device("cpu"))
+    variances = {name: torch.tensor(1.0) for name, _ in problem.model.named_parameters()}
+    problem.coefficients(signs, signs.abs(), variances, 0 * signs, steps=1)
+    with torch.profiler.profile() as profile:
+        problem.coefficients(signs, signs.abs(), variances, 0 * signs, steps=3)
+    called = {event.key for event in profile.key_averages()}
+    assert "tg_textgraph::product" in called
+    assert not called & {"aten::item", "aten::nonzero", "aten::equal", "aten::_unique2"}

@@ -1,13 +1,15 @@
 import gc
 import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import reference
-from tg_textgraph import InputError
+from tg_textgraph import InputError, _kernels
+from tg_textgraph.nn import GatedGCN
 from tg_textgraph.ops import _cpu, _csr, memo, neighbour_sum, product
 from tg_textgraph.ops.dropout import dropout
 
@@ -30,7 +32,7 @@ def random_edges(sources, targets, edges, seed=0):
     sources=st.integers(1, 30),
     targets=st.integers(1, 30),
     edges=st.integers(0, 200),
-    width=st.sampled_from([0, 1, 15, 16, 17, 112, 113, 200]),
+    width=st.sampled_from([0, 1, 15, 16, 17, 112, 113, 200, 225, 450]),
     seed=st.integers(0, 1000),
 )
 def test_both_backends_equal_a_dense_product(sources, targets, edges, width, seed):
@@ -65,6 +67,41 @@ def test_normalised_product_and_gradients_follow_the_formula(learnable):
     expected = reference.normalized(edge_index, weights, 6) @ x
     actual = neighbour_sum(x, edge_index, weights, **GCN)
     reference.assert_same_with_gradients(actual, expected, inputs)
+
+
+@pytest.mark.usefixtures("backend")
+@pytest.mark.parametrize("learnable", [False, True])
+@pytest.mark.parametrize("width", [3, 230])
+def test_source_weights_scale_the_rows_of_x(width, learnable):
+    edge_index, weights = random_edges(5000, 5000, 150_000)
+    x, factors = torch.randn(5000, width, requires_grad=True), torch.randn(5000).relu()
+    inputs = [x, factors.requires_grad_()] if learnable else [x]
+    actual = neighbour_sum(x, edge_index, weights, source_weight=factors, **GCN)
+    expected = neighbour_sum(x * factors[:, None], edge_index, weights, **GCN)
+    reference.assert_same_with_gradients(actual, expected, inputs)
+
+
+@pytest.mark.parametrize("openmp", [True, False])
+def test_threads_cover_every_range_and_pass_errors_on(threads, monkeypatch, openmp):
+    threads(3)
+    monkeypatch.setattr(_kernels, "_OPENMP", _kernels._OPENMP if openmp else None)
+    work = np.arange(101) * 10**6
+    spans = _kernels.map_ranges(range, work)
+    assert (len(spans), [item for span in spans for item in span]) == (12, [*range(100)])
+    with pytest.raises(ZeroDivisionError):
+        _kernels.map_ranges(lambda start, stop: 1 / (100 - stop), work)
+
+
+def test_a_training_step_never_reads_a_value_back(sample, monkeypatch):
+    """On a GPU, each of these operators would make the host wait."""
+    monkeypatch.setattr(product, "_backend", lambda _: _csr)
+    data, model = sample[0], GatedGCN(sample[0].num_nodes, 8, 4)
+    model(data.x, data.edge_index, data.edge_weight).sum().backward()
+    with torch.profiler.profile() as profile:
+        model(data.x, data.edge_index, data.edge_weight).sum().backward()
+    called = {event.key for event in profile.key_averages()}
+    assert "tg_textgraph::product" in called
+    assert not called & {"aten::item", "aten::nonzero", "aten::equal", "aten::_unique2"}
 
 
 @pytest.mark.usefixtures("backend")
@@ -166,7 +203,7 @@ def test_inference_mode(device):
 def test_the_operators_keep_torchs_contract(device):
     edge_index, weights = reference.lopsided_graph(device)
     x = torch.randn(6, 3, device=device, requires_grad=True)
-    arguments = x, edge_index, weights.requires_grad_(), 6, 7, False, False, False
+    arguments = x, edge_index, weights.requires_grad_(), None, 6, 7, False, False, False
     assert set(torch.library.opcheck(product._product, arguments).values()) == {"SUCCESS"}
 
 

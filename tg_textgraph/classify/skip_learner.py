@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.preprocessing import normalize
-from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
 from tg_textgraph._errors import InputError, check_choice, check_positive
 from tg_textgraph.classify.learner import Lesson, Outcome, Parts, Reading, check_options
 from tg_textgraph.classify.mini_batch import MiniBatchTraining, StreamOptions
 from tg_textgraph.classify.shard import Shard
-from tg_textgraph.classify.skip_training import START, SkipTraining, attach
+from tg_textgraph.classify.skip_training import START, SkipTraining
 from tg_textgraph.classify.solver import blank_model
 from tg_textgraph.graph import TopicModel, WordGraph
+from tg_textgraph.graph.blocks import Blocks
 from tg_textgraph.ops import team
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.vocabulary import Tokens
@@ -64,10 +64,10 @@ class SkipLearner:
         return Outcome(
             training.calibration,
             training.history,
-            self._read(training.data),
+            self._read(training.blocks),
             sum(map(len, training.folds)),
             training.build_seconds,
-            self._counts(training.data),
+            self._counts(training.blocks),
             training.settings,
         )
 
@@ -82,7 +82,7 @@ class SkipLearner:
         build_seconds = time.perf_counter() - started
         training.run()
         self.model = training.model.double()
-        named = self.graph.attach(shard.tokens.select(np.arange(len(shard.ids))))
+        named = self.graph.blocks(shard.tokens.select(np.arange(len(shard.ids))))
         counts = self._counts(named) | {
             "documents": len(shard.codes),
             "doc_word_edges": int(self.graph.holders(self.graph.words_).sum()),
@@ -101,14 +101,16 @@ class SkipLearner:
         return self.graph.tokenize(texts)
 
     def read(self, texts: list[Document], vectors: np.ndarray) -> Reading:
-        return self._read(attach(self.graph, texts, vectors))
+        return self._read(self.graph.blocks(texts).with_features(vectors))
 
     def read_words(self) -> tuple[list[str], Reading]:
         """Each word is read as a document. Words come commonest first, and those rank higher."""
         words = self.graph.linked_words()
         tokens = Tokens(np.arange(len(words), dtype=np.int32), np.arange(len(words) + 1), words)
         encoded = len(self.model.weight) - self.graph.vectors_.shape[1]
-        reading = self._read(attach(self.graph, tokens, np.zeros((len(words), encoded))))
+        reading = self._read(
+            self.graph.blocks(tokens).with_features(np.zeros((len(words), encoded)))
+        )
         scores = self._evidence(reading.scores) * np.log1p(self.graph.holders(words))[:, None]
         return words, reading._replace(scores=scores)
 
@@ -121,7 +123,7 @@ class SkipLearner:
     def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Parts:
         """The model is linear, so an edge adds its weight times the score's gradient in it."""
         tokens = self.graph.tokenize([text])
-        data = attach(self.graph, tokens, vector).to(self.device)
+        data = self.graph.blocks(tokens).with_features(vector).to_data().to(self.device)
         inputs = {edge[:2]: data[edge] for edge in data.edge_types if edge[2] == "document"}
         leaves = [data["document"].x, *(edges.edge_weight for edges in inputs.values())]
         with torch.enable_grad():
@@ -160,15 +162,29 @@ class SkipLearner:
         self.model.load_state_dict({name: torch.tensor(w) for name, w in state["model"].items()})
         self.model.double().requires_grad_(False)
 
-    def _read(self, data: HeteroData) -> Reading:
+    def _scores(self, blocks: Blocks) -> np.ndarray:
+        """On a CPU this is the model's formula in SciPy, which for one document is much quicker."""
+        if self.device.type != "cpu":
+            return self.model(blocks.to_data().to(self.device)).cpu().numpy()
+        scores = blocks.x @ self.model.weight.numpy() + self.model.bias.numpy()
+        for (kind, relation, target), edges in blocks.edges.items():
+            if relation == "in":
+                heard = edges @ self.model.convs[kind].weight.numpy()[blocks.nodes[kind]]
+                scores += (
+                    blocks.edges["word", "spells", "document"] @ heard
+                    if target == "word"
+                    else heard
+                )
+        return scores
+
+    def _read(self, blocks: Blocks) -> Reading:
         """An embedding joins what a document is about with what the model makes of it."""
-        about = data["document"].x[:, : self.graph.vectors_.shape[1]].numpy()
-        usable = data["document"].usable.numpy()
-        scores = self.model(data if self.device.type == "cpu" else data.to(self.device))
-        scores = scores.cpu().numpy()
+        about, scores = blocks.x[:, : self.graph.vectors_.shape[1]], self._scores(blocks)
         evidence = self._evidence(scores)
         evidence /= np.maximum(np.linalg.norm(evidence, axis=1, keepdims=True), 1e-12)
-        return Reading(scores, np.hstack([about, evidence], dtype=np.float32) / 2**0.5, usable)
+        return Reading(
+            scores, np.hstack([about, evidence], dtype=np.float32) / 2**0.5, blocks.usable
+        )
 
     def _evidence(self, scores: np.ndarray) -> np.ndarray:
         scores = scores - self.model.bias.cpu().numpy()
@@ -181,14 +197,14 @@ class SkipLearner:
         sent = (weights * (rows >= 0))[:, None] * self.graph.vectors_[rows]
         return sent @ pull / max(float(np.linalg.norm(sent.sum(axis=0))), 1e-12)
 
-    def _counts(self, data: HeteroData) -> dict[str, int]:
+    def _counts(self, blocks: Blocks) -> dict[str, int]:
         def edges(kind: str) -> int:
             there = kind in self.graph.sizes
-            return int(data[kind, "in", "document"].edge_weight.count_nonzero()) if there else 0
+            return int(np.count_nonzero(blocks.edges[kind, "in", "document"].data)) if there else 0
 
         kinds = "word", "topic", "phrase", "piece"
         return {
-            "documents": len(data["document"].x),
+            "documents": len(blocks.x),
             **{f"{kind}s": self.graph.sizes.get(kind, 0) for kind in kinds},
             "doc_word_edges": edges("word"),
             "word_word_edges": self.graph.num_word_edges_,

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
 from tg_textgraph._errors import InputError
@@ -22,8 +21,6 @@ from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.size import STREAM
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.nn import SkipGCN
-from tg_textgraph.text.corpus import Document
-from tg_textgraph.text.vocabulary import Tokens
 
 # Prior variances of the weights, chosen by cross-validation on the benchmarks' training rows.
 _VARIANCES = {"word": 0.5, "piece": 0.5, "phrase": 0.3, "topic": 0.05}
@@ -34,13 +31,6 @@ _KNOTS = (-0.7, 0.0)
 _SLOPES, _EVEN_SLOPES = (8.0, 4.0, 1.2), (2.0, 2.0, 2.0)
 _ROWS_TO_CALIBRATE = 100
 _BYTES_PER_TOKEN, _BYTES_PER_WEIGHT = 150, 32
-
-
-def attach(graph: WordGraph, texts: list[Document] | Tokens, vectors: np.ndarray) -> HeteroData:
-    """Attach documents, with the encoder's vectors as further features."""
-    data = graph.attach(texts)
-    data["document"].x = torch.cat([data["document"].x, torch.from_numpy(vectors)], dim=1)
-    return data
 
 
 def usual_calibration(targets: Targets) -> Calibration:
@@ -102,11 +92,10 @@ class SkipTraining:
         check_tables(
             self.graph.fit(self.tokens).sizes, len(self.lesson.targets.classes), len(self.tokens)
         )
-        self.data = attach(self.graph, self.tokens, self.lesson.vectors)
+        self.blocks = self.graph.blocks(self.tokens).with_features(self.lesson.vectors)
         self.build_seconds = time.perf_counter() - started
         self.members = self.lesson.targets.members()
         self.labelled = self.lesson.targets.splits != ""
-        self.usable = self.data["document"].usable.numpy()
         self.calibration = self.usual = usual_calibration(self.lesson.targets)
         used = {
             "encoder_variance": self.lesson.vectors.size,
@@ -147,11 +136,13 @@ class SkipTraining:
         new documents or, if ``transductive``, for those that were guessed at.
         """
         rows = np.arange(len(self.members))
-        problem = Problem(self.data, self.graph.sizes, self.members.shape[1], self.device)
+        problem = Problem(
+            self.blocks.to_data(), self.graph.sizes, self.members.shape[1], self.device
+        )
         task = self._task(problem, rows, rows[:0])
         if (
             self_training
-            and (self.usable & ~self.labelled).any()
+            and (self.blocks.usable & ~self.labelled).any()
             and not self.calibration.multi_label
         ):
             task = self._with_guesses(task, transductive)
@@ -171,7 +162,11 @@ class SkipTraining:
             graph.fit(self.tokens.select(np.setdiff1d(np.arange(len(self.tokens)), without)))
         except InputError:  # In a tiny corpus, the other rows may leave no word.
             graph = self.graph
-        data = attach(graph, self.tokens.select(rows), self.lesson.vectors[rows])
+        data = (
+            graph.blocks(self.tokens.select(rows))
+            .with_features(self.lesson.vectors[rows])
+            .to_data()
+        )
         return Problem(data, graph.sizes, self.members.shape[1], self.device)
 
     def _task(self, problem: Problem, rows: np.ndarray, fold: np.ndarray) -> _Task:
@@ -213,7 +208,7 @@ class SkipTraining:
 
         If the labelled rows look like a random sample, the classes keep their shares.
         """
-        pool, x = self.usable & ~self.labelled, self.data["document"].x.numpy()
+        pool, x = self.blocks.usable & ~self.labelled, self.blocks.x
         alike = bool(x.size) and look_alike(x[self.labelled], x[pool], self.graph.seed)
         pool |= task.held_out & held_out_too
         counts = self.members.sum(axis=0)

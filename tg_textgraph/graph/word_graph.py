@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
 from tg_textgraph._errors import InputError, check_choice, check_integer
+from tg_textgraph.graph.blocks import Blocks, divide_rows, log_counts, row_lengths, unit_rows
 from tg_textgraph.graph.factorise import factorise
 from tg_textgraph.graph.lda import TopicModel
 from tg_textgraph.graph.options import check_limits, check_word_options
@@ -119,34 +119,38 @@ class WordGraph:
         the sum of the words' ``vectors_``, and ``usable`` marks documents with a known word
         outside the stop list. What reaches a document along each route has length 1.
         """
-        tokens = self.tokenize(texts)
-        ids = self._ids(tokens.words)
-        known, n_id = ids >= 0, np.maximum(ids, 0)
-        weights = prominence(tokens)
-        frequency = _log_counts(tokens.documents(), tokens.ids, weights, (len(tokens), len(ids)))
-        words = _unit_rows(_scale_columns(frequency, known * self._idf("word", n_id)))
+        return self.blocks(texts).to_data()
 
-        data = HeteroData()
-        data["word"].n_id = torch.from_numpy(n_id)
-        edge_index = _join(data, ("word", "in", "document"), words)
+    def blocks(self, texts: Corpus | Iterable[Document] | Tokens) -> Blocks:
+        """The same as :meth:`attach`, in NumPy's and SciPy's arrays."""
+        tokens = self.tokenize(texts)
+        ids, weights = self._ids(tokens.words), prominence(tokens)
+        nodes = {"word": np.maximum(ids, 0)}
+        frequency = log_counts(tokens.documents(), tokens.ids, weights, (len(tokens), len(ids)))
+        words = unit_rows(frequency, (ids >= 0) * self._idf("word", nodes["word"]))
+        edges = {("word", "in", "document"): words}
         if "phrase" in self.sizes:
-            self._attach_phrases(data, tokens, ids, weights)
+            nodes["phrase"], edges["phrase", "in", "document"] = self._phrase_edges(
+                tokens, ids, weights
+            )
         if "piece" in self.sizes:
-            pieces = self._attach_pieces(data, tokens.words)
-            spelled = _unit_rows(frequency, as_measured_by=frequency @ pieces)
-            _join(data, ("word", "spells", "document"), spelled, edge_index)
-        rows = self.vector_rows(tokens.words)
-        linked = np.flatnonzero(rows >= 0)
+            nodes["piece"], pieces = self._piece_edges(tokens.words)
+            heard = frequency @ pieces
+            edges["piece", "in", "word"] = pieces
+            edges["word", "spells", "document"] = divide_rows(
+                frequency, row_lengths(heard, heard.data), frequency.data
+            )
         if self.topic_model_:
             counts = tokens.restrict(self.topic_model_.words).counts()
             shares = self.topic_model_.topic_given_document(counts) * (counts.sum(1) > 0)[:, None]
-            data["topic"].n_id = torch.arange(len(self.topic_model_))
-            _join(data, ("topic", "in", "document"), sparse.csr_array(np.sqrt(shares)))
-        x = words[:, linked] @ self.vectors_[rows[linked]].astype(np.float64)
-        data["document"].x = torch.nn.functional.normalize(torch.from_numpy(x))
-        strong = known & np.array([word not in self._weak for word in tokens.words], bool)
-        data["document"].usable = torch.from_numpy(frequency @ strong > 0)
-        return data
+            nodes["topic"] = np.arange(len(self.topic_model_))
+            edges["topic", "in", "document"] = sparse.csr_array(np.sqrt(shares))
+
+        rows = self._vector_rows[ids]
+        x = words[:, rows >= 0] @ self.vectors_[rows[rows >= 0]].astype(np.float64)
+        x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+        strong = (ids >= 0) & np.array([word not in self._weak for word in tokens.words], bool)
+        return Blocks(nodes, edges, x, frequency @ strong > 0)
 
     def linked_words(self) -> list[str]:
         """The words that have word-word and topic edges, commonest first."""
@@ -234,29 +238,25 @@ class WordGraph:
         ids = self._ids(words)
         return np.where(ids < (self.max_paired_words or len(self.words_)), ids, -1)
 
-    def _attach_phrases(
-        self, data: HeteroData, tokens: Tokens, ids: np.ndarray, weights: np.ndarray
-    ) -> None:
+    def _phrase_edges(
+        self, tokens: Tokens, ids: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, sparse.csr_array]:
         starts, keys = phrase_keys(tokens, ids)
         keys, columns = np.unique(keys, return_inverse=True)
         nodes = np.minimum(np.searchsorted(self._phrases, keys), len(self._phrases) - 1)
         known = self._phrases[nodes] == keys
-        shape = len(tokens), len(keys)
-        found = _log_counts(tokens.documents()[starts], columns, weights[starts], shape)[:, known]
-        data["phrase"].n_id = torch.from_numpy(nodes[known])
-        edges = _unit_rows(_scale_columns(found, self._idf("phrase", nodes[known])))
-        _join(data, ("phrase", "in", "document"), edges)
+        starts, columns = starts[known[columns]], (np.cumsum(known) - 1)[columns[known[columns]]]
+        shape = len(tokens), int(known.sum())
+        found = log_counts(tokens.documents()[starts], columns, weights[starts], shape)
+        return nodes[known], unit_rows(found, self._idf("phrase", nodes[known]))
 
-    def _attach_pieces(self, data: HeteroData, words: list[str]) -> sparse.csr_array:
+    def _piece_edges(self, words: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
         index = self._piece_index
         rows = [[index[piece] for piece in pieces_of(word) if piece in index] for word in words]
         found = np.array([node for row in rows for node in row], np.int64)
         nodes, columns = np.unique(found, return_inverse=True)
         entries = self._idf("piece", found), columns, np.cumsum([0, *map(len, rows)])
-        edges = sparse.csr_array(entries, shape=(len(words), len(nodes)))
-        data["piece"].n_id = torch.from_numpy(nodes)
-        _join(data, ("piece", "in", "word"), edges)
-        return edges
+        return nodes, sparse.csr_array(entries, shape=(len(words), len(nodes)))
 
     def _idf(self, kind: str, nodes: np.ndarray) -> np.ndarray:
         return 1 + np.log((1 + self._documents) / (1 + self._holders[kind][nodes]))
@@ -282,41 +282,3 @@ class WordGraph:
     def _forget_indexes(self) -> None:
         for name in ("_word_index", "_piece_index", "_vector_rows"):
             vars(self).pop(name, None)
-
-
-def _log_counts(
-    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | float, shape: tuple[int, int]
-) -> sparse.csr_array:
-    counts = sparse.csr_array((np.broadcast_to(weights, len(rows)), (rows, columns)), shape=shape)
-    return _with_values(counts, np.log1p(counts.data))
-
-
-def _scale_columns(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
-    return _with_values(matrix, matrix.data * factors[matrix.indices])
-
-
-def _unit_rows(
-    matrix: sparse.csr_array, as_measured_by: sparse.csr_array | None = None
-) -> sparse.csr_array:
-    measure = matrix if as_measured_by is None else as_measured_by
-    lengths = np.sqrt(_with_values(measure, measure.data**2) @ np.ones(measure.shape[1]))
-    lengths[lengths == 0] = 1
-    return _with_values(matrix, matrix.data / np.repeat(lengths, np.diff(matrix.indptr)))
-
-
-def _with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def _join(
-    data: HeteroData,
-    edge_type: tuple[str, str, str],
-    matrix: sparse.csr_array,
-    edge_index: torch.Tensor | None = None,
-) -> torch.Tensor:
-    """Store a matrix of targets by sources as edges."""
-    if edge_index is None:
-        targets = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        edge_index = torch.from_numpy(np.stack([matrix.indices, targets])).long()
-    data[edge_type].update({"edge_index": edge_index, "edge_weight": torch.from_numpy(matrix.data)})
-    return edge_index

@@ -92,7 +92,10 @@ class TextGCNConv(MessagePassing):
         if num_targets is not None and self.add_self_loops:
             raise InputError("A bipartite graph has no self loops: pass add_self_loops=False.")
         edge_index, edge_weight = to_edge_list(edge_index, edge_weight)
-        out = self._spread(self._transform(x), edge_index, edge_weight, num_targets)
+        rows, kept = self._transform(x), None
+        if self.training and self.dropout and not x.is_floating_point():
+            kept = dropout(rows.new_ones(len(rows)), self.dropout, True)
+        out = self._spread(rows, edge_index, edge_weight, num_targets, kept)
         return out if self.bias is None else out + self.bias
 
     def message(self, x_j: Tensor, edge_weight: Tensor) -> Tensor:
@@ -104,11 +107,13 @@ class TextGCNConv(MessagePassing):
         x: Tensor,
         edge_weight: Optional[Tensor],  # noqa: UP045 (PyG's inspector cannot read "|")
         num_targets: Optional[int],  # noqa: UP045
+        kept: Optional[Tensor],  # noqa: UP045
     ) -> Tensor:
         return neighbour_sum(
             x,
             *to_edge_list(edge_index, edge_weight),
             num_targets=num_targets,
+            source_weight=kept,
             normalize=self.normalize,
             add_self_loops=self.add_self_loops,
             edge_mask=self._explainer_mask()
@@ -122,7 +127,7 @@ class TextGCNConv(MessagePassing):
         return mask.where(self._loop_mask, 1) if self.add_self_loops else mask
 
     def _transform(self, x: Tensor) -> Tensor:
-        """``dropout(X) @ W``, where the product with a one-hot row is a look-up."""
+        """``dropout(X) @ W``, or for node ids a look-up, whose dropout the product applies."""
         if x.is_floating_point() and x.dim() == 2 and x.size(1) == self.in_channels:
             if x.layout == torch.strided:
                 return dropout(x, self.dropout, self.training) @ self.weight
@@ -135,10 +140,7 @@ class TextGCNConv(MessagePassing):
                 f"x must be integer node ids [N, 1] or float features [N, {self.in_channels}], "
                 f"not {x.dtype} in the shape {list(x.shape)}."
             )
-        rows = self._look_up(x.reshape(-1))
-        if self.training and self.dropout:
-            rows = rows * dropout(rows.new_ones(len(rows), 1), self.dropout, True)
-        return rows
+        return self._look_up(x.reshape(-1))
 
     def _look_up(self, ids: Tensor) -> Tensor:
         def is_every_node() -> bool:
@@ -155,20 +157,29 @@ class TextGCNConv(MessagePassing):
         return self.weight.index_select(0, ids)
 
     def _spread(
-        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, num_targets: int | None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_weight: Tensor | None,
+        num_targets: int | None,
+        kept: Tensor | None,
     ) -> Tensor:
         size = len(x), len(x) if num_targets is None else num_targets
         if not self.fuse:
+            x = x if kept is None else x * kept[:, None]
             edge_index, edge_weight = self._per_edge(x, edge_index, edge_weight, num_targets)
         elif self.explain or torch.compiler.is_compiling():
             # `propagate` never fuses while explaining, and no EdgeIndex can be made in a trace.
-            return self.update(self.message_and_aggregate(edge_index, x, edge_weight, num_targets))
+            return self.update(
+                self.message_and_aggregate(edge_index, x, edge_weight, num_targets, kept)
+            )
         else:
             # This tag is what makes `propagate` fuse. Our product takes edges in any order.
             edge_index = EdgeIndex(edge_index.contiguous(), sparse_size=size, sort_order="col")
-        # propagate_type: (x: Tensor, edge_weight: Optional[Tensor], num_targets: Optional[int])
+        # propagate_type: (x: Tensor, edge_weight: Optional[Tensor], num_targets: Optional[int],
+        #                  kept: Optional[Tensor])
         return self.propagate(
-            edge_index, x=x, edge_weight=edge_weight, num_targets=num_targets, size=size
+            edge_index, x=x, edge_weight=edge_weight, num_targets=num_targets, kept=kept, size=size
         )
 
     def _per_edge(

@@ -5,6 +5,7 @@ A plain CSR loop waits for memory: each entry fetches a row of ``x`` from anywhe
 the matrix into *tiles* of columns few enough for their part of a panel to stay in cache.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,15 @@ from torch import Tensor
 
 from tg_textgraph._kernels import kernel, map_ranges, simd_kernel
 
+_HOST = torch.cpu.get_capabilities()
 # A vector is one cache line, which LLVM maps to the host's registers: one of AVX-512's 32,
-# two of AVX2's 16 or four of NEON's 32. Seven vectors and a weight fit on all three.
+# two of AVX2's 16 or four of NEON's 32. A panel's vectors and a weight must fit.
 _VECTOR_BYTES = 64
-_PANEL_VECTORS = 7
-_TILE_COLUMNS = 1024
+_PANEL_VECTORS = 14 if _HOST.get("avx512_f") else 7
+# A tile's part of a panel takes half of a core's second-level cache, which some chips share.
+_CACHE_BYTES = min(_HOST.get("l2_cache_size") or 2**20, 2**21)
+_TILE_COLUMNS = _CACHE_BYTES // (2 * _PANEL_VECTORS * _VECTOR_BYTES)
+_TILE_ROWS = 4096
 # A row is loaded and stored once per tile, which pays only if it has entries there.
 _ENTRIES_PER_TILE_ROW = 12
 
@@ -47,29 +52,57 @@ class Pattern:
         """Put values given in the order of the entries into the form ``multiply`` takes."""
         return values.index_select(0, self.order)
 
-    def multiply(self, values: Tensor, diagonal: Tensor | None, x: Tensor) -> Tensor:
-        lanes = _VECTOR_BYTES // x.element_size()
-        vectors = max(1, -(-x.size(1) // lanes))
-        count = -(-vectors // _PANEL_VECTORS)
-        vectors = -(-vectors // count)
-        # torch aligns its buffers to cache lines; NumPy does not.
-        panels = x.new_empty(count, x.size(0), vectors * lanes).numpy()
-        out = x.new_empty(self.shape[0], x.size(1))
-        source = x.contiguous().numpy()
-        loops = (x.new_empty(0) if diagonal is None else diagonal).numpy()
-
-        def multiply_rows(start: int, stop: int) -> None:
-            sums = x.new_empty(stop - start, vectors * lanes).numpy()
-            _multiply_rows(
-                self.offsets, self.columns, values.numpy(), loops, panels,
-                sums, out.numpy(), start, (0,) * vectors,
-            )  # fmt: skip
-
-        map_ranges(
-            lambda start, stop: _pack(source, panels, start, stop),
-            np.arange(x.size(0) + 1) * 4 * x.size(1),
+    def multiply(
+        self,
+        values: Tensor,
+        diagonal: Tensor | None,
+        x: Tensor,
+        before: Tensor | None = None,
+        after: Tensor | None = None,
+    ) -> Tensor:
+        """``after * ((A + diagonal) @ (before * x))``, with no work for rows whose factor is 0."""
+        source, out = x.contiguous().numpy(), x.new_empty(self.shape[0], x.size(1))
+        loops, before, after = (
+            x.new_empty(0) if t is None else t for t in (diagonal, before, after)
         )
-        map_ranges(multiply_rows, self.work * count * vectors * lanes)
+        matrix = self.offsets, self.columns, values.numpy(), loops.numpy()
+        lanes = _VECTOR_BYTES // x.element_size()
+        total = -(-x.size(1) // lanes)
+        # torch aligns its buffers to cache lines; NumPy does not.
+        space = x.new_empty(len(x) * min(total, _PANEL_VECTORS) * lanes)
+
+        def multiply_panel(first: int, vectors: int) -> None:
+            width = vectors * lanes
+            panel = space[: len(x) * width].view(len(x), width)
+            map_ranges(
+                partial(_pack, source, first, before.numpy(), panel.numpy()),
+                np.arange(len(x) + 1) * 8 * width,
+            )
+            # Leaving an entry out costs about as much as adding two vectors.
+            live = (before != 0 if vectors > 2 else before[:0].bool()).numpy()
+
+            def multiply_rows(start: int, stop: int) -> None:
+                sums = x.new_empty(min(stop - start, _TILE_ROWS), width).numpy()
+                for row in range(start, stop, _TILE_ROWS):
+                    block, factors = sums[: stop - row], after.numpy()[row:]
+                    _sum_rows(*matrix[:3], panel.numpy(), live, factors, block, row, (0,) * vectors)
+                    _unpack(
+                        block,
+                        matrix[3],
+                        source,
+                        before.numpy(),
+                        factors,
+                        out.numpy(),
+                        row,
+                        first,
+                    )
+
+            map_ranges(multiply_rows, self.work * width)
+
+        for vectors in (
+            np.array_split(np.arange(total), -(-total // _PANEL_VECTORS)) if total else ()
+        ):
+            multiply_panel(int(vectors[0]) * lanes, len(vectors))
         return out
 
 
@@ -124,55 +157,82 @@ def _sort_into_tiles(
 
 
 @kernel
-def _pack(x: np.ndarray, panels: np.ndarray, start: int, stop: int) -> None:
-    """Copy rows of ``x`` into the panels, padded with zeros.
+def _pack(
+    x: np.ndarray, first: int, factors: np.ndarray, panel: np.ndarray, start: int, stop: int
+) -> None:
+    """Copy rows of ``x``, from the column ``first`` on, into the panel, padded with zeros.
 
     Values under 1e-30 in float32 become zero. The gradients of a confident model are full
     of them, and their products are subnormal numbers, on which a CPU is many times slower.
     """
-    width = panels.shape[2]
     negligible = x.dtype.type(np.finfo(x.dtype).tiny * 1e8)
     zero = x.dtype.type(0)
     for row in range(start, stop):
-        for panel in range(len(panels)):
-            source, target = x[row, panel * width : (panel + 1) * width], panels[panel, row]
-            for lane in range(len(source)):
-                target[lane] = zero if abs(source[lane]) < negligible else source[lane]
-            target[len(source) :] = zero
+        source, target = x[row, first : first + panel.shape[1]], panel[row]
+        factor = factors[row] if len(factors) else x.dtype.type(1)
+        for lane in range(len(source)):
+            target[lane] = zero if abs(source[lane]) < negligible else factor * source[lane]
+        target[len(source) :] = zero
 
 
 @kernel
-def _multiply_rows(
+def _sum_rows(
     offsets: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
-    diagonal: np.ndarray,
-    panels: np.ndarray,
+    panel: np.ndarray,
+    live: np.ndarray,
+    wanted: np.ndarray,
     sums: np.ndarray,
-    out: np.ndarray,
     first_row: int,
     vectors: tuple[int, ...],
 ) -> None:
-    """Fill ``len(sums)`` rows of ``out``, with ``sums`` as scratch space for one panel."""
-    height, width = sums.shape
-    for index in range(len(panels)):
-        panel = panels[index]
+    """Sum the ``live`` columns of the ``wanted`` rows, from ``first_row`` on. Empty means all."""
+    sums[:] = 0
+    kept_columns, kept_values = (
+        np.empty(len(live) + 1, np.int32),
+        np.empty(len(live) + 1, values.dtype),
+    )
+    for tile in range(len(offsets)):
+        for row in range(len(sums)):
+            start, stop = offsets[tile, first_row + row], offsets[tile, first_row + row + 1]
+            if start == stop or (len(wanted) and wanted[row] == 0):
+                continue
+            if stop - start > len(live):  # There is no mask, or there are repeated edges.
+                _add_rows(sums, row, panel, columns, values, start, stop, vectors)  # type: ignore[call-arg]
+                continue
+            kept = np.uint64(0)  # Unsigned indices spare numba its test for negative ones.
+            for entry in range(np.uint64(start), np.uint64(stop)):
+                kept_columns[kept], kept_values[kept] = columns[entry], values[entry]
+                kept += np.uint64(live[np.uint32(columns[entry])])
+            _add_rows(sums, row, panel, kept_columns, kept_values, 0, np.int64(kept), vectors)  # type: ignore[call-arg]
+
+
+@kernel
+def _unpack(
+    sums: np.ndarray,
+    diagonal: np.ndarray,
+    x: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    out: np.ndarray,
+    first_row: int,
+    first: int,
+) -> None:
+    """Write the sums, with each row's own loop, into ``out`` from the column ``first`` on."""
+    for row in range(len(sums)):
+        node, columns = first_row + row, slice(first, first + sums.shape[1])
+        factor = after[row] if len(after) else out.dtype.type(1)
+        target = out[node, columns]
+        for lane in range(len(target)):
+            target[lane] = factor * sums[row, lane]
         if len(diagonal):
-            for row in range(height):
-                weight, own = diagonal[first_row + row], panel[first_row + row]
-                for lane in range(width):
-                    sums[row, lane] = weight * own[lane]
-        else:
-            sums[:] = 0
-        for tile in range(len(offsets)):
-            for row in range(height):
-                start, stop = offsets[tile, first_row + row], offsets[tile, first_row + row + 1]
-                if start < stop:
-                    _add_rows(sums, row, panel, columns, values, start, stop, vectors)  # type: ignore[call-arg]
-        for row in range(height):
-            target = out[first_row + row, index * width : (index + 1) * width]
+            loop = factor * diagonal[node] * (before[node] if len(before) else out.dtype.type(1))
+            own, negligible = x[node, columns], out.dtype.type(np.finfo(x.dtype).tiny * 1e8)
             for lane in range(len(target)):
-                target[lane] = sums[row, lane]
+                target[lane] += loop * (
+                    out.dtype.type(0) if abs(own[lane]) < negligible else own[lane]
+                )
 
 
 @intrinsic
@@ -185,7 +245,7 @@ def _add_rows(
     numba's vectoriser would store the sum after each entry, so this writes the loop in LLVM
     IR. The length of the tuple ``vectors`` gives the panel's width as a compile-time constant.
     """
-    signature = types.void(sums, row, panel, columns, values, start, stop, vectors)
+    signature = types.void(sums, row, panel, columns, values, types.int64, stop, vectors)
     lanes = _VECTOR_BYTES * 8 // sums.dtype.bitwidth
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:

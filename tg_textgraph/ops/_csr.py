@@ -31,10 +31,19 @@ class Pattern:
                 self.offsets, self.columns, summed, self.shape, check_invariants=False
             )
 
-    def multiply(self, values: Tensor, diagonal: Tensor | None, x: Tensor) -> Tensor:
+    def multiply(
+        self,
+        values: Tensor,
+        diagonal: Tensor | None,
+        x: Tensor,
+        before: Tensor | None = None,
+        after: Tensor | None = None,
+    ) -> Tensor:
+        x = x if before is None else x * before[:, None]
         with torch.autocast(x.device.type, enabled=False):
             out = (values @ x.contiguous()).contiguous()
-        return out if diagonal is None else out.addcmul_(diagonal[:, None], x)
+        out = out if diagonal is None else out.addcmul_(diagonal[:, None], x)
+        return out if after is None else out.mul_(after[:, None])
 
 
 def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tg_textgraph._errors import InputError
 from tg_textgraph.ops import _cpu, _csr
 from tg_textgraph.ops.edges import check_edge_ends, check_edge_shapes
 from tg_textgraph.ops.memo import memo
@@ -25,6 +26,7 @@ def neighbour_sum(
     normalize: bool = False,
     add_self_loops: bool = False,
     edge_mask: Tensor | None = None,
+    source_weight: Tensor | None = None,
 ) -> Tensor:
     """For each node, the weighted sum of the rows of ``x`` that its incoming edges start at.
 
@@ -36,12 +38,18 @@ def neighbour_sum(
         normalize: Divide each weight by the square roots of its two nodes' degrees.
         add_self_loops: Give each node without a loop one of weight 1.
         edge_mask: ``[edges]``, factors for the weights after normalisation.
+        source_weight: ``[sources]``, factors for the rows of ``x``. Those at 0 cost no time.
     """
     check_edge_shapes(edge_index, edge_weight)
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
-    if edge_mask is None and (edge_weight is None or not edge_weight.requires_grad):
-        options = normalize, add_self_loops, False
-        return _product(wide, edge_index, edge_weight, len(x), num_targets, *options).to(x.dtype)
+    if source_weight is not None and source_weight.shape != x.shape[:1]:
+        raise InputError(f"source_weight must hold one number for each of x's {len(x)} rows.")
+    learns = any(t is not None and t.requires_grad for t in (edge_weight, source_weight))
+    if edge_mask is None and not learns:
+        factors = None if source_weight is None else source_weight.to(wide.dtype).contiguous()
+        options = len(x), num_targets, normalize, add_self_loops, False
+        return _product(wide, edge_index, edge_weight, factors, *options).to(x.dtype)
+    wide = wide if source_weight is None else wide * source_weight[:, None].to(wide.dtype)
 
     # Weights that learn are normalised where autograd can see it.
     if not torch.compiler.is_compiling():
@@ -53,7 +61,7 @@ def neighbour_sum(
     )
     # Always a new tensor: fused optimizers change a parameter without counting the change.
     weights = weights * (1 if edge_mask is None else edge_mask.to(wide.dtype))
-    out = _product(wide, edge_index, weights, len(x), num_targets, False, False, False)
+    out = _product(wide, edge_index, weights, None, len(x), num_targets, False, False, False)
     return (out if loops is None else out + loops[:, None] * wide).to(x.dtype)
 
 
@@ -66,6 +74,7 @@ def _product(
     x: Tensor,
     edge_index: Tensor,
     edge_weight: Tensor | None,
+    source_weight: Tensor | None,
     num_sources: int,
     num_targets: int | None,
     normalize: bool,
@@ -92,30 +101,31 @@ def _product(
     graph = [edge_index] if edge_weight is None else [edge_index, edge_weight]
     options = backend, num_sources, num_targets, normalize, add_self_loops, transpose, x.dtype
     values, loops = memo(graph, options, weigh)
-    return pattern.multiply(values, loops, x.detach())
+    factors = (None, source_weight) if transpose else (source_weight, None)
+    return pattern.multiply(values, loops, x.detach(), *factors)
 
 
 @_product.register_fake
 def _(x: Tensor, _index: Tensor, _weight: Tensor | None, *options: Any) -> Tensor:
-    num_sources, num_targets, *_, transpose = options
+    _factors, num_sources, num_targets, *_, transpose = options
     return x.new_empty(num_sources if transpose or num_targets is None else num_targets, x.size(1))
 
 
 def _save_product(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, edge_index, edge_weight, *ctx.options = inputs
+    x, edge_index, edge_weight, source_weight, *ctx.options = inputs
     learns = edge_weight is not None and edge_weight.requires_grad
-    ctx.save_for_backward(x if learns else None, edge_index, edge_weight)
+    ctx.save_for_backward(x if learns else None, edge_index, edge_weight, source_weight)
 
 
 def _product_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    x, edge_index, edge_weight = ctx.saved_tensors
+    x, edge_index, edge_weight, source_weight = ctx.saved_tensors
     *options, transpose = ctx.options
     grad_x = grad_weight = None
     if ctx.needs_input_grad[0]:
-        grad_x = _product(grad, edge_index, edge_weight, *options, not transpose)
+        grad_x = _product(grad, edge_index, edge_weight, source_weight, *options, not transpose)
     if x is not None:
         grad_weight = _edge_dots(*((grad, x) if transpose else (x, grad)), edge_index)
-    return grad_x, None, grad_weight, *[None] * len(ctx.options)
+    return grad_x, None, grad_weight, None, *[None] * len(ctx.options)
 
 
 _product.register_autograd(_product_gradients, setup_context=_save_product)
@@ -139,7 +149,7 @@ def _save_edge_dots(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Non
 
 def _edge_dots_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
     at_sources, at_targets, edge_index = ctx.saved_tensors
-    graph = edge_index, grad, len(at_sources), len(at_targets), False, False
+    graph = edge_index, grad, None, len(at_sources), len(at_targets), False, False
     return _product(at_targets, *graph, True), _product(at_sources, *graph, False), None
 
 

@@ -51,10 +51,10 @@ class TopicGraph:
         self.children = sparse.csr_array((np.ones(len(pairs)), ends), shape=[len(number)] * 2)
 
         self.tokens = graph.tokenize(corpus)
-        documents = graph.fit(self.tokens).attach(self.tokens)["document"]
-        self.usable = documents.usable.numpy()
+        documents = graph.fit(self.tokens).blocks(self.tokens)
+        self.usable = documents.usable
         #: The documents in each space: the word graph's, and the encoder's.
-        self.spaces = [documents.x.numpy(), *([encode(corpus.texts)] if encode else [])]
+        self.spaces = [documents.x, *([encode(corpus.texts)] if encode else [])]
         if encode:
             self.usable = np.array([is_legible(text) for text in corpus.texts])
 
@@ -109,11 +109,10 @@ class TopicGraph:
         words = self.graph.words_
 
         def holds(texts: list[Document] | Tokens) -> sparse.csr_array:
-            data = self.graph.attach(texts)
-            edges = data["word", "in", "document"]
-            ends = edges.edge_index[1].numpy(), data["word"].n_id[edges.edge_index[0]].numpy()
-            shape = len(data["document"].x), len(words)
-            matrix = sparse.csr_array((edges.edge_weight.numpy(), ends), shape=shape)
+            blocks = self.graph.blocks(texts)
+            edges = blocks.edges["word", "in", "document"].tocoo()
+            ends = edges.row, blocks.nodes["word"][edges.col]
+            matrix = sparse.csr_array((edges.data, ends), shape=(len(blocks.x), len(words)))
             matrix.eliminate_zeros()
             return matrix
 
@@ -130,7 +129,7 @@ class TopicGraph:
 
     def _vectors(self, texts: list[Document]) -> list[np.ndarray]:
         return [
-            self.graph.attach(texts)["document"].x.numpy(),
+            self.graph.blocks(texts).x,
             *([self.encode(texts)] if self.encode else []),
         ]
 
