@@ -4,6 +4,7 @@ default      inductive, with nothing pretrained
 unlabelled   the same, given the test texts without their labels
 encoder      with the frozen encoder that does best on validation rows
 no-hops      the default without message passing: no word-word edges and no piece nodes
+stream       the default in mini-batches, with the stream's limits on the graph
 1%, 5%, 10%  that share of the training labels, and the other training texts unlabelled
 """
 
@@ -18,6 +19,7 @@ SETTINGS = {
     "default": {},
     "unlabelled": {"transductive": True},
     "encoder": {},
+    "stream": {},
     "no-hops": {"graph_options": {"word_edges": False, "pieces": False}},
     **{share: {} for share in ("1%", "5%", "10%")},
 }
@@ -41,7 +43,11 @@ def run(corpus, setting, options, seed):
     few = setting.endswith("%")
     if few:
         corpus = common.keep_labels(corpus, float(setting[:-1]) / 100, seed)
-    evaluation = Evaluation.run(TextGraphClassifier(seed=seed, **options), corpus)
+    classifier = TextGraphClassifier(seed=seed, **options)
+    if setting == "stream":
+        evaluation = Evaluation(classifier.fit_stream([corpus]), corpus)
+    else:
+        evaluation = Evaluation.run(classifier, corpus)
     result = {"accuracy": evaluation.scores.accuracy, "ece": evaluation.calibration_error}
     if few or (setting, options["model"]) == ("default", "skip-gcn"):
         result["svm"] = evaluation.svm_scores.accuracy

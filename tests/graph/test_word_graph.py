@@ -10,6 +10,7 @@ from scipy import sparse
 
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.factorise import factorise
+from tg_textgraph.graph.terms import keys_of_pieces, piece_keys, pieces_of
 
 WORDS = st.sampled_from(["apple", "apples", "grapple", "car", "cart", "x"])
 DOCUMENTS = st.lists(st.lists(WORDS, max_size=8), min_size=1, max_size=6)
@@ -69,3 +70,12 @@ def test_factors_span_the_leading_eigenvectors():
     values = np.array([50, -40, 30, *random.random(77)])
     factors = factorise(sparse.csr_array((basis * values @ basis.T).astype(np.float32)), 3, seed=0)
     np.testing.assert_allclose(abs(factors), abs(basis[:, :3] * abs(values[:3]) ** 0.5), atol=1e-3)
+
+
+@given(st.lists(st.text(st.characters(), max_size=30), max_size=5))
+def test_pieces_in_bulk_are_the_pieces_of_each_word(words):
+    pairs = [(row, piece) for row, word in enumerate(words) for piece in pieces_of(word)]
+    owners, keys = piece_keys(words)
+    assert owners.tolist() == [row for row, _ in pairs]
+    assert keys.tolist() == keys_of_pieces([piece for _, piece in pairs]).tolist()
+    assert len(set(keys)) == len({piece for _, piece in pairs})

@@ -42,3 +42,23 @@ def pieces_of(word: str) -> list[str]:
     """Every run of four characters, where a space marks each end of the word."""
     marked = f" {word[:_LETTERS_READ]} "
     return [marked[i : i + _PIECE_LENGTH] for i in range(len(marked) - _PIECE_LENGTH + 1)]
+
+
+def piece_keys(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For all of ``pieces_of`` these words at once: each one's word, and a 64-bit hash of it."""
+    marked = [f" {word[:_LETTERS_READ]} " for word in words]
+    owners = np.repeat(np.arange(len(words)), np.fromiter(map(len, marked), int, len(words)))
+    starts = np.flatnonzero(owners[: 1 - _PIECE_LENGTH] == owners[_PIECE_LENGTH - 1 :])
+    return owners[starts], _hashes("".join(marked), starts)
+
+
+def keys_of_pieces(pieces: list[str]) -> np.ndarray:
+    return _hashes("".join(pieces), np.arange(len(pieces)) * _PIECE_LENGTH)
+
+
+def _hashes(text: str, starts: np.ndarray) -> np.ndarray:
+    letters = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    keys = np.zeros(len(starts), np.uint64)
+    for offset in range(_PIECE_LENGTH):
+        keys = keys * np.uint64(0x9E3779B97F4A7C15) + letters[starts + offset]
+    return keys

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
@@ -18,7 +19,15 @@ from tg_textgraph.graph.lda import TopicModel
 from tg_textgraph.graph.options import check_limits, check_word_options
 from tg_textgraph.graph.pmi import count_windows, pmi_edges
 from tg_textgraph.graph.size import check_build
-from tg_textgraph.graph.terms import PHRASE_BASE, count_phrases, phrase_keys, pieces_of, prominence
+from tg_textgraph.graph.terms import (
+    PHRASE_BASE,
+    count_phrases,
+    keys_of_pieces,
+    phrase_keys,
+    piece_keys,
+    pieces_of,
+    prominence,
+)
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.tokenize import Analyzer, english_stop_words
 from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
@@ -251,11 +260,15 @@ class WordGraph:
         return nodes[known], unit_rows(found, self._idf("phrase", nodes[known]))
 
     def _piece_edges(self, words: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
-        index = self._piece_index
-        rows = [[index[piece] for piece in pieces_of(word) if piece in index] for word in words]
-        found = np.array([node for row in rows for node in row], np.int64)
+        owners, keys = piece_keys(words)
+        found = self._piece_index.get_indexer(keys)
+        owners, found = owners[found >= 0], found[found >= 0]
         nodes, columns = np.unique(found, return_inverse=True)
-        entries = self._idf("piece", found), columns, np.cumsum([0, *map(len, rows)])
+        entries = (
+            self._idf("piece", found),
+            columns,
+            np.searchsorted(owners, np.arange(len(words) + 1)),
+        )
         return nodes, sparse.csr_array(entries, shape=(len(words), len(nodes)))
 
     def _idf(self, kind: str, nodes: np.ndarray) -> np.ndarray:
@@ -270,8 +283,8 @@ class WordGraph:
         return {word: node for node, word in enumerate(self.words_)}
 
     @cached_property
-    def _piece_index(self) -> dict[str, int]:
-        return {piece: node for node, piece in enumerate(self._pieces)}
+    def _piece_index(self) -> pd.Index:
+        return pd.Index(keys_of_pieces(self._pieces))
 
     @cached_property
     def _vector_rows(self) -> np.ndarray:
