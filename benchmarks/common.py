@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from benchmarks.synthetic import write_corpus
 from tg_textgraph.datasets import MR, R8, R52, Ohsumed, TextGraphDataset, TwentyNewsgroups
 from tg_textgraph.text import Corpus
 
 DATASETS = {"r8": R8, "r52": R52, "ohsumed": Ohsumed, "mr": MR, "20ng": TwentyNewsgroups}
+SYNTHETIC = "synthetic"
 
 
 def parser(description: str | None, datasets: list[str]) -> argparse.ArgumentParser:
@@ -37,6 +39,10 @@ def parser(description: str | None, datasets: list[str]) -> argparse.ArgumentPar
 
 
 def load(name: str, arguments: argparse.Namespace, **options: Any) -> TextGraphDataset:
+    if name == SYNTHETIC:
+        arguments.root.mkdir(parents=True, exist_ok=True)
+        write_corpus(path := arguments.root / "synthetic.tsv", 24_000, test=16_000)
+        return TextGraphDataset(arguments.root, path, min_count=5, **options)
     return DATASETS[name](arguments.root, _source(name, arguments), **options)
 
 

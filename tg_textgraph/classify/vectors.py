@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from platformdirs import user_cache_path
 from tqdm.auto import tqdm
 
 from tg_textgraph._errors import InputError
@@ -23,7 +22,11 @@ def cache_folder(cache: StrPath | bool) -> Path | None:
     """``True`` is the user's cache folder, and ``False`` is none."""
     if cache is False:
         return None
-    folder = user_cache_path("tg_textgraph") if cache is True else Path(cache).expanduser()
+    if cache is True:
+        from platformdirs import user_cache_path
+
+        cache = user_cache_path("tg_textgraph")
+    folder = Path(cache).expanduser()
     check_writable(folder)
     return folder
 
