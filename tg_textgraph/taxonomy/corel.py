@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from platformdirs import user_cache_path
 
 from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed, listing
-from tg_textgraph._files import StrPath, check_writable
+from tg_textgraph._files import StrPath
 from tg_textgraph.classify.vectors import VectorCache, cache_folder
 from tg_textgraph.nn.encoder import SpanEncoder
 from tg_textgraph.nn.relation import BERT, RelationClassifier
@@ -173,13 +172,6 @@ class CoRel:
             check_integer("min_count", self.min_count, 2)
         if self.preset and self.relation_encoder is None:
             raise InputError("The paper's procedure needs a relation_encoder.")
-
-    def _cache_folder(self) -> Path | None:
-        if self.cache is False:
-            return None
-        folder = user_cache_path("tg_textgraph") if self.cache is True else Path(self.cache)
-        check_writable(folder.expanduser())
-        return folder.expanduser()
 
     def _check_draft(self, draft: Draft, expand: str | None) -> None:
         index, problems, pairs = draft.index, draft.problems, draft.seed_pairs()

@@ -68,7 +68,11 @@ class TopicGraph:
         pairs = zip(weights, self.spaces, self._topic_vectors(), strict=False)
         heard = [weight * _contrast(documents @ topics.T) for weight, documents, topics in pairs]
         named = _contrast(np.sum(heard, axis=0))
-        named = named - _INNER_HANDICAP * (self.children.sum(axis=1) > 0)
+        # A user's children of a topic are meant to cover it. Grown ones are only some of its kinds.
+        covered = [
+            bool(t.children) and all(child.seed for child in t.children) for t in self.topics
+        ]
+        named = named - _INNER_HANDICAP * np.array(covered)
 
         features = np.hstack([normalize(space - space.mean(axis=0)) for space in self.spaces])
         labelled = known[:, None] == np.arange(len(self.topics))
