@@ -117,6 +117,19 @@ def test_a_killed_run_resumes_to_the_same_model(path, streamed, held_out, tmp_pa
         fit(stream_corpus(path), checkpoint=tmp_path, epochs=2)
 
 
+def test_an_empty_batch_moves_nothing(path, streamed, held_out, monkeypatch):
+    """Among several processes, one may have no row left."""
+    step = MiniBatchTraining._step
+
+    def twice(self, batch, cost):
+        step(self, batch[:0], cost)
+        step(self, batch, cost)
+
+    monkeypatch.setattr(MiniBatchTraining, "_step", twice)
+    found = fit(stream_corpus(path)).predict_proba(held_out)
+    np.testing.assert_array_equal(found, streamed.predict_proba(held_out))
+
+
 def test_several_labels_unlabelled_rows_and_weights():
     chunks = [
         Corpus(["red apple", "green apple", "apple pie"] * 9, [["a", "r"], "a", None] * 9),

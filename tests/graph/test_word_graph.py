@@ -79,3 +79,11 @@ def test_pieces_in_bulk_are_the_pieces_of_each_word(words):
     assert owners.tolist() == [row for row, _ in pairs]
     assert keys.tolist() == keys_of_pieces([piece for _, piece in pairs]).tolist()
     assert len(set(keys)) == len({piece for _, piece in pairs})
+
+
+def test_a_restored_graph_lists_its_node_types_in_the_same_order():
+    """A model sums its routes in that order, so another would round differently."""
+    graph, restored = WordGraph().fit(["red apple"] * 2), WordGraph()
+    state = graph.state_dict()
+    restored.load_state_dict(state | {"holders": dict(reversed(state["holders"].items()))})
+    assert list(restored.sizes) == list(graph.sizes) == ["word", "phrase", "piece"]

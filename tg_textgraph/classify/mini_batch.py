@@ -5,12 +5,10 @@ batch. That needs no learning rate, and no parameter per document. The move is t
 ``DistributedDataParallel`` as a gradient, which averages it over the processes.
 """
 
-import hashlib
 import math
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +20,7 @@ from tqdm.auto import tqdm
 
 from tg_textgraph._errors import InputError, check_integer
 from tg_textgraph._files import StrPath
-from tg_textgraph.classify.bundle import MANIFEST, check_destination, read_bundle, write_bundle
+from tg_textgraph.classify.checkpoint import Checkpoint
 from tg_textgraph.classify.parameters import json_option
 from tg_textgraph.classify.shard import Shard
 from tg_textgraph.classify.skip_training import (
@@ -39,7 +37,6 @@ from tg_textgraph.graph.chunked import fit_in_chunks
 from tg_textgraph.ops import team
 from tg_textgraph.text.vocabulary import Tokens
 
-CHECKPOINT = "tg_textgraph checkpoint"
 #: The graph's defaults for a stream. They bound its memory, whatever the corpus.
 STREAM_GRAPH = {"max_words": 200_000, "max_paired_words": 15_000, "top_k": 1000}
 _CHUNK_TOKENS = 1_000_000
@@ -60,8 +57,7 @@ class StreamOptions:
     def __post_init__(self) -> None:
         check_integer("batch_size", self.batch_size, 1)
         check_integer("epochs", 1 if self.epochs is None else self.epochs, 1)
-        if self.checkpoint is not None and team.rank() == 0:
-            check_destination(Path(self.checkpoint).expanduser(), CHECKPOINT)
+        Checkpoint(self.checkpoint)  # It tries the folder, before the corpus is read.
 
 
 @dataclass
@@ -79,6 +75,8 @@ class MiniBatchTraining:
 
     def __post_init__(self) -> None:
         self.members, self.settings = self.shard.labels.members(), START | self.fixed
+        if self.fixed.get("encoder_variance"):
+            raise InputError("A stream has no encoder for encoder_variance to act on.")
         del self.settings["encoder_variance"]
         self.labelled = (self.shard.labels.splits != "")[self.shard.codes]
         self.held_out = self._choose_validation_rows()
@@ -90,11 +88,12 @@ class MiniBatchTraining:
         self.epochs = self.options.epochs or min(_MOST_EPOCHS, math.ceil(_ROWS_TO_SEE / rows))
         self.history, self.done = History(), 0
         self.loss: Any = 0.0  # It stays on the device until the epoch ends.
+        self.checkpoint = Checkpoint(self.options.checkpoint)
         self.calibration = usual_calibration(self.shard.labels)
 
     def prepare(self) -> None:
         """Build the graph and open the gates, or take both from a checkpoint."""
-        state = self._read_checkpoint()
+        state = self.checkpoint.read(self._identity())
         if state:
             self.graph.load_state_dict(state["graph"])
         else:
@@ -110,11 +109,8 @@ class MiniBatchTraining:
         }
         if state:
             self.model.load_state_dict({k: torch.as_tensor(v) for k, v in state["model"].items()})
-            self.history, self.done, self.loss = (
-                History(**state["history"]),
-                state["done"],
-                state["loss"],
-            )
+            self.history = History(**state["history"])
+            self.done, self.loss = state["done"], state["loss"]
         else:
             self._write_checkpoint()
 
@@ -150,14 +146,11 @@ class MiniBatchTraining:
         """A process whose batch is empty still takes part, with a move of zero."""
         data, codes = self.graph.attach(self.shard.tokens.select(batch)), self._codes(batch)
         problem = Problem(data, self.graph.sizes, self.members.shape[1], self.device)
-        signs, weights = (
-            self._tensor(2.0 * self.members[codes] - 1),
-            self._tensor(self.weights[codes]),
-        )
+        signs = self._tensor(2.0 * self.members[codes] - 1)
         scores = self.shared(problem.in_whole_graph())
         local = {kind: self.gates[kind][nodes] for kind, nodes in problem.nodes.items()}
         # Averaging divides a move by the number of processes, so each makes a bolder one.
-        costs = cost * team.size() * weights
+        costs = cost * team.size() * self._tensor(self.weights[codes])
         move = problem.coefficients(
             signs, costs, self._variances(local), scores.detach(), _STEPS_PER_BATCH
         )
@@ -175,13 +168,11 @@ class MiniBatchTraining:
         if self.held_out.any():
             scores, members, _ = self._validate()
             losses = np.maximum(1 - np.where(members, scores, -scores), 0) ** 2
-            chosen = (
-                scores > 0
-                if self.calibration.multi_label
-                else scores == scores.max(1, keepdims=True)
-            )
+            least = 0 if self.calibration.multi_label else scores.max(axis=1, keepdims=True)
             self.history.val_loss.append(float(losses.sum(axis=1).mean()))
-            self.history.val_accuracy.append(float((chosen == members).all(axis=1).mean()))
+            self.history.val_accuracy.append(
+                float(((scores >= least) == members).all(axis=1).mean())
+            )
 
     @torch.no_grad()
     def _validate(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -242,50 +233,15 @@ class MiniBatchTraining:
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
 
-    def _identity(self) -> str:
+    def _identity(self) -> object:
         graph = [json_option(f.name, getattr(self.graph, f.name)) for f in fields(self.graph)]
-        run = (
-            self.weights.tolist(),
-            self.val_size,
-            self.settings,
-            self.batches,
-            self.epochs,
-            team.size(),
-        )
-        return hashlib.sha256(repr((self.shard.digest, graph, run)).encode()).hexdigest()
-
-    def _read_checkpoint(self) -> dict[str, Any] | None:
-        """Only the first process needs the folder."""
-        folder, state = self.options.checkpoint, None
-        if (
-            folder is not None
-            and team.rank() == 0
-            and (Path(folder).expanduser() / MANIFEST).exists()
-        ):
-            state = read_bundle(folder, CHECKPOINT)
-        if (state := team.from_first(state)) and state["run"] != self._identity():
-            raise InputError(
-                f"The checkpoint in {folder} is of another corpus, other options or another number "
-                "of processes. Delete it, or name another folder."
-            )
-        return state
+        plan = self.val_size, self.settings, self.batches, self.epochs, team.size()
+        return self.shard.digest, self.weights.tolist(), graph, plan
 
     def _write_checkpoint(self) -> None:
-        if self.options.checkpoint is not None and team.rank() == 0:
-            tables = {"gates": self.gates, "model": self.model.state_dict()}
-            arrays = {
-                name: {k: v.cpu().numpy() for k, v in table.items()}
-                for name, table in tables.items()
-            }
-            progress = {
-                "done": self.done,
-                "loss": float(self.loss),
-                "history": asdict(self.history),
-            }
-            state = {
-                "run": self._identity(),
-                "graph": self.graph.state_dict(),
-                **progress,
-                **arrays,
-            }
-            write_bundle(self.options.checkpoint, state, CHECKPOINT)
+        if not self.checkpoint.folder:
+            return
+        state = {"done": self.done, "loss": float(self.loss), "history": asdict(self.history)}
+        for name, table in {"gates": self.gates, "model": self.model.state_dict()}.items():
+            state[name] = {key: values.cpu().numpy() for key, values in table.items()}
+        self.checkpoint.write(self._identity(), state | {"graph": self.graph.state_dict()})

@@ -114,7 +114,7 @@ class WordGraph:
     @property
     def sizes(self) -> dict[str, int]:
         """The number of nodes of each type that has any."""
-        sizes = {kind: len(holders) for kind, holders in self._holders.items()}
+        sizes = {kind: len(self._holders[kind]) for kind in ("word", "phrase", "piece")}
         sizes["topic"] = len(self.topic_model_ or ())
         return {kind: size for kind, size in sizes.items() if size}
 
