@@ -130,6 +130,13 @@ def test_an_empty_batch_moves_nothing(path, streamed, held_out, monkeypatch):
     np.testing.assert_array_equal(found, streamed.predict_proba(held_out))
 
 
+def test_one_warning_counts_the_wordless_documents():
+    chunks = [Corpus(["red apple", ""], ["f", "f"]), Corpus(["car", "of the"], ["v", "v"])]
+    with pytest.warns(UserWarning, match="2 of 4") as caught:
+        TextGraphClassifier().fit_stream(chunks)
+    assert len(caught) == 1
+
+
 def test_several_labels_unlabelled_rows_and_weights():
     chunks = [
         Corpus(["red apple", "green apple", "apple pie"] * 9, [["a", "r"], "a", None] * 9),

@@ -66,8 +66,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the papers'
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
         model_options: ``self_training``, and values to use untuned for ``cost``,
-            ``graph_variance`` and ``encoder_variance``.
-            For the papers' models the fields of
+            ``graph_variance`` and ``encoder_variance``. For the papers' models, the fields of
             :class:`~tg_textgraph.classify.Recipe` and its schedule.
         encoder_options: ``max_length`` (128 tokens), and ``cache``: a folder, or ``False``.
         seed: Decides everything random.
@@ -125,12 +124,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         warn_of_wordless(int((~reading.usable).sum()), len(corpus))
         labels, rows = replace(labels, classes=targets.classes), np.arange(len(corpus))
         examples = Examples.of(corpus.ids, targets, rows, reading)
-        fitted = Fitted(
-            learner, features, outcome.calibration, labels, labels.priors(targets, rows), examples
-        )
-        self._adopt(
-            fitted, outcome.history, self._summary(learner, outcome, targets.splits != "", started)
-        )
+        priors, labelled = labels.priors(targets, rows), targets.splits != ""
+        fitted = Fitted(learner, features, outcome.calibration, labels, priors, examples)
+        self._adopt(fitted, outcome.history, self._summary(learner, outcome, labelled, started))
         if transductive:
             self.label_distributions_ = fitted.probabilities(reading)
             self.transduction_ = labels.predictions(self.label_distributions_)
@@ -163,10 +159,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         labels = Labels(shard.labels.classes, LISTS if shard.labels.multi_label else SINGLE)
         named = shard.codes[shard.rows[: len(shard.ids)]]
         examples = Examples.of(shard.ids, shard.labels, named, outcome.reading)
-        priors, labelled = (
-            labels.priors(shard.labels, shard.codes),
-            (shard.labels.splits != "")[shard.codes],
-        )
+        priors = labels.priors(shard.labels, shard.codes)
+        labelled = (shard.labels.splits != "")[shard.codes]
         fitted = Fitted(
             learner, Features(None, np.zeros(0)), outcome.calibration, labels, priors, examples
         )

@@ -33,6 +33,7 @@ from tg_textgraph.classify.solver import Problem, blank_model, gate
 from tg_textgraph.classify.training import History
 from tg_textgraph.classify.tuning import Settings
 from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph.builder import warn_of_wordless
 from tg_textgraph.graph.chunked import fit_in_chunks
 from tg_textgraph.ops import team
 from tg_textgraph.text.vocabulary import Tokens
@@ -187,16 +188,19 @@ class MiniBatchTraining:
         return scores, self.members[codes], self.weights[codes]
 
     def _gates(self) -> dict[str, Tensor]:
-        sizes, cpu = self.graph.sizes, torch.device("cpu")
+        sizes, cpu, wordless = self.graph.sizes, torch.device("cpu"), 0
         counts = {kind: torch.zeros(size, self.members.shape[1]) for kind, size in sizes.items()}
         for rows, tokens in self._chunks(self.training, "Sending labels"):
             problem = Problem(self.graph.attach(tokens), sizes, self.members.shape[1], cpu)
+            wordless += int((~problem.data["document"].usable).sum())
             for kind, heard in problem.heard(
                 torch.from_numpy(self.members[self._codes(rows)]).float()
             ).items():
                 if kind == "word":  # Unknown words stand at node 0, and must not speak for it.
                     heard *= torch.from_numpy(self.graph.holders(tokens.words) > 0)[:, None]
                 counts[kind].index_add_(0, problem.nodes[kind], heard)
+        wordless = sum(team.gather(wordless))
+        warn_of_wordless(wordless * (team.rank() == 0), int(self.training.sum()))
         return {
             k: gate(torch.from_numpy(team.total(c.numpy())), sizes[k]) for k, c in counts.items()
         }

@@ -6,6 +6,7 @@ the matrix into *tiles* of columns few enough for their part of a panel to stay 
 """
 
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -61,48 +62,37 @@ class Pattern:
         after: Tensor | None = None,
     ) -> Tensor:
         """``after * ((A + diagonal) @ (before * x))``, with no work for rows whose factor is 0."""
-        source, out = x.contiguous().numpy(), x.new_empty(self.shape[0], x.size(1))
-        loops, before, after = (
-            x.new_empty(0) if t is None else t for t in (diagonal, before, after)
+        out, lanes = x.new_empty(self.shape[0], x.size(1)), _VECTOR_BYTES // x.element_size()
+        tensors = x.contiguous(), out, values, diagonal, before, after
+        source, target, weights, loops, right, left = (
+            (x.new_empty(0) if tensor is None else tensor).numpy() for tensor in tensors
         )
-        matrix = self.offsets, self.columns, values.numpy(), loops.numpy()
-        lanes = _VECTOR_BYTES // x.element_size()
         total = -(-x.size(1) // lanes)
         # torch aligns its buffers to cache lines; NumPy does not.
-        space = x.new_empty(len(x) * min(total, _PANEL_VECTORS) * lanes)
+        space = x.new_empty(len(x) * min(total, _PANEL_VECTORS) * lanes).numpy()
 
         def multiply_panel(first: int, vectors: int) -> None:
             width = vectors * lanes
-            panel = space[: len(x) * width].view(len(x), width)
+            panel = space[: len(x) * width].reshape(len(x), width)
             map_ranges(
-                partial(_pack, source, first, before.numpy(), panel.numpy()),
-                np.arange(len(x) + 1) * 8 * width,
+                partial(_pack, source, first, right, panel), np.arange(len(x) + 1) * 8 * width
             )
             # Leaving an entry out costs about as much as adding two vectors.
-            live = (before != 0 if vectors > 2 else before[:0].bool()).numpy()
+            live = (right if vectors > 2 else right[:0]) != 0
+            sum_rows = partial(_sum_rows, self.offsets, self.columns, weights, panel, live)
 
             def multiply_rows(start: int, stop: int) -> None:
-                sums = x.new_empty(min(stop - start, _TILE_ROWS), width).numpy()
+                scratch = x.new_empty(min(stop - start, _TILE_ROWS), width).numpy()
                 for row in range(start, stop, _TILE_ROWS):
-                    block, factors = sums[: stop - row], after.numpy()[row:]
-                    _sum_rows(*matrix[:3], panel.numpy(), live, factors, block, row, (0,) * vectors)
-                    _unpack(
-                        block,
-                        matrix[3],
-                        source,
-                        before.numpy(),
-                        factors,
-                        out.numpy(),
-                        row,
-                        first,
-                    )
+                    sums = scratch[: stop - row]
+                    sum_rows(left[row:], sums, row, (0,) * vectors)
+                    _unpack(sums, loops, source, right, left[row:], target, row, first)
 
             map_ranges(multiply_rows, self.work * width)
 
-        for vectors in (
-            np.array_split(np.arange(total), -(-total // _PANEL_VECTORS)) if total else ()
-        ):
-            multiply_panel(int(vectors[0]) * lanes, len(vectors))
+        panels = -(-total // _PANEL_VECTORS)
+        for start, stop in pairwise(total * i // max(panels, 1) for i in range(panels + 1)):
+            multiply_panel(start * lanes, stop - start)
         return out
 
 
