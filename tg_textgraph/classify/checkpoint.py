@@ -24,7 +24,7 @@ class Checkpoint:
     def read(self, run: object) -> dict[str, Any] | None:
         """Every process must call this."""
         there = self.folder and (self.folder / MANIFEST).exists()
-        state = team.from_first(read_bundle(self.folder, _KIND) if self.folder and there else None)
+        state = team.from_rank(read_bundle(self.folder, _KIND) if self.folder and there else None)
         if state and state["run"] != _digest(run):
             raise InputError(
                 f"The checkpoint in {self.name} is of another corpus, other options or another "

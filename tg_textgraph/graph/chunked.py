@@ -66,7 +66,7 @@ def fit_in_chunks(graph: WordGraph, chunks: Chunks) -> None:
         edges = _pmi(together, team.total(alone), sum(team.gather(windows)), graph)
         del together
         graph._set_links(edges)
-        graph.vectors_ = team.from_first(graph.vectors_)  # Processors may round differently.
+        graph.vectors_ = team.from_rank(graph.vectors_)  # Processors may round differently.
 
 
 class _PairTable:
@@ -97,12 +97,11 @@ def _count_words(chunks: Iterable[Tokens]) -> tuple[Counter[str], Counter[str], 
         for counter, ids in ((frequency, tokens.ids), (holders, tokens.counts().indices)):
             counter.update(dict(zip(tokens.words, np.bincount(ids).tolist(), strict=True)))
         documents += len(tokens)
-    (frequency, holders, documents), *others = team.gather((frequency, holders, documents))
-    for other in others:
-        frequency.update(other[0])
-        holders.update(other[1])
-        documents += other[2]
-    return frequency, holders, documents
+    totals = Counter[str](), Counter[str]()
+    for counters in team.gather((frequency, holders)):
+        for total, counter in zip(totals, counters, strict=True):
+            total.update(counter)
+    return *totals, sum(team.gather(documents))
 
 
 def _pmi(

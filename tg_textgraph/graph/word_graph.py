@@ -261,7 +261,7 @@ class WordGraph:
 
     def _piece_edges(self, words: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
         owners, keys = piece_keys(words)
-        found = self._piece_index.get_indexer(keys)
+        found = self._piece_index.get_indexer(pd.Index(keys))
         owners, found = owners[found >= 0], found[found >= 0]
         nodes, columns = np.unique(found, return_inverse=True)
         entries = (

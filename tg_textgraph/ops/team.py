@@ -49,17 +49,14 @@ def total(counts: np.ndarray) -> np.ndarray:
     return counts
 
 
-def gather(value: Value) -> list[Value]:
-    """Every process's value, in the order of their ranks."""
-    values = [value] * size()
-    if is_distributed():
-        distributed.all_gather_object(values, value)
-    return values
+def gather(value: Value) -> Iterator[Value]:
+    """Every process's value, one at a time, in the order of their ranks. Read them all."""
+    return (from_rank(value, source) for source in range(size()))
 
 
-def from_first(value: Value) -> Value:
-    """The first process's value."""
+def from_rank(value: Value, source: int = 0) -> Value:
+    """One process's value."""
     values = [value]
     if is_distributed():
-        distributed.broadcast_object_list(values)
+        distributed.broadcast_object_list(values, source)
     return values[0]
