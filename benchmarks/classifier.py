@@ -56,7 +56,7 @@ def run(corpus, setting, options, seed):
 
 def main() -> None:
     parser = common.parser(__doc__, list(common.DATASETS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    common.add_seeds(parser, [0, 1, 2])
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["default"])
     parser.add_argument("--model", default="skip-gcn")
     parser.add_argument("--encoders", nargs="+", default=["sentence-transformers/all-MiniLM-L6-v2"])

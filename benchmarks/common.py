@@ -29,11 +29,6 @@ def parser(description: str | None, datasets: list[str]) -> argparse.ArgumentPar
     parser.add_argument(
         "--root", type=Path, default=Path.home() / ".cache/tg_textgraph", help="for cached graphs"
     )
-    parser.add_argument(
-        "--results",
-        type=Path,
-        help="a folder to add each run to; runs found there are not repeated",
-    )
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     return parser
 
@@ -66,6 +61,16 @@ def keep_labels(corpus: Corpus, share: float, seed: int) -> Corpus:
         rows = random.permutation(np.flatnonzero(training & (labels == label)))
         labels[rows[max(1, round(share * len(rows))) :]] = None
     return Corpus(corpus.texts, labels, corpus.splits, corpus.ids)
+
+
+def add_seeds(parser: argparse.ArgumentParser, seeds: list[int]) -> None:
+    """The arguments that ``run_seeds`` reads."""
+    parser.add_argument("--seeds", nargs="+", type=int, default=seeds)
+    parser.add_argument(
+        "--results",
+        type=Path,
+        help="a folder to add each run to; runs found there are not repeated",
+    )
 
 
 def run_seeds(

@@ -77,7 +77,7 @@ def run(corpus, paths, setting, arguments, seed):
 
 def main() -> None:
     parser = common.parser(__doc__, ["r8", "ohsumed", "20ng"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    common.add_seeds(parser, [0])
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     arguments = parser.parse_args()
 
