@@ -152,7 +152,7 @@ def assign(
         raise InputError("Topics reach documents through the word-word edges. Keep word_edges.")
     graph = TopicGraph(corpus, tree, words, classifier._encoder())
     if encoder is None and (unheard := graph.unheard(known)):
-        if len(unheard) == len(names):
+        if len(unheard) == sum(not node.children for node in tree):
             raise InputError(
                 "The corpus hardly uses any topic's words. Use its own, or an encoder."
             )

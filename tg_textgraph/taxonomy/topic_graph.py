@@ -104,8 +104,8 @@ class TopicGraph:
         return np.max(fits, axis=0)
 
     def unheard(self, known: np.ndarray) -> list[str]:
-        """The topics with no labelled document, and no word that the corpus uses often enough."""
-        silent = ~self._vectors(self.texts)[0].any(axis=1)
+        """The leaves with no labelled document, and no word that the corpus uses often enough."""
+        silent = ~self._vectors(self.texts)[0].any(axis=1) & (self.children.sum(axis=1) == 0)
         return [self.topics[i].name for i in np.flatnonzero(silent) if i not in known]
 
     def to_data(self) -> tuple[Data, Nodes]:
