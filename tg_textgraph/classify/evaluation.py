@@ -85,7 +85,7 @@ class Evaluation:
 
     @property
     def predicted(self) -> list[Any]:
-        return [frozenset(one) if isinstance(one, list) else one for one in self._on_test[0]]
+        return _as_in_a_corpus(self._on_test[0])
 
     @property
     def calibration_error(self) -> float | None:
@@ -143,7 +143,7 @@ class Evaluation:
         return self.predictions(self.test_rows) if self.test_rows else ([], np.zeros(0))
 
     def _right(self) -> np.ndarray:
-        return np.array([a == b for a, b in zip(self.true, self.predicted, strict=True)], bool)
+        return _matches(self.true, self.predicted)
 
 
 def score_stream(
@@ -161,7 +161,15 @@ def score_stream(
     found = [row[1:] for row in classifier.stream(tested())]
     if not found:
         return None, 0, None
-    predicted = [frozenset(label) if isinstance(label, list) else label for label, _ in found]
-    right = np.array([a == b for a, b in zip(true, predicted, strict=True)])
+    predicted = _as_in_a_corpus(label for label, _ in found)
+    right = _matches(true, predicted)
     error = calibration_error(np.array([confidence for _, confidence in found]), right)
     return Scores.of_labels(true, predicted), len(true), error
+
+
+def _as_in_a_corpus(predicted: Iterable[Any]) -> list[Any]:
+    return [frozenset(label) if isinstance(label, list) else label for label in predicted]
+
+
+def _matches(true: list[Any], predicted: list[Any]) -> np.ndarray:
+    return np.array([a == b for a, b in zip(true, predicted, strict=True)], bool)

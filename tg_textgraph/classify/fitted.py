@@ -85,22 +85,26 @@ class Fitted:
 
     def read(self, texts: list[Document]) -> Reading:
         chunks = (texts[i : i + _TEXTS_AT_ONCE] for i in range(0, len(texts), _TEXTS_AT_ONCE))
-        parts = [self.features.heard(c, self.learner.read(c, self.features(c))) for c in chunks]
+        parts = [self._read(chunk, self.features(chunk)) for chunk in chunks]
         return Reading(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _read(self, texts: list[Document], vectors: np.ndarray) -> Reading:
+        return self.features.heard(texts, self.learner.read(texts, vectors))
 
     def probabilities(self, reading: Reading) -> np.ndarray:
         found = self.calibration.probabilities(reading.scores)
         return np.where(reading.usable[:, None], found, self.priors)
 
     def explain(self, text: Document, label: Hashable | None, neighbours: int) -> Explanation:
-        reading, classes = self.read([text]), self.labels.classes
+        vector, classes = self.features([text]), self.labels.classes
+        reading = self._read([text], vector)
         probabilities = self.probabilities(reading)[0]
         number = int(probabilities.argmax()) if label is None else classes.index(label)
         direction = (np.arange(len(classes)) == number).astype(float)
         if not self.labels.multi_label:
             direction -= direction.mean()
         usable, score = bool(reading.usable[0]), float(reading.scores[0] @ direction)
-        parts = self.learner.explain(text, self.features([text]), direction * usable)
+        parts = self.learner.explain(text, vector, direction * usable)
         names = topic_names(self.learner)
         explained = sum(parts.words.values()) + sum(parts.topics.values()) + parts.encoder
         return Explanation(

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from tqdm.auto import tqdm
 
-from tg_textgraph._errors import InputError, check_choice, check_integer
+from tg_textgraph._errors import InputError, check_choice, check_integer, check_positive
 
 STOPPING_RULES = ("best", "mean")
 
@@ -45,8 +45,7 @@ class Schedule:
         check_integer("max_epochs", self.max_epochs, 1)
         check_integer("patience", self.patience, 1)
         check_choice("stopping", self.stopping, STOPPING_RULES)
-        if not 0 < self.learning_rate < math.inf:
-            raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+        check_positive("learning_rate", self.learning_rate)
         if not 0 < self.decay <= 1:
             raise InputError(f"decay must be above 0 and at most 1, not {self.decay!r}.")
         if not 0 <= self.weight_decay < math.inf:

@@ -1,6 +1,5 @@
 """From texts to a graph of documents, words and topics."""
 
-import math
 import warnings
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from sklearn.base import BaseEstimator
 from torch import Tensor
 from torch_geometric.data import Data
 
-from tg_textgraph._errors import InputError, check_choice
+from tg_textgraph._errors import InputError, check_choice, check_positive
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
 from tg_textgraph.graph.lda import METHODS, TopicModel
 from tg_textgraph.graph.nodes import Nodes
@@ -210,8 +209,7 @@ class TextGraphBuilder(BaseEstimator):
         check_choice("counting", self.counting, COUNTINGS)
         check_choice("topic_method", self.topic_method, METHODS)
         check_choice("topic_scaling", self.topic_scaling, SCALINGS)
-        if not 0 < self.topic_weight < math.inf:
-            raise InputError(f"topic_weight must be above 0, not {self.topic_weight!r}.")
+        check_positive("topic_weight", self.topic_weight)
 
 
 def warn_of_wordless(wordless: int, documents: int) -> None:

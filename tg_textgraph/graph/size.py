@@ -6,7 +6,7 @@ from tg_textgraph._memory import available_memory, check_memory
 from tg_textgraph.text.vocabulary import Tokens
 
 STREAM = "or train in mini-batches (--stream, or fit_stream in Python)"
-# Measured peaks of the builds, and the share of the pairs expected by chance that real text has.
+# Rough guesses: a build's peak bytes, and how much repetition in text lowers the pairs that meet.
 _BYTES_PER_TOKEN = 64
 _BYTES_PER_EDGE, _BYTES_PER_PRUNED_EDGE = 50, 36
 _BURSTINESS = 0.6

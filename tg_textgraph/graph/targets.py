@@ -41,7 +41,7 @@ class Targets:
         """Keep the corpus's own splits, and draw from the training rows those it lacks."""
         check_share("val_size", val_size)
         check_share("test_size", test_size)
-        classes = classes or in_order(
+        classes = classes or _sorted(
             {name for label in corpus.labels for name in each_label(label)}
         )
         number = {label: i for i, label in enumerate(classes)}
@@ -140,7 +140,7 @@ class Targets:
             _warn(f"Labelled rows with no split are used for training: {unsplit} of them.")
 
 
-def in_order(labels: Iterable[Any]) -> list[Hashable]:
+def _sorted(labels: Iterable[Any]) -> list[Hashable]:
     try:
         return sorted(labels)
     except TypeError:  # Python labels may mix types that have no common order.

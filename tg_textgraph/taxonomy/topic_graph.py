@@ -1,6 +1,7 @@
 """A text graph whose topic nodes are a taxonomy's, and what it says of each document."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
@@ -65,7 +66,7 @@ class TopicGraph:
         documents that answered, and sends that.
         """
         weights = (_FROM_WORD_GRAPH, 1.0)
-        pairs = zip(weights, self.spaces, self._topic_vectors(), strict=False)
+        pairs = zip(weights, self.spaces, self._topic_vectors, strict=False)
         heard = [weight * _contrast(documents @ topics.T) for weight, documents, topics in pairs]
         named = _contrast(np.sum(heard, axis=0))
         # A user's children of a topic are meant to cover it. Grown ones are only some of its kinds.
@@ -94,9 +95,7 @@ class TopicGraph:
         drawn = np.random.default_rng(self.graph.seed).permutation(self.graph.linked_)[:_ANCHORS]
         anchors = self._vectors([self.graph.words_[node] for node in drawn])
         labelled, fits = known[:, None] == np.arange(len(self.topics)), []
-        for documents, topics, words in zip(
-            self.spaces, self._topic_vectors(), anchors, strict=True
-        ):
+        for documents, topics, words in zip(self.spaces, self._topic_vectors, anchors, strict=True):
             topics = normalize(topics + normalize(labelled.T @ documents))
             chance = documents @ words.T
             lead = (documents @ topics.T).max(axis=1) - chance.mean(axis=1)
@@ -137,6 +136,7 @@ class TopicGraph:
             *([self.encode(texts)] if self.encode else []),
         ]
 
+    @cached_property
     def _topic_vectors(self) -> list[np.ndarray]:
         """From its name, its cluster, and a little from its parent and its children."""
         relatives = normalize(self.children, "l1") + self.children.T
