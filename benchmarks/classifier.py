@@ -10,7 +10,7 @@ stream       the default in mini-batches, with the stream's limits on the graph
 
 from functools import partial
 
-from benchmarks import common
+from benchmarks import common, records
 from tg_textgraph import TextGraphClassifier
 from tg_textgraph.classify import Evaluation
 from tg_textgraph.text import Corpus
@@ -56,7 +56,7 @@ def run(corpus, setting, options, seed):
 
 def main() -> None:
     parser = common.parser(__doc__, list(common.DATASETS))
-    common.add_seeds(parser, [0, 1, 2])
+    records.add_arguments(parser, [0, 1, 2])
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["default"])
     parser.add_argument("--model", default="skip-gcn")
     parser.add_argument("--encoders", nargs="+", default=["sentence-transformers/all-MiniLM-L6-v2"])
@@ -71,7 +71,8 @@ def main() -> None:
                 key["encoder"] = options["encoder"] = choose_encoder(
                     corpus, arguments.encoders, options
                 )
-            common.run_seeds("classifier", key, partial(run, corpus, setting, options), arguments)
+            once = partial(run, corpus, setting, options)
+            records.run_seeds(arguments.results / "classifier.jsonl", key, arguments.seeds, once)
 
 
 if __name__ == "__main__":

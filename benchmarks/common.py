@@ -16,11 +16,11 @@ from benchmarks.synthetic import write_corpus
 from tg_textgraph.datasets import MR, R8, R52, Ohsumed, TextGraphDataset, TwentyNewsgroups
 from tg_textgraph.text import Corpus
 
-DATASETS = {"r8": R8, "r52": R52, "ohsumed": Ohsumed, "mr": MR, "20ng": TwentyNewsgroups}
+DATASETS = {"20ng": TwentyNewsgroups, "r8": R8, "r52": R52, "ohsumed": Ohsumed, "mr": MR}
 SYNTHETIC = "synthetic"
 
 
-def parser(description: str | None, datasets: list[str]) -> argparse.ArgumentParser:
+def parser(description: str | None, datasets: list[str] | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=datasets)
     parser.add_argument(
@@ -63,32 +63,8 @@ def keep_labels(corpus: Corpus, share: float, seed: int) -> Corpus:
     return Corpus(corpus.texts, labels, corpus.splits, corpus.ids)
 
 
-def add_seeds(parser: argparse.ArgumentParser, seeds: list[int]) -> None:
-    """The arguments that ``run_seeds`` reads."""
-    parser.add_argument("--seeds", nargs="+", type=int, default=seeds)
-    parser.add_argument(
-        "--results",
-        type=Path,
-        help="a folder to add each run to; runs found there are not repeated",
-    )
-
-
-def run_seeds(
-    experiment: str, key: dict[str, Any], run: Callable[[int], dict], arguments: argparse.Namespace
-) -> None:
-    """Run each seed that ``--results`` lacks, and print the mean accuracy of all."""
-    path = arguments.results and arguments.results / f"{experiment}.jsonl"
-    lines = path.read_text().splitlines() if path and path.exists() else []
-    done = {row["seed"]: row for row in map(json.loads, lines) if key.items() <= row.items()}
-    for seed in arguments.seeds:
-        if seed not in done:
-            done[seed] = key | {"seed": seed} | run(seed)
-            line = report(**done[seed])
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("a") as file:
-                    file.write(line + "\n")
-    report(**key, accuracy=mean_and_deviation([done[s]["accuracy"] for s in arguments.seeds]))
+def device_name(device: str) -> str:
+    return torch.cuda.get_device_name(device) if device.startswith("cuda") else device
 
 
 def median_seconds(tasks: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
@@ -102,12 +78,6 @@ def median_seconds(tasks: dict[str, Callable[[], object]], rounds: int) -> dict[
                 torch.cuda.synchronize()
             seconds[name].append(time.perf_counter() - started)
     return {name: statistics.median(values) for name, values in seconds.items()}
-
-
-def mean_and_deviation(shares: list[float]) -> dict[str, float]:
-    percent = [100 * share for share in shares]
-    deviation = statistics.stdev(percent) if len(percent) > 1 else 0.0
-    return {"mean": statistics.fmean(percent), "deviation": deviation}
 
 
 def report(**fields: Any) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks import common
+from benchmarks import common, records
 from tg_textgraph.classify.encoding import DocumentEncoder, EncoderOptions
 from tg_textgraph.taxonomy import assign
 
@@ -77,7 +77,7 @@ def run(corpus, paths, setting, arguments, seed):
 
 def main() -> None:
     parser = common.parser(__doc__, ["r8", "ohsumed", "20ng"])
-    common.add_seeds(parser, [0])
+    records.add_arguments(parser, [0])
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     arguments = parser.parse_args()
 
@@ -86,9 +86,8 @@ def main() -> None:
         corpus, paths = common.corpus(name, arguments), dict(paths_by_label(names))
         for setting in ["names", "1%", *["tree"] * (len(names) < len(paths))]:
             key = {"dataset": name, "setting": setting, "encoder": arguments.encoder}
-            common.run_seeds(
-                "filing", key, partial(run, corpus, paths, setting, arguments), arguments
-            )
+            once = partial(run, corpus, paths, setting, arguments)
+            records.run_seeds(arguments.results / "filing.jsonl", key, arguments.seeds, once)
 
 
 if __name__ == "__main__":

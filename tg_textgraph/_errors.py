@@ -1,4 +1,4 @@
-"""The package's one exception, and the checks that raise it."""
+"""The package's exception, and the checks that raise it."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -7,6 +7,10 @@ from numbers import Integral, Real
 
 class InputError(ValueError):
     """A file, value or option cannot be used. The message gives the cause and the remedy."""
+
+
+class NoWordsError(InputError):
+    """The texts leave a graph no word. Tuning expects this of some folds of a tiny corpus."""
 
 
 def listing(values: Iterable[object], limit: int = 8) -> str:

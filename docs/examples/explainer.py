@@ -4,14 +4,16 @@ import sys
 
 from torch_geometric.explain import Explainer, GNNExplainer
 
-from tg_textgraph.classify import Recipe
+from tg_textgraph.classify import train
 from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.nn import TextGCN
 from tg_textgraph.text import sample_corpus
 
 device = sys.argv[1] if len(sys.argv) > 1 else "cpu"
 builder, corpus = TextGraphBuilder(), sample_corpus()
 data = builder.build(corpus).to(device)
-model = Recipe(hidden_channels=32).run(data, builder.classes_, device=device).model
+model = TextGCN(data.num_nodes, 32, 4).to(device)
+train(model, data)
 
 explainer = Explainer(
     model,

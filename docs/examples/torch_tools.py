@@ -6,7 +6,7 @@ import sys
 
 import torch
 
-from tg_textgraph.classify import Recipe
+from tg_textgraph.classify import train
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.nn import GatedGCN
 from tg_textgraph.text import sample_corpus
@@ -15,7 +15,8 @@ device = sys.argv[1] if len(sys.argv) > 1 else "cpu"
 builder = TextGraphBuilder()
 data = builder.build(sample_corpus()).to(device)
 graph = data.x, data.edge_index, data.edge_weight
-model = Recipe("gated-gcn", hidden_channels=32).run(data, builder.classes_, device=device).model
+model = GatedGCN(data.num_nodes, 32, 4).to(device)
+train(model, data)
 
 
 def outputs_and_gradients(network):

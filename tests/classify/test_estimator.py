@@ -1,5 +1,6 @@
 import copy
 import pickle
+import random
 import warnings
 
 import numpy as np
@@ -16,8 +17,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify import Evaluation, Recipe, Scores
+from tg_textgraph.classify import Evaluation, Schedule, Scores
+from tg_textgraph.classify import train as train_model
 from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.nn import TextGCN
 from tg_textgraph.text import Corpus, read_corpus, sample_corpus
 
 TOY = ["red apple", "green apple", "sweet pear", "fast car", "old car", "slow truck"]
@@ -80,10 +83,15 @@ def test_transductive_training_reads_test_texts_but_not_their_labels(classifier,
 
 def test_a_preset_is_the_papers_run():
     builder = TextGraphBuilder.from_preset("paper-mr")
-    result = Recipe.paper().run(builder.build(sample_corpus()), builder.classes_, device="cpu")
+    data = builder.build(sample_corpus())
+    torch.manual_seed(0)
+    history = train_model(
+        model := TextGCN(data.num_nodes, 200, 4), data, Schedule.paper("text-gcn")
+    )
+    found = model(data.x, data.edge_index, data.edge_weight)[:120].argmax(1)
     classifier = TextGraphClassifier(preset="paper-mr", device="cpu").fit(sample_corpus())
-    assert classifier.history_ == result.history
-    assert classifier.transduction_.tolist() == result.predictions
+    assert classifier.history_ == history
+    assert classifier.transduction_.tolist() == [builder.classes_[number] for number in found]
 
 
 def test_unlabelled_text_teaches_new_words(classifier):
@@ -100,6 +108,36 @@ def test_wordless_documents_get_the_priors_and_one_warning(classifier):
         probabilities = classifier.predict_proba(["", "the of", "zzyzx apples", "apple"])
     assert len(caught) == 1
     np.testing.assert_allclose(probabilities[:3], [[3 / 8, 5 / 8]] * 3)
+
+
+def test_six_documents_train_and_unlabelled_rows_get_predictions_in_order(classifier):
+    texts = ["red apple", "fast car", "green apple", "blue sky", "old car", "apple pie"]
+    classifier.set_params(transductive=True).fit(texts, [1, 2, 1, 3, None, None])
+    assert classifier.transduction_.tolist() == [1, 2, 1, 3, 2, 1]
+    assert classifier.summary_["rows"]["labelled"] == 4
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "space"),
+    [
+        ("Größe Maß Höhe Länge Fläche", "café thé crème bière pâté", " "),
+        ("мяч гол матч игра судья", "банк цена рынок рубль долг", " "),
+        ("축구 경기 선수 감독 우승", "은행 가격 시장 금리 주식", " "),
+        ("足球 比赛 球员 教练 冠军", "银行 价格 市场 利率 股票", ""),
+    ],
+)
+def test_other_scripts_train_to_a_useful_model(classifier, first, second, space):
+    draw, words = random.Random(0), [first.split(), second.split()]
+    texts = [space.join(draw.choices(words[row % 2], k=4)) for row in range(60)]
+    assert classifier.fit(texts[:40], [0, 1] * 20).score(texts[40:], [0, 1] * 10) == 1
+
+
+@pytest.mark.parametrize("topics", [20, 70])
+def test_more_topics_than_classes_or_than_documents(classifier, topics):
+    texts = [f"word{row % 8} term{row % 8} filler{row % 5}" for row in range(64)]
+    labels = [row % 8 for row in range(64)]
+    assert classifier.set_params(topics=topics).fit(texts, labels).score(texts, labels) == 1
+    assert classifier.summary_["graph"]["topics"] == topics
 
 
 @pytest.mark.parametrize("pair", [(1, -1), (True, False), ("01", "1"), (1, "one")])
@@ -163,7 +201,7 @@ def test_only_the_ratios_of_weights_matter_and_a_column_is_texts(train, test):
 
 
 def test_no_prediction_is_a_miss_and_no_class():
-    scores = Scores.of_labels(list("abb"), ["a", None, "b"])
+    scores = Scores.of(list("abb"), ["a", None, "b"])
     assert [(row.label, row.recall) for row in scores.per_class] == [("a", 1), ("b", 0.5)]
 
 

@@ -7,7 +7,8 @@ from scipy import special
 from sklearn.svm import LinearSVC
 
 from tg_textgraph import TextGraphClassifier
-from tg_textgraph.classify import Recipe, solver
+from tg_textgraph.classify import solver
+from tg_textgraph.classify.architecture import Architecture
 from tg_textgraph.classify.calibration import Calibration, calibration_error
 from tg_textgraph.classify.pseudo_labels import confident, look_alike, match_shares
 from tg_textgraph.classify.tuning import climb, draw_folds
@@ -51,16 +52,17 @@ def test_the_solver_finds_liblinears_optimum_on_explicit_features(train, device,
 
 @pytest.mark.parametrize("encoded", [0, 5])
 @pytest.mark.parametrize(
-    "recipe", [Recipe(num_layers=1), Recipe(num_layers=3), Recipe("gated-gcn", gate="gtu")]
+    "shape",
+    [Architecture(num_layers=1), Architecture(num_layers=3), Architecture("gated-gcn", gate="gtu")],
 )
-def test_a_frozen_model_equals_the_whole_graph_with_one_way_edges(sample, recipe, encoded):
+def test_a_frozen_model_equals_the_whole_graph_with_one_way_edges(sample, shape, encoded):
     (data, builder), texts = sample, ["The team won the match", "fresh garlic", "zzyzx team"]
     size, words = data.num_nodes, builder.nodes_.slice("word")
     edge_index, edge_weight = builder.connect(texts)
     data.edge_index = torch.cat([data.edge_index, edge_index + torch.tensor([[0], [size]])], dim=1)
     data.edge_weight = torch.cat([data.edge_weight, edge_weight])
     data.x = torch.randn(size + 3, encoded) if encoded else torch.arange(size + 3)[:, None]
-    model = WithHead(recipe.create(encoded or size + 3, 4), encoded).eval().requires_grad_(False)
+    model = WithHead(shape.create(encoded or size + 3, 4), encoded).eval().requires_grad_(False)
     model.head.normal_()
     if encoded:
         data.x[words] = 0
@@ -68,7 +70,7 @@ def test_a_frozen_model_equals_the_whole_graph_with_one_way_edges(sample, recipe
         model.stack.convs[0].weight[size:] = 0
 
     count = len(builder.nodes_.words)
-    frozen = FrozenGCN(recipe.create(encoded or count + 1, 4, normalize=False), count, encoded)
+    frozen = FrozenGCN(shape.create(encoded or count + 1, 4, normalize=False), count, encoded)
     embeddings, scores = frozen.freeze(model, data, words)
     edge_index[0] -= words.start
     x = data.x[size:, :encoded].double()

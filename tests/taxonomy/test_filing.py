@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from tests import toy
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify import Recipe
+from tg_textgraph.classify import Schedule, train
 from tg_textgraph.classify.hierarchy import descend, number_tree
 from tg_textgraph.cli import main
 from tg_textgraph.graph import graph_counts
+from tg_textgraph.nn import TextGCN
 from tg_textgraph.taxonomy import Node, Taxonomy, assign
 from tg_textgraph.text import Corpus
 
@@ -72,8 +73,9 @@ def test_the_graph_is_a_data_that_other_models_train_on():
     assert graph_counts(data)["topics"] == 6
     around = data.edge_index[1, data.edge_index[0] == nodes.index("topic", "Animal")]
     assert [tuple(nodes[node]) for node in around] == [("word", "animal"), ("topic", "living")]
-    result = Recipe(hidden_channels=16).replace(max_epochs=40).run(data, nodes.topics)
-    assert [label.lower() for label in result.predictions] == KINDS
+    train(model := TextGCN(data.num_nodes, 16, len(nodes.topics)), data, Schedule(max_epochs=40))
+    found = model(data.x, data.edge_index, data.edge_weight)[nodes.slice("document")].argmax(1)
+    assert [nodes.topics[topic].lower() for topic in found] == KINDS
 
 
 @pytest.mark.parametrize(

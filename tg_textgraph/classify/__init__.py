@@ -3,7 +3,6 @@
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation import Evaluation
 from tg_textgraph.classify.explanation import Embeddings, Explanation
-from tg_textgraph.classify.recipe import Recipe, Result
 from tg_textgraph.classify.scores import Scores
 from tg_textgraph.classify.training import History, Schedule, train
 
@@ -12,8 +11,6 @@ __all__ = [
     "Evaluation",
     "Explanation",
     "History",
-    "Recipe",
-    "Result",
     "Schedule",
     "Scores",
     "TextGraphClassifier",

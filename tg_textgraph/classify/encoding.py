@@ -1,13 +1,16 @@
 """One frozen, cached vector per document, from a Hugging Face encoder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from sklearn.preprocessing import normalize
 
-from tg_textgraph._errors import check_integer
+from tg_textgraph._errors import InputError, check_integer
 from tg_textgraph._files import StrPath
+from tg_textgraph.classify.learner import check_options
 from tg_textgraph.classify.vectors import VectorCache, cache_folder
 from tg_textgraph.nn.encoder import SpanEncoder
 from tg_textgraph.text.corpus import Document
@@ -46,3 +49,14 @@ class DocumentEncoder:
         starts = range(0, len(plain), _TEXTS_AT_ONCE)
         cut = [t for i in starts for t in self._model.tokenize_whole(plain[i : i + _TEXTS_AT_ONCE])]
         return normalize(self._cache(cut, "Encoding").astype(np.float64))
+
+
+def load_encoder(
+    name: StrPath | None, options: Mapping[str, Any] | None, device: torch.device, progress: bool
+) -> DocumentEncoder | None:
+    if name is None:
+        if options:
+            raise InputError("There are options for an encoder, but no encoder is named.")
+        return None
+    check_options(str(name), options or {}, EncoderOptions)
+    return DocumentEncoder(name, EncoderOptions(**options or {}), device, progress)

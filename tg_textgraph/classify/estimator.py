@@ -15,7 +15,7 @@ from tg_textgraph._errors import InputError, check_choice, check_integer, check_
 from tg_textgraph._files import StrPath
 from tg_textgraph.classify import parameters
 from tg_textgraph.classify.bundle import read_bundle, write_bundle
-from tg_textgraph.classify.encoding import DocumentEncoder, EncoderOptions
+from tg_textgraph.classify.encoding import DocumentEncoder, load_encoder
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
 from tg_textgraph.classify.fitted import Examples, Features, Fitted
 from tg_textgraph.classify.gcn_learner import GCNLearner
@@ -66,8 +66,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the papers'
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
         model_options: ``self_training``, and values to use untuned for ``cost``,
-            ``graph_variance`` and ``encoder_variance``. For the papers' models, the fields of
-            :class:`~tg_textgraph.classify.Recipe` and its schedule.
+            ``graph_variance`` and ``encoder_variance``. For the papers' models,
+            ``hidden_channels``, ``num_layers``, ``dropout``, ``gate``, ``gate_first``, and the
+            fields of :class:`~tg_textgraph.classify.Schedule`.
         encoder_options: ``max_length`` (128 tokens), and ``cache``: a folder, or ``False``.
         seed: Decides everything random.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
@@ -297,13 +298,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return SkipLearner(*options, **common)
 
     def _encoder(self) -> DocumentEncoder | None:
-        if self.encoder is None:
-            if self.encoder_options:
-                raise InputError("There are options for an encoder, but no encoder is named.")
-            return None
-        check_options(str(self.encoder), self.encoder_options or {}, EncoderOptions)
-        options = EncoderOptions(**self.encoder_options or {})
-        return DocumentEncoder(self.encoder, options, choose_device(self.device), self.progress)
+        device = choose_device(self.device)
+        return load_encoder(self.encoder, self.encoder_options, device, self.progress)
 
     def _summary(
         self, learner: Learner, outcome: Outcome, labelled: np.ndarray, started: float

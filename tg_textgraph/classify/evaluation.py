@@ -77,7 +77,7 @@ class Evaluation:
     @cached_property
     def scores(self) -> Scores | None:
         """``None`` if there are no test rows."""
-        return Scores.of_labels(self.true, self.predicted) if self.test_rows else None
+        return Scores.of(self.true, self.predicted) if self.test_rows else None
 
     @property
     def true(self) -> list[Any]:
@@ -99,7 +99,7 @@ class Evaluation:
             return None
         train = self.corpus.select(np.setdiff1d(np.arange(len(self.corpus)), self.test_rows))
         texts = self.corpus.select(self.test_rows).texts
-        return Scores.of_labels(self.true, svm_predictions(train, texts, self.classifier.seed))
+        return Scores.of(self.true, svm_predictions(train, texts, self.classifier.seed))
 
     def mistakes(self, count: int = 20) -> list[Mistake]:
         """The most confident ones, each explained for a label wrongly given or left out."""
@@ -164,7 +164,7 @@ def score_stream(
     predicted = _as_in_a_corpus(label for label, _ in found)
     right = _matches(true, predicted)
     error = calibration_error(np.array([confidence for _, confidence in found]), right)
-    return Scores.of_labels(true, predicted), len(true), error
+    return Scores.of(true, predicted), len(true), error
 
 
 def _as_in_a_corpus(predicted: Iterable[Any]) -> list[Any]:

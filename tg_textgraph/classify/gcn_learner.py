@@ -7,6 +7,7 @@ them, and the words' and topics' states are all that prediction needs.
 import time
 import warnings
 from collections.abc import Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from tg_textgraph.classify.architecture import Architecture
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.learner import Lesson, Outcome, Parts, Reading, check_options
-from tg_textgraph.classify.recipe import Recipe
 from tg_textgraph.classify.training import Schedule, train
 from tg_textgraph.graph import TextGraphBuilder, TopicModel, graph_counts
 from tg_textgraph.graph.data import wordless_documents
@@ -45,12 +46,15 @@ class GCNLearner:
         progress: bool,
     ) -> None:
         check_options(model, graph_options, TextGraphBuilder)
-        check_options(model, model_options, Recipe, Schedule)
+        check_options(model, model_options, Architecture, Schedule)
         self.builder = TextGraphBuilder.from_preset(
             preset, **graph_options, topics=topics, seed=seed
         )
         self.builder._check_options()
-        self.recipe = (Recipe.paper(model) if preset else Recipe(model)).replace(**model_options)
+        shape, schedule = dict(model_options), Schedule.paper(model)
+        timing = {f.name: shape.pop(f.name) for f in fields(Schedule) if f.name in shape}
+        self.architecture = Architecture(model, **shape)
+        self.schedule = replace(schedule, **({} if preset else {"stopping": "best"}) | timing)
         self.val_size = 0.1 if val_size is None else val_size
         self.transductive, self.device, self.progress = transductive, device, progress
 
@@ -64,15 +68,19 @@ class GCNLearner:
         outside = (targets.splits == "val") & (not self.transductive)
         data, nodes, counts = self._build(lesson, targets, outside)
         build_seconds = time.perf_counter() - started
+        if self.device.type == "cpu":
+            self.architecture.check_fits(data.num_nodes, len(targets.classes))
 
         weights = torch.zeros(data.num_nodes, lesson.weights.shape[1])
         weights[nodes] = torch.from_numpy(lesson.weights).float()
         with seeded(self.builder.seed, self.device):
             encoded = lesson.vectors.shape[1]
             model = WithHead(
-                self.recipe.create(encoded or data.num_nodes, len(targets.classes)), encoded
+                self.architecture.create(encoded or data.num_nodes, len(targets.classes)), encoded
             )
-            history = train(model.to(self.device), data, self.recipe.plan, self.progress, weights)
+            history = train(
+                model.to(self.device), data, self.schedule, progress=self.progress, weight=weights
+            )
         data = data.to(self.device)
         shared = slice(counts["documents"], len(self.builder.nodes_))
         self.model = self._blank(shared.stop - shared.start, encoded, len(targets.classes))
@@ -147,7 +155,7 @@ class GCNLearner:
 
     def _blank(self, nodes: int, encoded: int, classes: int) -> FrozenGCN:
         with seeded(0, self.device):  # The caller's random state stays as it is.
-            stack = self.recipe.create(encoded or nodes + 1, classes, normalize=False)
+            stack = self.architecture.create(encoded or nodes + 1, classes, normalize=False)
         return FrozenGCN(stack, nodes, encoded).to(self.device)
 
     def _build(

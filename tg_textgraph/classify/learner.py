@@ -83,7 +83,7 @@ class Learner(Protocol):
 def check_options(model: str, options: Mapping[str, Any], *owners: Any, more: Any = ()) -> None:
     """Refuse options that are no field of the ``owners``, so that none is ignored."""
     known = {*more, *(field.name for owner in owners for field in fields(owner))}
-    known -= {"model", "schedule", "seed", "topics"}
+    known -= {"model", "seed", "topics"}
     if unknown := [name for name in options if name not in known]:
         raise InputError(
             f"The model {model} takes no option {listing(unknown)} here. Choose another model, or "

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, NoWordsError
 from tg_textgraph._memory import check_memory
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.learner import Lesson
@@ -160,7 +160,7 @@ class SkipTraining:
         graph = replace(self.graph, topics=len(self.graph.topic_model_ or ()))
         try:
             graph.fit(self.tokens.select(np.setdiff1d(np.arange(len(self.tokens)), without)))
-        except InputError:  # In a tiny corpus, the other rows may leave no word.
+        except NoWordsError:
             graph = self.graph
         data = (
             graph.blocks(self.tokens.select(rows))

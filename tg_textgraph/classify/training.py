@@ -51,6 +51,14 @@ class Schedule:
         if not 0 <= self.weight_decay < math.inf:
             raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay!r}.")
 
+    @classmethod
+    def paper(cls, model: str) -> "Schedule":
+        """How the paper of ``"text-gcn"`` or ``"gated-gcn"`` trains its model."""
+        check_choice("model", model, ("text-gcn", "gated-gcn"))
+        if model == "text-gcn":
+            return cls(stopping="mean")
+        return cls(learning_rate=0.04, decay_epochs=(5, 10, 15, 20, 25))
+
     def should_stop(self, losses: list[float]) -> bool:
         """Whether training ends after the epochs that gave these validation losses."""
         if len(losses) <= self.patience:
@@ -106,6 +114,7 @@ def train(
     model: torch.nn.Module,
     data: Data,
     schedule: Schedule | None = None,
+    *,
     progress: bool = False,
     weight: Tensor | None = None,
 ) -> History:
@@ -114,6 +123,7 @@ def train(
     It learns from ``data.train_mask`` and stops by ``data.val_mask``; with no validation rows,
     it runs every epoch. The model is left in evaluation mode. ``weight`` is a factor on each
     node's loss. A ``data.y`` with a column of zeros and ones per class means several labels.
+    To repeat a run, call ``torch.manual_seed`` before creating the model.
     """
     schedule = schedule or Schedule()
     data = copy.copy(data).to(next(model.parameters()).device)  # `to` works in place.

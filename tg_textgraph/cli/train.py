@@ -66,19 +66,21 @@ def register(commands: Any) -> None:
     graph.add("--topics-per-document", "N", int, "keep each document's N likeliest topics")
     graph.add("--words-per-topic", "N", int, "keep each topic's N likeliest words")
 
-    recipe = common.Group(parser, "training: the first is for skip-gcn, the rest for the others")
-    recipe.add_switch("--no-self-training", "self_training", "guess no labels for unlabelled rows")
-    recipe.add("--hidden-channels", "N", int, "the hidden size (default: 200)")
-    recipe.add("--num-layers", "N", int, "the number of convolutions (default: 2)")
-    recipe.add("--dropout", "SHARE", float, "on each layer's input (default: 0.5)")
-    recipe.add("--gate", "NAME", str, "bi-glu (default), gtu, glu-sigmoid, glu-tanh or glu-relu")
-    recipe.add_switch("--gate-first", "gate_first", "gate before the ReLU, not after it")
-    recipe.add(
+    training = common.Group(parser, "training: the first is for skip-gcn, the rest for the others")
+    training.add_switch(
+        "--no-self-training", "self_training", "guess no labels for unlabelled rows"
+    )
+    training.add("--hidden-channels", "N", int, "the hidden size (default: 200)")
+    training.add("--num-layers", "N", int, "the number of convolutions (default: 2)")
+    training.add("--dropout", "SHARE", float, "on each layer's input (default: 0.5)")
+    training.add("--gate", "NAME", str, "bi-glu (default), gtu, glu-sigmoid, glu-tanh or glu-relu")
+    training.add_switch("--gate-first", "gate_first", "gate before the ReLU, not after it")
+    training.add(
         "--learning-rate", "X", float, "Adam's rate (default: 0.02; gated, 0.04 and falling)"
     )
-    recipe.add("--weight-decay", "X", float, "the L2 penalty (default: 0)")
-    recipe.add("--max-epochs", "N", int, "the most epochs to run (default: 200)")
-    recipe.add("--patience", "N", int, "the epochs that early stopping looks back (default: 10)")
+    training.add("--weight-decay", "X", float, "the L2 penalty (default: 0)")
+    training.add("--max-epochs", "N", int, "the most epochs to run (default: 200)")
+    training.add("--patience", "N", int, "the epochs that early stopping looks back (default: 10)")
     stream = common.Group(parser, "for a corpus too large for memory, also under torchrun")
     parser.add_argument(
         "--stream", action="store_true", help="train in mini-batches, with no report"
@@ -86,10 +88,8 @@ def register(commands: Any) -> None:
     stream.add("--batch-size", "N", int, "documents per step in each process (default: 2048)")
     stream.add("--epochs", "N", int, "passes over the corpus (default: 5, or fewer for large ones)")
     stream.add("--checkpoint", "DIR", Path, "save progress here, and resume from it")
-    parser.set_defaults(stream_options=stream)
-    parser.set_defaults(
-        run=run, classifier=main, encoder_options=encoding, graph=graph, recipe=recipe
-    )
+    parser.set_defaults(run=run, classifier=main, encoder_options=encoding, graph=graph)
+    parser.set_defaults(training=training, stream_options=stream)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -98,6 +98,8 @@ def run(options: argparse.Namespace) -> None:
         return _run_stream(options)
     if options.stream_options.given(options):
         raise InputError("--batch-size, --epochs and --checkpoint need --stream.")
+    if options.sample and options.reading.given(options):
+        raise InputError("--sample takes no options for reading a corpus.")
     from tg_textgraph.text import sample_corpus
 
     corpus = sample_corpus() if options.sample else common.read(options)
@@ -170,7 +172,7 @@ def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
     return TextGraphClassifier(
         **options.classifier.given(options),
         graph_options=graph_options,
-        model_options=options.recipe.given(options),
+        model_options=options.training.given(options),
         encoder_options=options.encoder_options.given(options),
         seed=options.seed,
         device=options.device,

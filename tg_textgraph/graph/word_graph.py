@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
-from tg_textgraph._errors import InputError, check_choice, check_integer
+from tg_textgraph._errors import NoWordsError, check_choice, check_integer
 from tg_textgraph.graph.blocks import Blocks, divide_rows, log_counts, row_lengths, unit_rows
 from tg_textgraph.graph.factorise import factorise
 from tg_textgraph.graph.lda import TopicModel
@@ -213,7 +213,7 @@ class WordGraph:
         self.words_, self._documents, self._holders = words, documents, {"word": holders}
         strong = np.flatnonzero([word not in self._weak for word in words[: self.max_paired_words]])
         if not len(strong):
-            raise InputError(
+            raise NoWordsError(
                 "No word is left for the graph: the texts hold only stop words. Check the text "
                 "column and the tokenizer, or set the stop words to none."
             )

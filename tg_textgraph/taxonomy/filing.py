@@ -12,10 +12,13 @@ from torch_geometric.data import Data
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph._files import StrPath, write_csv
 from tg_textgraph.classify import TextGraphClassifier
+from tg_textgraph.classify.encoding import load_encoder
+from tg_textgraph.classify.learner import check_options
 from tg_textgraph.classify.pseudo_labels import confident
 from tg_textgraph.graph import Nodes, WordGraph
 from tg_textgraph.graph.builder import warn_of_wordless
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.ops.device import choose_device
 from tg_textgraph.taxonomy.seeds import SeedSource, read_seeds
 from tg_textgraph.taxonomy.topic_graph import TopicGraph
 from tg_textgraph.taxonomy.tree import ROOT, Taxonomy, name_key
@@ -134,11 +137,12 @@ def assign(
     cost = float(np.clip(_TOTAL_COST / len(corpus), _LEAST_COST, 1))
     settings = {"cost": cost, "graph_variance": _GRAPH_VARIANCE}
     settings |= {"encoder_variance": _ENCODER_VARIANCE} if encoder else {}
+    graph_options = _GRAPH_OPTIONS | dict(graph_options or {})
     classifier = TextGraphClassifier(
         encoder=encoder,
         hierarchy={c.name: ROOT if p is tree.root else p.name for p, c in tree.edges()},
         val_size=0,
-        graph_options=_GRAPH_OPTIONS | dict(graph_options or {}),
+        graph_options=graph_options,
         model_options=settings,
         encoder_options=encoder_options,
         transductive=True,
@@ -146,11 +150,12 @@ def assign(
         device=device,
         progress=progress,
     )
-    classifier._learner()  # It checks the options.
-    words = WordGraph(**classifier.graph_options or {}, seed=seed)
+    check_options("skip-gcn", graph_options, WordGraph)
+    words = WordGraph(**graph_options, seed=seed)
     if not words.word_edges:
         raise InputError("Topics reach documents through the word-word edges. Keep word_edges.")
-    graph = TopicGraph(corpus, tree, words, classifier._encoder())
+    encode = load_encoder(encoder, encoder_options, choose_device(device), progress)
+    graph = TopicGraph(corpus, tree, words, encode)
     if encoder is None and (unheard := graph.unheard(known)):
         if len(unheard) == sum(not node.children for node in tree):
             raise InputError(

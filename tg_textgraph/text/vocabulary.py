@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, NoWordsError
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.tokenize import Analyzer
 
@@ -104,7 +104,7 @@ def choose_words(
     keep = (frequency >= min_count) & (document_shares <= max_df)
     ranked = sorted((-int(frequency[i]), words[i]) for i in np.flatnonzero(keep))
     if not ranked:
-        raise InputError(
+        raise NoWordsError(
             f"No word is left for the graph: of {len(words)} distinct words outside the "
             f"stop list, none passes min_count={min_count} and max_df={max_df}. Relax those "
             "limits, or check the text column, the tokenizer and the stop words."

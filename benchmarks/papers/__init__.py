@@ -1,0 +1,1 @@
+"""The experiments of the Text GCN and G-GCN-LDA papers."""
