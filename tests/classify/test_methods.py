@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 import torch
 from scipy import special
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
-from tg_textgraph import TextGraphClassifier
-from tg_textgraph.classify import solver
+from tg_textgraph import InputError, TextGraphClassifier
+from tg_textgraph.classify import baseline, solver
 from tg_textgraph.classify.architecture import Architecture
 from tg_textgraph.classify.calibration import Calibration, calibration_error
 from tg_textgraph.classify.pseudo_labels import confident, look_alike, match_shares
 from tg_textgraph.classify.tuning import climb, draw_folds
-from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph import WordGraph, word_graph
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.nn.frozen import FrozenGCN, WithHead
 from tg_textgraph.ops import _csr, product
@@ -160,3 +161,22 @@ def test_a_batch_is_solved_without_reading_a_value_back(train, monkeypatch):
     called = {event.key for event in profile.key_averages()}
     assert "tg_textgraph::product" in called
     assert not called & {"aten::item", "aten::nonzero", "aten::equal", "aten::_unique2"}
+
+
+@pytest.mark.parametrize("bigrams", [False, True])
+def test_the_svms_features_are_tf_idf_fitted_to_the_known_rows_alone(train, bigrams):
+    rows = np.arange(len(train[0]))
+    task = baseline._Task.of(baseline._counts(train[0])[bigrams], rows[:60], rows[60:])
+    stock = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 1 + bigrams), sublinear_tf=True)
+    known, new = stock.fit_transform(train[0][:60]), stock.transform(train[0][60:])
+    np.testing.assert_allclose((task.new @ task.known.T).toarray(), (new @ known.T).toarray())
+
+
+def test_a_fold_that_cannot_fit_in_memory_is_not_swapped_for_the_whole_graph(train, monkeypatch):
+    def refuse_all_but_the_first(tokens, *_):
+        if len(tokens) < len(train[0]):
+            raise InputError("It needs more memory.")
+
+    monkeypatch.setattr(word_graph, "check_build", refuse_all_but_the_first)
+    with pytest.raises(InputError, match="more memory"):
+        TextGraphClassifier().fit(*train)

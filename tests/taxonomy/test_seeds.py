@@ -37,6 +37,10 @@ def edges_of(seeds):
         "# Seeds\n- heart disease:\n    * angina\n    * arrhythmia\n      1. flutter\n\n-\tcancer",
         '"ROOT";"heart_disease cancer"\nheart_disease;angina;arrhythmia\narrhythmia,flutter,\n;;\n',
         f"```json\n// mine\n{json.dumps(NESTED)}\n```",
+        "Parent;Child\nheart disease;angina\nheart disease;arrhythmia\n;\n"
+        "arrhythmia;flutter\ncancer;",
+        'parent,child,seed\n,"heart disease",x\nROOT,cancer\nheart disease, angina\n'
+        "heart disease,arrhythmia\narrhythmia,flutter",
         json.dumps(NESTED),
         json.dumps({"ROOT": NESTED}, indent=2),
         json.dumps(
@@ -50,6 +54,21 @@ def edges_of(seeds):
 def test_every_format_gives_the_same_tree(tmp_path, text):
     (tmp_path / "seeds").write_bytes(text.encode())
     assert edges_of(read_seeds(tmp_path / "seeds")) == EDGES
+
+
+def test_a_stray_tab_among_children_joins_none_of_them():
+    assert {child for _, child in edges_of(read_seeds("ROOT\ta b_c\td"))} == {"a", "b c", "d"}
+
+
+def test_the_table_of_edges_and_an_edited_result_read_back(tmp_path):
+    taxonomy = read_seeds(NESTED).taxonomy
+    taxonomy.save_csv(tmp_path / "taxonomy.csv")
+    assert edges_of(read_seeds(tmp_path / "taxonomy.csv")) == EDGES
+    stored = taxonomy.to_dict() | {"format_version": "1"}
+    assert edges_of(read_seeds(stored)) == EDGES
+    stored["root"]["childs"] = []
+    with pytest.raises(InputError, match="unknown keys 'childs'"):
+        read_seeds(stored)
 
 
 def test_python_values_text_and_earlier_results():

@@ -1,12 +1,13 @@
 """A saved classifier: ``model.json``, and the safetensors file that it names.
 
-The arrays go first, under a name made from their checksum, and ``model.json`` is replaced last.
-So a save that is cut short leaves the earlier model whole.
+The arrays go first, under a name that is never used again, and ``model.json`` is replaced last.
+So a save that is cut short leaves the earlier model whole, and of two at once, one wins whole.
 """
 
 import hashlib
 import json
 import re
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -37,28 +38,29 @@ def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER)
 
     rest, folder = strip(state, ""), Path(folder).expanduser()
     content = save(arrays)
-    checksum = hashlib.sha256(content).hexdigest()
-    manifest = {"format": kind, "format_version": FORMAT_VERSION, "sha256": checksum, **rest}
-    text = json.dumps(manifest, default=np.generic.item)
+    name = f"weights-{secrets.token_hex(6)}.safetensors"
+    head = {"format": kind, "format_version": FORMAT_VERSION, "weights": name}
+    head["sha256"] = hashlib.sha256(content).hexdigest()
+    text = json.dumps(head | rest, default=np.generic.item)
     check_destination(folder, kind)
-    with atomic_path(folder / _arrays_name(checksum)) as scratch:
-        scratch.write_bytes(content)
-    write_text(folder / MANIFEST, text)
-    for file in folder.iterdir():
-        if _ARRAYS.fullmatch(file.name) and file.name != _arrays_name(checksum):
-            file.unlink(missing_ok=True)
+    earlier = _named_arrays(folder)
+    try:
+        with atomic_path(folder / name) as scratch:
+            scratch.write_bytes(content)
+        write_text(folder / MANIFEST, text)
+    finally:
+        for unused in {name, *earlier} - _named_arrays(folder):
+            (folder / unused).unlink(missing_ok=True)
 
 
 def check_destination(folder: Path, kind: str = CLASSIFIER) -> None:
     """The folder must be writable, and hold no other program's ``model.json``."""
     check_writable(folder)
-    if (folder / MANIFEST).exists():
-        with (folder / MANIFEST).open("rb") as file:
-            if kind.encode() not in file.read(200):
-                raise InputError(
-                    f"{folder / MANIFEST} is not a {kind}, and saving would replace it. "
-                    "Choose another folder."
-                )
+    if (folder / MANIFEST).exists() and kind not in _start_of_manifest(folder):
+        raise InputError(
+            f"{folder / MANIFEST} is not a {kind}, and saving would replace it. "
+            "Choose another folder."
+        )
 
 
 def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
@@ -67,9 +69,8 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
         raise InputError(f"{folder} is not a saved classifier: it holds no {MANIFEST}.")
     try:
         state = json.loads(path.read_bytes())
-        found, version, checksum = state["format"], state["format_version"], state["sha256"]
-        arrays = path.with_name(_arrays_name(checksum))
-    except (ValueError, KeyError, TypeError) as error:
+        found, version = state["format"], state["format_version"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a saved classifier.") from error
     if found != kind:
         raise InputError(f"{path} is a {found}, not a {kind}.")
@@ -78,8 +79,11 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
             f"{path} has the format version {version!r}, and this release reads "
             f"version {FORMAT_VERSION}. Upgrade tg_textgraph."
         )
+    if not _ARRAYS.fullmatch(str(state.get("weights"))):
+        raise InputError(f"{path} is damaged: it names no file of weights.")
+    arrays = path.with_name(state["weights"])
     content = arrays.read_bytes() if arrays.is_file() else b""
-    if hashlib.sha256(content).hexdigest() != checksum:
+    if hashlib.sha256(content).hexdigest() != state.get("sha256"):
         raise InputError(f"{arrays} is missing or damaged. Copy the whole folder again.")
     for name, array in load(content).items():
         *parents, key = name.split("/")
@@ -90,5 +94,11 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
     return state
 
 
-def _arrays_name(checksum: str) -> str:
-    return f"weights-{checksum[:12]}.safetensors"
+def _start_of_manifest(folder: Path) -> str:
+    with (folder / MANIFEST).open(encoding="latin-1") as file:
+        return file.read(200)
+
+
+def _named_arrays(folder: Path) -> set[str]:
+    exists = (folder / MANIFEST).exists()
+    return set(_ARRAYS.findall(_start_of_manifest(folder))) if exists else set()

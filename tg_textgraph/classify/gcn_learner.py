@@ -54,7 +54,9 @@ class GCNLearner:
         shape, schedule = dict(model_options), Schedule.paper(model)
         timing = {f.name: shape.pop(f.name) for f in fields(Schedule) if f.name in shape}
         self.architecture = Architecture(model, **shape)
-        self.schedule = replace(schedule, **({} if preset else {"stopping": "best"}) | timing)
+        self.schedule = replace(
+            schedule if preset else replace(schedule, stopping="best"), **timing
+        )
         self.val_size = 0.1 if val_size is None else val_size
         self.transductive, self.device, self.progress = transductive, device, progress
 

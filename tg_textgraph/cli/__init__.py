@@ -10,6 +10,11 @@ from collections.abc import Sequence
 from tg_textgraph import InputError, __version__
 from tg_textgraph.cli import assign, predict, taxonomy, train
 
+_OUT_OF_MEMORY = (
+    "The memory ran out. Use fewer documents or words, train with --stream, "
+    "or if it was a GPU's, pass --device cpu."
+)
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
@@ -35,9 +40,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (InputError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             return 2
+        except (MemoryError, RuntimeError) as error:
+            if not _is_out_of_memory(error):
+                raise
+            print(f"error: {_OUT_OF_MEMORY}", file=sys.stderr)
+            return 2
         except KeyboardInterrupt:
             return 130
     return 0
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """torch reports it as a RuntimeError, in one wording for a CPU and in another for a GPU."""
+    signs = "can't allocate memory", "out of memory"
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -15,6 +15,7 @@ from tg_textgraph.text import Corpus
 from tg_textgraph.text.corpus import each_label, fold
 
 UNLABELLED = -1
+MAX_CLASSES = 5000
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Targets:
         classes = classes or _sorted(
             {name for label in corpus.labels for name in each_label(label)}
         )
+        if len(classes) > MAX_CLASSES:
+            raise InputError(
+                f"There are {len(classes):,} different labels, such as {listing(classes[:3])}, and "
+                f"at most {MAX_CLASSES:,} can be learned. Check the label column."
+            )
         number = {label: i for i, label in enumerate(classes)}
         unlabelled = np.array([label is None for label in corpus.labels])
         if corpus.multi_label:

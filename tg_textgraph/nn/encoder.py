@@ -47,6 +47,7 @@ class SpanEncoder(torch.nn.Module):
         if self.model.config.is_encoder_decoder:
             self.model = self.model.get_encoder()
         positions = getattr(self.model.config, "max_position_embeddings", max_length)
+        positions = positions if positions > 0 else max_length  # XLNet's -1 means no limit.
         self.max_length = min(max_length, positions, self.tokenizer.model_max_length)
         self.width: int = self.model.config.hidden_size
         # What the model expects around a text, such as [CLS] and [SEP].

@@ -27,7 +27,7 @@ from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 MAX_TOPICS = 2000
 PATH_SEPARATOR = " > "
 # Guessed labels are noisy, so the model leans on smooth features, and has no phrase nodes.
-_GRAPH_OPTIONS = {"phrases": False, "min_count": None}
+_GRAPH_OPTIONS: dict[str, Any] = {"phrases": False, "min_count": None}
 _GRAPH_VARIANCE, _ENCODER_VARIANCE = 2.4, 2.0
 _TOTAL_COST, _LEAST_COST = 100, 0.02
 _FIRST_SHARE = 0.8

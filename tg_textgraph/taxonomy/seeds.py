@@ -1,6 +1,7 @@
-"""Reading a seed taxonomy: CoRel's format, an indented outline, or nested JSON or dicts."""
+"""Reading a seed taxonomy: CoRel's format, an outline, a table of edges, or nested JSON."""
 
 import copy
+import csv
 import json
 import os
 import re
@@ -20,10 +21,12 @@ Edge = tuple[str, str]
 
 MAX_DEPTH = 20
 MAX_SEEDS = 5000
+MAX_FILE_MB = 50
 
 _COMMENTS = ("#", "//", "```")
 # CoRel's line of first-layer topics, whatever stands in place of its tab.
 _TOPICS = re.compile(rf'"?(?:{ROOT}\s|(?i:{ROOT})"?[,;:])\s*\S')
+_EDGE_LIST = re.compile(r'"?parent"?([\t,;]) *"?child\b', re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
 
 
@@ -43,10 +46,12 @@ def read_seeds(source: SeedSource) -> Seeds:
     if isinstance(source, str) and re.search(r"[\n\t]", source):
         return _parse(source)
     if isinstance(source, str | os.PathLike):
-        if not Path(source).expanduser().is_file():
+        if not (path := Path(source).expanduser()).is_file():
             raise InputError(f"There is no seed file {source}.")
+        if path.stat().st_size > MAX_FILE_MB * 10**6:
+            raise InputError(f"{source} is over {MAX_FILE_MB} MB: too large for a seed file.")
         try:
-            return _parse(Path(source).expanduser().read_text("utf-8-sig"))
+            return _parse(path.read_text("utf-8-sig"))
         except UnicodeError as error:
             raise InputError(f"{source}: The seeds are not in UTF-8. Save them so.") from error
         except InputError as error:
@@ -78,6 +83,8 @@ def _parse(text: str) -> Seeds:
             return read_seeds(json.loads("\n".join(lines), object_pairs_hook=_unique_keys))
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(f"The seeds start like JSON, but are not: {error}.") from error
+    if lines and (header := _EDGE_LIST.match(lines[0])):
+        return _assemble(list(_listed_edges(lines[1:], header[1])))
     is_corel = any("\t" in _BULLET.sub("", line.strip()) or _TOPICS.match(line) for line in lines)
     return _assemble(list(_corel_edges(lines) if is_corel else _outline_edges(lines)))
 
@@ -98,10 +105,23 @@ def _corel_edges(lines: list[str]) -> Iterator[Edge]:
     for row in rows:
         if not spaced and len(row) <= 2:
             row = [*row[:-1], *row[-1].split()]
+        row[1:] = [name for cell in row[1:] for name in (cell.split() if "_" in cell else [cell])]
         parent = ROOT if row[0].upper() == ROOT and ROOT not in (r[0] for r in rows) else row[0]
         if len(row) == 1 and parent != ROOT:
             yield "", parent
         yield from ((parent, name) for name in row[1:])
+
+
+def _listed_edges(lines: list[str], separator: str) -> Iterator[Edge]:
+    """The rows under the header ``parent,child``. A parent that is no child is a topic."""
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    edges = [(row[0].strip(), "".join(row[1:2]).strip()) for row in rows]
+    children = {ROOT, "", *(_key(child) for _, child in edges)}
+    for parent, child in edges:
+        if _key(parent) not in children:
+            yield ROOT, parent
+        if child:
+            yield parent or ROOT, child
 
 
 def _outline_edges(lines: list[str]) -> Iterator[Edge]:

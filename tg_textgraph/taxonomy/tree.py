@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, listing
 from tg_textgraph._files import StrPath, write_csv, write_text
 from tg_textgraph.taxonomy.skos import to_turtle
 from tg_textgraph.text.corpus import fold
@@ -119,12 +119,14 @@ class Taxonomy:
         def node(fields: Mapping[str, Any]) -> Node:
             evidence = [Evidence(**entry) for entry in fields.get("evidence", [])]
             children = [node(child) for child in fields.get("children", [])]
+            if unknown := sorted(set(fields) - set(Node.__dataclass_fields__)):
+                raise InputError(f"A node has the unknown keys {listing(unknown)}. Remove them.")
             if not isinstance(fields["name"], str):
                 raise TypeError(f"the name {fields['name']!r} is not text")
             return Node(**{**fields, "evidence": evidence, "children": children})
 
         try:
-            if stored["format_version"] != FORMAT_VERSION:
+            if str(stored["format_version"]) != str(FORMAT_VERSION):
                 raise InputError(
                     f"It has format version {stored['format_version']}, and this release reads "
                     f"version {FORMAT_VERSION}. Upgrade tg-textgraph."
@@ -140,8 +142,8 @@ class Taxonomy:
     @classmethod
     def load(cls, path: StrPath) -> "Taxonomy":
         try:
-            return cls.from_dict(json.loads(Path(path).read_bytes()))
-        except ValueError as error:
+            return cls.from_dict(json.loads(Path(path).expanduser().read_bytes()))
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{path} cannot be loaded: {error}") from error
 
     def save_csv(self, path: StrPath) -> None:

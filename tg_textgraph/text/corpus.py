@@ -11,6 +11,9 @@ from tg_textgraph._errors import InputError
 
 Document = str | Sequence[str]
 
+#: In characters, or for a list, in tokens. A very long novel has three million characters.
+MAX_DOCUMENT = 10_000_000
+
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -126,7 +129,15 @@ def _is_missing(value: Any) -> bool:
     return pd.api.types.is_scalar(value) and bool(pd.isna(value))
 
 
+def too_long(what: str) -> InputError:
+    return InputError(
+        f"{what} is longer than a document may be: {MAX_DOCUMENT:,} characters. Cut it into parts."
+    )
+
+
 def _document(text: object, row: int) -> Document:
+    if isinstance(text, str | list | tuple) and len(text) > MAX_DOCUMENT:
+        raise too_long(f"Text {row}")
     if isinstance(text, str):
         return text
     if _is_missing(text):

@@ -7,19 +7,22 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph.text.columns import Columns
-from tg_textgraph.text.corpus import SPLITS, fold
+from tg_textgraph.text.corpus import MAX_DOCUMENT, SPLITS, fold, too_long
 
 Record = dict[str, Any]
 Row = Sequence[Any]
 
 _HEADER_SEARCH_ROWS = 30
 _SEPARATORS = ",;\t|"
+# JSON may spell one character with twelve.
+_LONGEST_LINE = 12 * MAX_DOCUMENT
 _LARGEST_CELL = 2**31 - 1
 
 
@@ -36,19 +39,26 @@ class Source:
         opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
         return opener(self.path, "rt", encoding=self.encoding, newline=newline)
 
+    def lines(self, newline: str | None = None) -> Iterator[str]:
+        """A file with no line breaks is refused before it fills the memory."""
+        with self.open(newline) as file:
+            for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
+                if len(line) == _LONGEST_LINE:
+                    raise too_long(f"Line {number}")
+                yield line
+
 
 def read_delimited(source: Source) -> Iterator[Record]:
     csv.field_size_limit(_LARGEST_CELL)
     dialect = _best_dialect(source)
-    with source.open(newline="") as file:
-        rows = csv.reader(file, **dialect)
-        try:
-            yield from _records(rows, source, delimited=True)
-        except csv.Error as error:
-            raise InputError(
-                f"The quotes up to line {rows.line_num} do not pair up ({error}). Put a cell that "
-                'holds quotes inside quotes, and write its own quotes twice ("").'
-            ) from error
+    rows = csv.reader(source.lines(newline=""), **dialect)
+    try:
+        yield from _records(rows, source, delimited=True)
+    except csv.Error as error:
+        raise InputError(
+            f"The quotes up to line {rows.line_num} do not pair up ({error}). Put a cell that "
+            'holds quotes inside quotes, and write its own quotes twice ("").'
+        ) from error
 
 
 def read_json_lines(source: Source) -> Iterator[Record]:
@@ -96,16 +106,12 @@ def read_workbook(source: Source) -> Iterator[Record]:
 
 
 def read_lines(source: Source) -> Iterator[Record]:
-    with source.open() as file:
-        for line in file:
-            if not is_blank(line):
-                yield {"text": line.removesuffix("\n")}
+    return ({"text": line.removesuffix("\n")} for line in source.lines() if not is_blank(line))
 
 
 def read_txt(source: Source) -> Iterator[Record]:
     """Plain lines, unless this is a table that a spreadsheet saved as tab-separated text."""
-    with source.open() as file:
-        roles, _ = _header_fit((line.split("\t") for line in file), source)
+    roles, _ = _header_fit((line.split("\t") for line in source.lines()), source)
     is_table = roles > 1 or source.columns.text is not None
     return read_delimited(source) if is_table else read_lines(source)
 
@@ -122,10 +128,12 @@ def read_folder(source: Source) -> Iterator[Record]:
     for file in nested or files:
         try:
             with Source(source.path / file, source.columns, source.encoding).open() as stream:
-                text = stream.read()
+                text = stream.read(MAX_DOCUMENT + 1)
         except UnicodeError as error:
             error.add_note(f" in {file}")
             raise
+        if len(text) > MAX_DOCUMENT:
+            raise too_long(file.as_posix())
         folders = dict(zip(roles if nested else [], file.parts[:-1], strict=False))
         yield {"id": file.as_posix(), "text": text, **folders}
 
@@ -153,27 +161,26 @@ def _is_system_file(name: str) -> bool:
 def _json_objects(source: Source) -> Iterator[dict[str, Any]]:
     # Numbers stay as they were written, so that the labels 1 and 1.0 remain two texts.
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
-    with source.open() as file:
-        for number, line in enumerate(file, 1):
-            if is_blank(line):
-                continue
-            try:
-                item = decoder.decode(line)
-            except json.JSONDecodeError as error:
-                raise InputError(
-                    f"Line {number} is not JSON ({error.msg}). JSON Lines has one object a line."
-                ) from error
-            if not isinstance(item, dict):
-                raise InputError(f'Line {number} is not an object such as {{"text": "..."}}.')
-            yield item
+    for number, line in enumerate(source.lines(), 1):
+        if is_blank(line):
+            continue
+        try:
+            item = decoder.decode(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            cause = getattr(error, "msg", "It nests too deeply")
+            raise InputError(
+                f"Line {number} is not JSON ({cause}). JSON Lines has one object a line."
+            ) from error
+        if not isinstance(item, dict):
+            raise InputError(f'Line {number} is not an object such as {{"text": "..."}}.')
+        yield item
 
 
 def _best_dialect(source: Source) -> dict[str, Any]:
     """The separator under which the first rows read best as a table, and how it quotes."""
 
     def first_rows(**dialect: Any) -> list[list[str]]:
-        with source.open(newline="") as file:
-            return list(islice(csv.reader(file, **dialect), _HEADER_SEARCH_ROWS))
+        return list(islice(csv.reader(source.lines(newline=""), **dialect), _HEADER_SEARCH_ROWS))
 
     def fit(separator: str) -> tuple[int, int]:
         rows = first_rows(delimiter=separator, skipinitialspace=True)
@@ -198,8 +205,7 @@ def _is_raw(source: Source, quoted: dict[str, Any], raw: dict[str, Any]) -> bool
     """
 
     def widths(dialect: dict[str, Any]) -> Counter[int]:
-        with source.open(newline="") as file:
-            return Counter(len(row) for row in csv.reader(file, **dialect) if row)
+        return Counter(len(row) for row in csv.reader(source.lines(newline=""), **dialect) if row)
 
     lines = widths(raw)
     try:

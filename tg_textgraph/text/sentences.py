@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 
@@ -14,25 +14,13 @@ from tg_textgraph.text.corpus import Document
 # A hyphenated word is one token, and so is a number such as 1,200.5.
 TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+(?:['’\-‐‑][^\W_]+)*|\S")
 
-_ABBREVIATIONS = {
-    "al",
-    "approx",
-    "cf",
-    "dr",
-    "e.g",
-    "eq",
-    "fig",
-    "i.e",
-    "mr",
-    "mrs",
-    "st",
-    "u.s",
-    "vs",
-}
+_ABBREVIATIONS = "al approx cf dr e.g eq fig i.e mr mrs st u.s vs"
 # What PDF extractors leave: glyph numbers, of which 173 is a hyphen at the end of a line.
 _LINE_HYPHEN = re.compile(r"(?:\(cid:173\)|\u00ad)\s*")
 _GLYPH = re.compile(r"\(cid:\d+\)")
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
+# Text without full stops is cut, at a space if it has one: sentences are reread and quoted whole.
+_PART = re.compile(r"\S.{0,1999}(?= |$)|\S{2000}")
 
 
 @dataclass(frozen=True)
@@ -53,7 +41,7 @@ class Sentences:
         from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
 
         parameters = PunktParameters()
-        parameters.abbrev_types = set(_ABBREVIATIONS)
+        parameters.abbrev_types = set(_ABBREVIATIONS.split())
         splitter = PunktSentenceTokenizer(parameters)
         seen: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
         texts, owners, rows = [], [], [np.empty(0, np.int32)]
@@ -61,8 +49,9 @@ class Sentences:
             text = document if isinstance(document, str) else " ".join(document)
             text = _GLYPH.sub(" ", _LINE_HYPHEN.sub("", unicodedata.normalize("NFKC", text)))
             tokens = []
-            for paragraph in _PARAGRAPH_BREAK.split(text):
-                for sentence in splitter.tokenize(" ".join(paragraph.split())):
+            paragraphs = (" ".join(part.split()) for part in _PARAGRAPH_BREAK.split(text))
+            for whole in chain.from_iterable(map(splitter.tokenize, paragraphs)):
+                for sentence in _PART.findall(whole):
                     texts.append(sentence)
                     owners.append(number)
                     tokens += [*TOKEN.findall(sentence), ""]
