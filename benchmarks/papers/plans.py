@@ -83,6 +83,7 @@ PLANS = {
     "hidden": Plan("the hidden layer's width", sweep("hidden", 10, 50, 100, 200, 300)),
     "depth": Plan("the number of layers", sweep("layers", 1, 2, 3, 4)),
     "variants": Plan("with and without the gate and the topics", variants, ALL),
+    "schedule": Plan("no gate, on the gated paper's schedule", sweep("model", "ungated"), ALL),
     "best": Plan("G-GCN-LDA at its paper's best settings", best, ("r8", "ohsumed", "mr")),
     "topics": Plan('topic counts beside "auto"', topics),
     "scaling": Plan("the paper's topic weights beside weights scaled by degree", scalings),

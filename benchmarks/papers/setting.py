@@ -17,6 +17,7 @@ class Setting:
     """The defaults are the Text GCN paper's."""
 
     dataset: str
+    #: ``"text-gcn"``, ``"gated-gcn"``, or ``"ungated"``: Text GCN on the gated paper's schedule.
     model: str = "text-gcn"
     window: int = 20
     hidden: int = 200
@@ -43,11 +44,12 @@ class Setting:
     def fit(self, data: Data, classes: int, seed: int) -> tuple[TextGCN | GatedGCN, History]:
         torch.manual_seed(seed)
         widths = data.num_nodes, self.hidden, classes
-        if self.model == "text-gcn":
-            model = TextGCN(*widths, num_layers=self.layers)
-        else:
+        if self.model == "gated-gcn":
             model = GatedGCN(*widths, num_layers=self.layers, gate=self.gate)
-        return model, train(model.to(data.x.device), data, Schedule.paper(self.model))
+        else:
+            model = TextGCN(*widths, num_layers=self.layers)
+        schedule = Schedule.paper("text-gcn" if self.model == "text-gcn" else "gated-gcn")
+        return model, train(model.to(data.x.device), data, schedule)
 
     def run(self, arguments: argparse.Namespace, seed: int) -> dict:
         dataset = self.load(seed, arguments)

@@ -1,0 +1,130 @@
+"""The tables of docs/papers.md. Each is a header and rows, and a cell without runs is empty."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from statistics import median
+
+from benchmarks.papers import plans, published
+from benchmarks.papers.plans import ALL, PLANS
+from benchmarks.papers.results import NAMES, Results, cell, spread
+from benchmarks.papers.setting import Setting
+
+Table = Iterator[list[str]]
+PEERS = {
+    "tf-idf-lr": "TF-IDF, logistic regression",
+    "tf-idf-svm": "TF-IDF, linear SVM",
+    "fasttext": "fastText",
+    "sgc": "SGC",
+}
+VARIANTS = ("Text-GCN-O", "Text-GCN-LDA", "G-GCN-O", "G-GCN-LDA")
+
+
+def measured(results: Results) -> Table:
+    yield ["Measured", *NAMES.values()]
+    yield ["Text GCN", *(cell(results.of(Setting(name))) for name in ALL)]
+    for model, title in PEERS.items():
+        yield [title, *(cell(results.of_peer(name, model)) for name in ALL)]
+    yield ["**Published**", *[""] * len(ALL)]
+    for title, figures in published.ACCURACY.items():
+        yield [title, *figures.split()]
+
+
+def few_labels(results: Results) -> Table:
+    plan = PLANS["few-labels"]
+    yield ["Labels kept", *(f"{setting.labels:.0%}" for setting in plan.settings("r8"))]
+    for name in plan.datasets:
+        settings = plan.settings(name)
+        yield [f"{NAMES[name]}, Text GCN", *(cell(results.of(setting)) for setting in settings)]
+        yield [f"{NAMES[name]}, published", *published.FEW_LABELS[name].split()]
+        svm = (results.of_peer(name, "tf-idf-svm", setting.labels) for setting in settings)
+        yield [f"{NAMES[name]}, linear SVM", *map(cell, svm)]
+
+
+def sweep(experiment: str, field: str, title: str) -> Callable[[Results], Table]:
+    def table(results: Results) -> Table:
+        plan = PLANS[experiment]
+        yield [title, *(str(getattr(setting, field)) for setting in plan.settings("r8"))]
+        for name in plan.datasets:
+            yield [NAMES[name], *(cell(results.of(setting)) for setting in plan.settings(name))]
+
+    return table
+
+
+def top_words(results: Results) -> Table:
+    yield ["Class", "Top words"]
+    for label, words in (results.embeddings("20ng") or {}).get("top_words", {}).items():
+        yield [label, ", ".join(f"`` {word} ``" if "`" in word else word for word in words)]
+
+
+def variants(results: Results) -> Table:
+    yield ["", *NAMES.values()]
+    yield ["Topics, where there are any", *(str(plans.variants(name)[1].topics) for name in ALL)]
+    for number, title in enumerate(VARIANTS):
+        yield [title, *(cell(results.of(plans.variants(name)[number])) for name in ALL)]
+    yield ["Text-GCN-O, gated schedule", *(cell(results.of(Setting(n, "ungated"))) for n in ALL)]
+
+
+def effects(results: Results) -> Table:
+    def gains(name: str) -> list[str]:
+        plain, topical, gated, both = plans.variants(name)
+        return [
+            results.gain([both], [plain]),
+            results.gain([topical, both], [plain, gated]),
+            results.gain([gated, both], [plain, topical]),
+            results.gain([gated], [Setting(name, "ungated")]),
+        ]
+
+    yield ["Points gained", *NAMES.values()]
+    titles = "G-GCN-LDA over Text GCN", "Topics", "The gate and its schedule", "The gate alone"
+    yield from map(list, zip(titles, *map(gains, ALL), strict=True))
+
+
+def best(results: Results) -> Table:
+    yield ["", "Hidden size", "Topics", "G-GCN-LDA", "Over Text GCN"]
+    for name in PLANS["best"].datasets:
+        for setting in plans.best(name):
+            figures = cell(results.of(setting)), results.gain([setting], [Setting(name)])
+            yield [NAMES[name], str(setting.hidden), str(setting.topics), *figures]
+
+
+def topics(results: Results) -> Table:
+    def cells(setting: Setting) -> list[str]:
+        runs = results.of(setting)
+        chosen = sorted({run["topic_nodes"] for run in runs.values()})
+        note = f", chose {' or '.join(map(str, chosen))}" if setting.topics == "auto" else ""
+        return (
+            [cell(runs) + note, f"{spread(runs, 'val_accuracy')['mean']:.2f}"] if runs else [""] * 2
+        )
+
+    names = PLANS["topics"].datasets
+    yield ["Topics", *(f"{NAMES[name]}{rows}" for name in names for rows in ("", ", validation"))]
+    titles = "none", "as many as classes", *map(str, plans.TOPIC_COUNTS), '`"auto"`'
+    for title, *settings in zip(titles, *map(plans.topics, names), strict=True):
+        yield [title, *(text for setting in settings for text in cells(setting))]
+
+
+def scaling(results: Results) -> Table:
+    yield ["", "Scaling", "Of a document's degree", "Of a word's", "Text-GCN-LDA", "G-GCN-LDA"]
+    for name in PLANS["scaling"].datasets:
+        for setting in plans.scalings(name)[:2]:
+            if plain := results.of(setting):
+                shares = [run["topic_share"] for run in plain.values()]
+                parts = [f"{100 * median(s[kind] for s in shares):.2g}%" for kind in shares[0]]
+                gated = results.of(replace(setting, model="gated-gcn"))
+                yield [NAMES[name], setting.topic_scaling, *parts, cell(plain), cell(gated)]
+
+
+TABLES: dict[str, Callable[[Results], Table]] = {
+    "text-gcn": measured,
+    "few-labels": few_labels,
+    "window": sweep("window", "window", "Window"),
+    "hidden": sweep("hidden", "hidden", "Hidden size"),
+    "depth": sweep("depth", "layers", "Layers"),
+    "top-words": top_words,
+    "variants": variants,
+    "effects": effects,
+    "best": best,
+    "topics": topics,
+    "scaling": scaling,
+    "gates": sweep("gates", "gate", "Gate"),
+}
