@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tg_textgraph._errors import InputError
 
 if TYPE_CHECKING:
-    from tg_textgraph.classify import TextGraphClassifier
+    from tg_textgraph.classify.estimator import TextGraphClassifier
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "TextGraphClassifier", "__version__"]
@@ -17,6 +17,6 @@ __all__ = ["InputError", "TextGraphClassifier", "__version__"]
 def __getattr__(name: str) -> Any:
     if name != "TextGraphClassifier":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from tg_textgraph.classify import TextGraphClassifier
+    from tg_textgraph.classify.estimator import TextGraphClassifier
 
     return TextGraphClassifier

@@ -1,6 +1,5 @@
-"""The classifier, and training and scoring models on text graphs."""
+"""Training, scoring and explaining models on text graphs."""
 
-from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation import Evaluation
 from tg_textgraph.classify.explanation import Embeddings, Explanation
 from tg_textgraph.classify.scores import Scores
@@ -13,6 +12,5 @@ __all__ = [
     "History",
     "Schedule",
     "Scores",
-    "TextGraphClassifier",
     "train",
 ]

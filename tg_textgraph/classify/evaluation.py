@@ -102,7 +102,10 @@ class Evaluation:
         return Scores.of(self.true, svm_predictions(train, texts, self.classifier.seed))
 
     def mistakes(self, count: int = 20) -> list[Mistake]:
-        """The most confident ones, each explained for a label wrongly given or left out."""
+        """The most confident ones, each explained for a label wrongly given or left out.
+
+        Each has ``id``, ``label``, ``predicted``, ``confidence`` and ``explanation``.
+        """
         (_, confidence), true, predicted = self._on_test, self.true, self.predicted
         wrong = np.flatnonzero(~self._right())
         found, classes = [], self.classifier.classes_.tolist()

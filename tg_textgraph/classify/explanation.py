@@ -12,6 +12,8 @@ from tg_textgraph.text.corpus import Document
 
 
 class Embeddings(NamedTuple):
+    """One row of ``vectors`` for each of the ``names``."""
+
     names: list[str]
     vectors: np.ndarray
 
@@ -35,7 +37,7 @@ class Explanation:
         topics: Likewise, each named by its number and its likeliest words.
         encoder: What the encoder's vector adds. It is not shared out among the words.
         base: What does not depend on the text.
-        neighbours: The most similar training documents.
+        neighbours: The most similar training documents: ``id``, ``label`` and ``similarity``.
         passages: The text, cut at white space, each part with the contribution of its words.
     """
 

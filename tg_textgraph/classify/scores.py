@@ -25,7 +25,10 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Scores:
-    """Shares from 0 to 1. As in scikit-learn, a class counts if it is true or predicted."""
+    """Shares from 0 to 1. As in scikit-learn, a class counts if it is true or predicted.
+
+    Each row of ``per_class`` has ``label``, ``precision``, ``recall``, ``f1`` and ``support``.
+    """
 
     accuracy: float
     macro_f1: float

@@ -78,6 +78,7 @@ class History:
 
     @property
     def epochs(self) -> int:
+        """How many were run."""
         return len(self.train_loss)
 
 

@@ -6,6 +6,8 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from tg_textgraph import InputError, __version__
 from tg_textgraph.cli import assign, predict, taxonomy, train
@@ -17,11 +19,15 @@ _OUT_OF_MEMORY = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    # An abbreviated flag would stop working when a later release adds a similar one.
+    strict: Any = partial(argparse.ArgumentParser, allow_abbrev=False)
+    parser = strict(
         prog="tg-textgraph", description="Turn raw text into graphs, and learn from them."
     )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=True, parser_class=strict
+    )
     train.register(commands)
     predict.register(commands)
     taxonomy.register(commands)

@@ -14,7 +14,8 @@ from tg_textgraph.cli import common
 from tg_textgraph.cli.summary import describe
 
 if TYPE_CHECKING:
-    from tg_textgraph.classify import Evaluation, Scores, TextGraphClassifier
+    from tg_textgraph import TextGraphClassifier
+    from tg_textgraph.classify import Evaluation, Scores
 
 
 def register(commands: Any) -> None:
@@ -158,7 +159,7 @@ def _run_stream(options: argparse.Namespace) -> None:
 
 
 def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
-    from tg_textgraph.classify import TextGraphClassifier
+    from tg_textgraph import TextGraphClassifier
     from tg_textgraph.classify.bundle import check_destination
 
     if options.out:

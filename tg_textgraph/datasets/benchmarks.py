@@ -21,6 +21,7 @@ class _Benchmark(TextGraphDataset):
     name: ClassVar[str]
     #: The git blob ids of the file of labels and of the file of texts.
     checksums: ClassVar[tuple[str, str]]
+    #: The builder's preset that gives the paper's graph.
     preset: ClassVar[str] = "paper"
 
     def __init__(self, root: StrPath, source: StrPath | None = None, **options: Any) -> None:

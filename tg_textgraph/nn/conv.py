@@ -76,6 +76,7 @@ class TextGCNConv(MessagePassing):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights by Glorot's rule, and zero the bias."""
         super().reset_parameters()
         for branch in self.weight.detach().split(self.out_channels, dim=1):
             torch.nn.init.xavier_uniform_(branch)
@@ -85,6 +86,7 @@ class TextGCNConv(MessagePassing):
     def forward(
         self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Each node's new row, from its own and its neighbours' rows of ``x``."""
         x, targets = (x, None) if isinstance(x, Tensor) else x
         num_targets = None if targets is None else targets.size(0)
         if is_sparse(edge_index) and edge_index.size(0) != edge_index.size(1):

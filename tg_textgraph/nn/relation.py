@@ -25,8 +25,8 @@ class RelationClassifier(torch.nn.Module):
         freeze: Train the head alone. The encoder then stays in evaluation mode.
         mask_terms: Replace both terms by the mask token, as the paper does. Otherwise the
             encoder reads them, and a term's vector is the mean over its tokens.
-        head: ``"linear"`` on the two vectors, as in the paper, or ``"symmetric"``: see
-            :class:`SymmetricHead`.
+        head: ``"linear"`` on the two vectors, as in the paper, or ``"symmetric"``, which
+            compares them, and swaps its answer when the terms swap.
         max_length: The most tokens to read. A sentence is cropped around its terms.
 
     Shapes:
@@ -34,6 +34,7 @@ class RelationClassifier(torch.nn.Module):
         - **output:** logits ``[statements, 3]``, in the order of :attr:`classes`.
     """
 
+    #: What the three logits mean.
     classes = ("first is parent", "second is parent", "neither")
 
     def __init__(
@@ -71,6 +72,7 @@ class RelationClassifier(torch.nn.Module):
         return self.encoder([self.tokenize(statement) for statement in statements]).flatten(1)
 
     def forward(self, statements: Sequence[Statement]) -> Tensor:
+        """Logits, ``[statements, 3]``."""
         return self.head(self.embed(statements))
 
 

@@ -11,8 +11,8 @@ from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph._files import StrPath, write_csv
-from tg_textgraph.classify import TextGraphClassifier
 from tg_textgraph.classify.encoding import load_encoder
+from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.learner import check_options
 from tg_textgraph.classify.pseudo_labels import confident
 from tg_textgraph.graph import Nodes, WordGraph

@@ -52,6 +52,7 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
     def descendants(self) -> Iterator["Node"]:
+        """Every node below this one, parents first."""
         for child in self.children:
             yield child
             yield from child.descendants()
@@ -60,6 +61,8 @@ class Node:
 @dataclass
 class Taxonomy:
     """A tree of topics. Iterating gives every node but the root, parents first.
+
+    ``taxonomy[name]`` finds a node in any letter case, and ``print`` draws the tree.
 
     Attributes:
         root: The parent of the first-layer topics.
@@ -112,10 +115,13 @@ class Taxonomy:
         return nodes
 
     def to_dict(self) -> dict[str, Any]:
+        """What :meth:`save` writes."""
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Taxonomy":
+        """The reverse of :meth:`to_dict`."""
+
         def node(fields: Mapping[str, Any]) -> Node:
             evidence = [Evidence(**entry) for entry in fields.get("evidence", [])]
             children = [node(child) for child in fields.get("children", [])]
@@ -141,6 +147,7 @@ class Taxonomy:
 
     @classmethod
     def load(cls, path: StrPath) -> "Taxonomy":
+        """Open a ``taxonomy.json``."""
         try:
             return cls.from_dict(json.loads(Path(path).expanduser().read_bytes()))
         except (ValueError, RecursionError) as error:
