@@ -1,4 +1,5 @@
 import copy
+import shutil
 
 import pytest
 import torch
@@ -95,6 +96,13 @@ def test_a_term_inside_the_other_is_found_elsewhere_or_refused(classifier):
         Statement.of("Lung cancer.", "cancer", "lung cancer")
     with pytest.raises(InputError, match="overlap"):
         classifier([Statement("Lung cancer.", (5, 11), (0, 11))])
+
+
+def test_weights_that_were_copied_half_way_get_the_remedy(tiny_bert, tmp_path):
+    weights = shutil.copytree(tiny_bert, tmp_path / "bert") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1000])
+    with pytest.raises(InputError, match="download the model"):
+        RelationClassifier(str(weights.parent))
 
 
 def test_a_model_that_cannot_be_loaded_gets_the_remedy(tmp_path):

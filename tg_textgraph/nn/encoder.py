@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -39,9 +40,10 @@ class SpanEncoder(torch.nn.Module):
             self.model = AutoModel.from_pretrained(
                 name, dtype=torch.float32, trust_remote_code=False
             )
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
             raise InputError(
-                f"Could not load the model {name!r}: {str(error).splitlines()[0]} Check the name "
+                f"Could not load the model {name!r}: {cause} Check the name "
                 "and the network, or download the model elsewhere and give its folder."
             ) from error
         if self.model.config.is_encoder_decoder:
