@@ -269,3 +269,42 @@ def test_r8_beats_the_svm_and_is_calibrated(shared):
     evaluation = Evaluation.run(TextGraphClassifier(), corpus)
     assert evaluation.scores.accuracy > max(0.978, evaluation.svm_scores.accuracy)
     assert evaluation.calibration_error < 0.03
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_few_unlabelled_rows_are_not_forced_into_the_classes_shares(train, test, count):
+    for wanted in ("food", "science", "sport"):
+        texts = [text for text, label in zip(*test, strict=True) if label == wanted][:count]
+        classifier = TextGraphClassifier(val_size=0).fit(*train, unlabelled=texts)
+        assert classifier.predict(texts).tolist() == [wanted] * count
+
+
+def test_one_option_can_be_set_by_name():
+    given = {"window": 5}
+    classifier = TextGraphClassifier().set_params(graph_options__max_words=200, graph_options=given)
+    assert (classifier.graph_options, given) == ({"window": 5, "max_words": 200}, {"window": 5})
+    assert clone(classifier).fit(sample_corpus()).summary_["graph"]["words"] == 200
+    with pytest.raises(ValueError, match="graf_options"):
+        classifier.set_params(graf_options__window=3)
+
+
+def test_a_preset_can_be_made_inductive():
+    classifier = TextGraphClassifier(preset="paper-mr", transductive=False).fit(sample_corpus())
+    assert classifier.summary_["graph"]["documents"] == 92 - 9
+    assert not hasattr(classifier, "transduction_")
+
+
+def test_columns_that_are_not_the_classes_are_not_scored_as_misses():
+    table = pd.DataFrame({"fruit": [1, 1, 1, 0, 0, 0], "vehicle": [0, 0, 0, 1, 1, 1]})
+    with pytest.raises(InputError, match="not the classes"):
+        TextGraphClassifier().fit(TOY, table.to_numpy()).score(TOY, table)
+
+
+def test_torchs_global_modes_change_nothing(classifier):
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.no_grad():
+            found = classifier.fit(TOY, list("fffvvv")).predict(["apple", "car"])
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert found.tolist() == ["f", "v"]

@@ -13,6 +13,7 @@ from tg_textgraph.classify.bundle import read_bundle
 from tg_textgraph.classify.mini_batch import MiniBatchTraining
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.chunked import fit_in_chunks
+from tg_textgraph.ops import team
 from tg_textgraph.text import Corpus, read_corpus, stream_corpus
 
 GRAPH = {"max_paired_words": 400, "top_k": 50}
@@ -160,3 +161,19 @@ def test_several_labels_unlabelled_rows_and_weights():
 def test_bad_input_names_its_cause(corpora, options, message):
     with pytest.raises(InputError, match=message):
         TextGraphClassifier().fit_stream(corpora, **options)
+
+
+def test_a_group_without_a_backend_for_the_cpu_is_refused(path, monkeypatch):
+    monkeypatch.setattr(team, "is_distributed", lambda: True)
+    monkeypatch.setattr("torch.distributed.get_backend_config", lambda: "cuda:nccl")
+    with pytest.raises(InputError, match="cpu:gloo,cuda:nccl"):
+        fit(stream_corpus(path))
+
+
+@pytest.mark.parametrize(("processes", "device"), [("2", "cuda"), ("1", "cuda:0")])
+def test_processes_cannot_share_a_gpu(monkeypatch, processes, device):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "run")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", processes)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    with pytest.raises(InputError, match="a GPU of its own"), team.joined(device):
+        pass

@@ -85,7 +85,12 @@ def test_the_gated_schedule_is_the_papers(sample, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "transform", [T.ToSparseTensor(), T.RandomNodeSplit(num_val=50, num_test=0)]
+    "transform",
+    [
+        T.ToSparseTensor(),
+        T.ToSparseTensor(remove_edge_index=False),
+        T.RandomNodeSplit(num_val=50, num_test=0),
+    ],
 )
 def test_the_loop_takes_graphs_from_pygs_transforms(sample, transform):
     data = transform(sample[0])

@@ -37,6 +37,7 @@ from tg_textgraph.classify.training import History
 from tg_textgraph.graph.builder import warn_of_wordless
 from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.ops import team
 from tg_textgraph.ops.device import choose_device
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 
@@ -52,12 +53,12 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     Args:
         model: ``"skip-gcn"``, or the papers' ``"text-gcn"`` or ``"gated-gcn"``. By default the
             first, and under a preset the second.
-        preset: ``"paper"`` or ``"paper-mr"``: the papers' preprocessing and schedule, transductive.
+        preset: ``"paper"`` or ``"paper-mr"``: the papers' preprocessing and schedule.
         topics: The number of LDA topic nodes, or ``"auto"``.
         encoder: A Hugging Face encoder's name or folder. Its frozen vectors become the features
             of the document nodes.
         transductive: Let the texts of a corpus's test rows into the graph, and label every
-            document given to ``fit`` from its place there.
+            document given to ``fit`` from its place there. By default, only under a preset.
         class_weight: ``"balanced"``, or a weight by label.
         hierarchy: Each label's parent. A prediction may then stop at an inner label, or at the
             root, where it is ``None``. Score it with :meth:`score`, not scikit-learn's scorers.
@@ -88,7 +89,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     preset: str | None = None
     topics: int | str = 0
     encoder: StrPath | None = None
-    transductive: bool = False
+    transductive: bool | None = None
     class_weight: str | Mapping[Hashable, float] | None = None
     hierarchy: Mapping[Any, Any] | None = None
     val_size: float | None = None
@@ -112,7 +113,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             sample_weight: One number per document of ``X``. At 0, its label is not used.
         """
         started = time.perf_counter()
-        learner, transductive = self._learner(), bool(self.transductive or self.preset)
+        learner, transductive = self._learner(), self._is_transductive()
         corpus, labels = read_labels(X, y, self.hierarchy)
         corpus, weights = training_rows(corpus, unlabelled, sample_weight, transductive)
         # A hierarchy's inner labels need no rows of their own.
@@ -136,7 +137,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def fit_stream(self, corpora: Iterable[Corpus], **options: Any) -> Self:
         """Train the default model in mini-batches, on more documents than memory holds.
 
-        Under ``torch.distributed``, every process makes this call with the same corpora.
+        Under ``torch.distributed``, every process makes this call with the same corpora. The group
+        needs a backend for the CPU: ``"gloo"``, or on GPUs ``"cpu:gloo,cuda:nccl"``.
 
         Args:
             corpora: Such as :func:`~tg_textgraph.text.stream_corpus` gives. They are read once.
@@ -150,6 +152,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
         learner = self._learner(STREAM_GRAPH)
         assert isinstance(learner, SkipLearner)
+        team.check_backend()
         check_options("skip-gcn", options, StreamOptions)
         plan = StreamOptions(**options)
         with tempfile.TemporaryFile() as scratch:
@@ -182,7 +185,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         """Each row's label, or list of labels, and the probability that it is right."""
         return self._fitted.labels.choose(probabilities)
 
-    def stream(self, corpora: Iterable[Corpus]) -> Iterator[tuple[str, Any, float]]:
+    def predict_stream(self, corpora: Iterable[Corpus]) -> Iterator[tuple[str, Any, float]]:
         """``(id, label, confidence)`` for each document, holding one corpus at a time."""
         wordless = documents = 0
         for corpus in corpora:
@@ -199,7 +202,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         weights = weights * [label is not None for label in corpus.labels]
         if not weights.any():
             raise InputError("No document has a label to score.")
-        predicted = Corpus(corpus.texts, [row[1] for row in self.stream([corpus])]).labels
+        predicted = Corpus(corpus.texts, [row[1] for row in self.predict_stream([corpus])]).labels
         right = [mine == true for mine, true in zip(predicted, corpus.labels, strict=True)]
         return float(np.average(right, weights=weights))
 
@@ -262,6 +265,15 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"The model.json in {folder} is damaged: {error!r}.") from error
         return self
 
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. A name such as ``graph_options__window`` sets one of the options."""
+        nested = {name: params.pop(name) for name in list(params) if "_options__" in name}
+        super().set_params(**params)
+        for name, value in nested.items():
+            group, _, option = name.partition("__")
+            super().set_params(**{group: {**(getattr(self, group, None) or {}), option: value}})
+        return self
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
@@ -283,6 +295,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def _model_name(self) -> str:
         return self.model or ("text-gcn" if self.preset else "skip-gcn")
 
+    def _is_transductive(self) -> bool:
+        return bool(self.preset if self.transductive is None else self.transductive)
+
     def _learner(self, graph_defaults: Mapping[str, Any] | None = None) -> Learner:
         check_choice("model", self._model_name(), MODELS)
         check_seed(self.seed)
@@ -290,7 +305,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         options = {**(graph_defaults or {}), **(self.graph_options or {})}, self.model_options or {}
         common = {name: getattr(self, name) for name in ("topics", "val_size", "seed", "progress")}
         common["device"] = choose_device(self.device)
-        common["transductive"] = bool(self.transductive or self.preset)
+        common["transductive"] = self._is_transductive()
         if self._model_name() != "skip-gcn":
             return GCNLearner(self._model_name(), *options, preset=self.preset, **common)
         if self.preset:

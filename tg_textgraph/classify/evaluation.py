@@ -161,7 +161,7 @@ def score_stream(
                 true.extend(corpus.labels[row] for row in rows)
                 yield corpus.select(rows)
 
-    found = [row[1:] for row in classifier.stream(tested())]
+    found = [row[1:] for row in classifier.predict_stream(tested())]
     if not found:
         return None, 0, None
     predicted = _as_in_a_corpus(label for label, _ in found)

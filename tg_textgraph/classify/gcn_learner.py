@@ -73,7 +73,7 @@ class GCNLearner:
         if self.device.type == "cpu":
             self.architecture.check_fits(data.num_nodes, len(targets.classes))
 
-        weights = torch.zeros(data.num_nodes, lesson.weights.shape[1])
+        weights = torch.zeros(data.num_nodes, lesson.weights.shape[1], dtype=torch.float32)
         weights[nodes] = torch.from_numpy(lesson.weights).float()
         with seeded(self.builder.seed, self.device):
             encoded = lesson.vectors.shape[1]
@@ -81,7 +81,11 @@ class GCNLearner:
                 self.architecture.create(encoded or data.num_nodes, len(targets.classes)), encoded
             )
             history = train(
-                model.to(self.device), data, self.schedule, progress=self.progress, weight=weights
+                model.to(self.device, torch.float32),
+                data,
+                self.schedule,
+                progress=self.progress,
+                weight=weights,
             )
         data = data.to(self.device)
         shared = slice(counts["documents"], len(self.builder.nodes_))
@@ -180,7 +184,7 @@ class GCNLearner:
             data.edge_index = torch.cat([data.edge_index, edge_index], dim=1)
             data.edge_weight = torch.cat([data.edge_weight, edge_weight.float().cpu()])
         if lesson.vectors.size:  # As in BertGCN, words and topics have zeros.
-            data.x = torch.zeros(size, lesson.vectors.shape[1])
+            data.x = torch.zeros(size, lesson.vectors.shape[1], dtype=torch.float32)
             data.x[nodes] = torch.from_numpy(lesson.vectors).float()
         return targets.attach(data, nodes), nodes, counts
 

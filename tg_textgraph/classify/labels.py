@@ -101,9 +101,11 @@ def read_indicators(y: Any, names: list[Any] | None = None) -> tuple[Any, list[A
         return matrix[:, 0], None
     if not np.isin(matrix, (0, 1)).all():
         raise InputError("A table of labels must hold only 0 and 1, with one column per class.")
-    classes = (
-        y.columns.tolist() if isinstance(y, pd.DataFrame) else names or [*range(matrix.shape[1])]
-    )
+    classes = names or [*range(matrix.shape[1])]
+    if isinstance(y, pd.DataFrame):
+        classes = y.columns.tolist()
+        if names and set(classes) != set(names):
+            raise InputError(f"The labels' columns are not the classes, {listing(names)}.")
     if len(classes) != matrix.shape[1]:
         raise InputError(f"The labels have {matrix.shape[1]} columns, not {len(classes)}.")
     return [frozenset(classes[i] for i in np.flatnonzero(row)) for row in matrix], classes

@@ -6,6 +6,8 @@ from scipy import special
 #: The share of the unlabelled documents that each round of self-training takes.
 ROUNDS = (0.3, 0.55, 0.8)
 _TESTED_ROWS = 5000
+#: In a smaller pool, the classes' shares stray by chance, and matching them would force errors.
+POOL_PER_CLASS = 40
 
 
 def look_alike(sample: np.ndarray, pool: np.ndarray, seed: int) -> bool:

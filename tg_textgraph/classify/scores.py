@@ -48,7 +48,9 @@ class Scores:
         y = np.pad(targets.y, [(0, 0), (0, 2)]) if targets.multi_label else targets.y
         wanted, given = np.split(y, 2)
         numbers = np.arange(len(targets.classes))
-        table = precision_recall_fscore_support(wanted, given, labels=numbers, zero_division=0)
+        table = precision_recall_fscore_support(
+            wanted, given, labels=numbers, average=None, zero_division=0
+        )
         rows = [
             ClassScores(label, float(precision), float(recall), float(f1), int(support))
             for label, precision, recall, f1, support in zip(targets.classes, *table, strict=True)

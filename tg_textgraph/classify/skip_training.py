@@ -13,7 +13,13 @@ from tg_textgraph._errors import InputError, NoWordsError
 from tg_textgraph._memory import check_memory
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.learner import Lesson
-from tg_textgraph.classify.pseudo_labels import ROUNDS, confident, look_alike, match_shares
+from tg_textgraph.classify.pseudo_labels import (
+    POOL_PER_CLASS,
+    ROUNDS,
+    confident,
+    look_alike,
+    match_shares,
+)
 from tg_textgraph.classify.solver import Problem
 from tg_textgraph.classify.training import History
 from tg_textgraph.classify.tuning import Settings, climb, draw_folds, enough_folds
@@ -206,10 +212,11 @@ class SkipTraining:
     def _with_guesses(self, task: _Task, held_out_too: bool) -> _Task:
         """Label more of the unlabelled rows in each round.
 
-        If the labelled rows look like a random sample, the classes keep their shares.
+        The classes keep their shares in a large pool of which the labelled rows look like a sample.
         """
         pool, x = self.blocks.usable & ~self.labelled, self.blocks.x
-        alike = bool(x.size) and look_alike(x[self.labelled], x[pool], self.graph.seed)
+        large = pool.sum() >= POOL_PER_CLASS * self.members.shape[1]
+        alike = large and bool(x.size) and look_alike(x[self.labelled], x[pool], self.graph.seed)
         pool |= task.held_out & held_out_too
         counts = self.members.sum(axis=0)
         class_weights = (self.members * self.lesson.weights).sum(axis=0) / np.maximum(counts, 1)

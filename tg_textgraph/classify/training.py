@@ -111,6 +111,7 @@ class _Rows(NamedTuple):
         return right.float().mean()
 
 
+@torch.enable_grad()
 def train(
     model: torch.nn.Module,
     data: Data,
@@ -131,7 +132,8 @@ def train(
     training, validation = _Rows.of(data, "train_mask", weight), _Rows.of(data, "val_mask", weight)
     if not len(training.nodes):
         raise InputError("There are no training rows: data.train_mask has no labelled node.")
-    graph = data.x, data.get("adj_t", data.edge_index), data.edge_weight
+    edges = (data.adj_t, None) if "adj_t" in data else (data.edge_index, data.edge_weight)
+    graph = data.x, *edges
     optimizer = torch.optim.Adam(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )

@@ -41,8 +41,8 @@ class VectorCache:
         self.encoder = encoder.eval()
         self.progress = progress
         digest = hashlib.sha256()
-        for weight in encoder.state_dict().values():
-            if weight.is_floating_point():
+        for key, weight in encoder.state_dict().items():
+            if weight.is_floating_point() and key not in encoder.untrained:
                 digest.update(weight.flatten()[::97].cpu().numpy().tobytes())
         self.fingerprint = digest.hexdigest()[:24]
         name = f"vectors-v{FORMAT_VERSION}-{self.fingerprint}.sqlite"

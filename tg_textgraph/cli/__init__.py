@@ -38,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
+        if not sys.warnoptions:  # They are about how our libraries call each other.
+            warnings.simplefilter("ignore", FutureWarning)
         try:
             options.run(options)
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.

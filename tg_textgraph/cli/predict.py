@@ -40,4 +40,5 @@ def run(options: argparse.Namespace) -> None:
     )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    write_rows(sys.stdout, common.prediction_rows(classifier.stream(chain([first], corpora))))
+    predictions = classifier.predict_stream(chain([first], corpora))
+    write_rows(sys.stdout, common.prediction_rows(predictions))

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import warnings
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -121,7 +122,9 @@ def run(options: argparse.Namespace) -> None:
     if options.out:
         classifier.save(options.out)
     if options.predictions:
-        rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
+        with warnings.catch_warnings():  # Training and scoring count these documents already.
+            warnings.filterwarnings("ignore", ".*no usable word")
+            rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
         write_csv(options.predictions, common.prediction_rows(rows))
     _print_summary(
         classifier,

@@ -72,6 +72,10 @@ class TextGraphDataset(InMemoryDataset):
         return len(self.classes)
 
     @property
+    def raw_file_names(self) -> list[str]:
+        return []
+
+    @property
     def processed_file_names(self) -> str:
         return cache.file_name(self.corpus, self.builder)
 

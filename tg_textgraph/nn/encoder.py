@@ -1,8 +1,9 @@
 """A Hugging Face encoder that reads texts in which some spans are marked."""
 
+import sys
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from safetensors import SafetensorError
@@ -37,8 +38,8 @@ class SpanEncoder(torch.nn.Module):
         try:
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             # A checkpoint would otherwise load in the precision it was saved in.
-            self.model = AutoModel.from_pretrained(
-                name, dtype=torch.float32, trust_remote_code=False
+            self.model, loading = AutoModel.from_pretrained(
+                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
             )
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             cause = str(error).strip().partition("\n")[0]
@@ -46,16 +47,21 @@ class SpanEncoder(torch.nn.Module):
                 f"Could not load the model {name!r}: {cause} Check the name "
                 "and the network, or download the model elsewhere and give its folder."
             ) from error
-        if self.model.config.is_encoder_decoder:
+        # A folder without a tokenizer's files loads as one that knows no word.
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise InputError(f"{name} holds no tokenizer. Save the model's own beside it.")
+        #: Parameters that the checkpoint lacks, such as an unused pooler's, and that are random.
+        self.untrained = {f"model.{key}" for key in loading["missing_keys"]}
+        if hasattr(self.model, "decoder"):  # The config of a saved T5 encoder does not tell.
             self.model = self.model.get_encoder()
-        positions = getattr(self.model.config, "max_position_embeddings", max_length)
-        positions = positions if positions > 0 else max_length  # XLNet's -1 means no limit.
-        self.max_length = min(max_length, positions, self.tokenizer.model_max_length)
+        self.max_length = min(max_length, _positions(self.model), self.tokenizer.model_max_length)
+        self._special = set(self.tokenizer.all_special_ids) - {self.tokenizer.unk_token_id}
         self.width: int = self.model.config.hidden_size
         # What the model expects around a text, such as [CLS] and [SEP].
         bare, framed = (self._ids("a"), self.tokenizer("a")["input_ids"])
         start = next(i for i in range(len(framed)) if framed[i : i + len(bare)] == bare)
         self._before, self._after = framed[:start], framed[start + len(bare) :]
+        self._room = self.max_length - len(self._before) - len(self._after)
 
     def tokenize(self, text: str, spans: Sequence[Span], mask: bool = False) -> Encoded:
         """With ``mask``, each span becomes one mask token. Cropping never drops a span."""
@@ -72,7 +78,7 @@ class SpanEncoder(torch.nn.Module):
         parts = [self._ids(text[start:stop]) for start, stop in pairwise(cuts)]
         for i in range(1, len(parts), 2):
             parts[i] = [self.tokenizer.mask_token_id] if mask else parts[i] or self._ids("?")
-        parts = _crop(parts, self.max_length - len(self._before) - len(self._after))
+        parts = _crop(parts, self._room)
 
         ends = list(accumulate(map(len, parts), initial=len(self._before)))
         found = {span: (ends[2 * i + 1], ends[2 * i + 2]) for i, span in enumerate(order)}
@@ -84,8 +90,8 @@ class SpanEncoder(torch.nn.Module):
         # No token is this long on average, and a tokenizer would read a whole book to cut it.
         starts = [" ".join(text.split())[: 50 * self.max_length] for text in texts]
         starts = [text.encode(errors="replace").decode() for text in starts]  # Lone surrogates.
-        options = {"truncation": True, "max_length": self.max_length, "split_special_tokens": True}
-        rows = [ids or self._ids("?") for ids in self.tokenizer(starts, **options)["input_ids"]]
+        framed = ([*self._before, *ids[: self._room], *self._after] for ids in self._rows(starts))
+        rows = [ids or self._ids("?") for ids in framed]
         return [Encoded(tuple(ids), ((0, len(ids)),)) for ids in rows]
 
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
@@ -99,9 +105,20 @@ class SpanEncoder(torch.nn.Module):
         return ((starts <= positions) & (positions < stops)) / (stops - starts) @ states
 
     def _ids(self, text: str) -> list[int]:
-        """A literal "[MASK]" in a user's text is read as its letters."""
+        return self._rows([text])[0]
+
+    def _rows(self, texts: list[str]) -> list[list[int]]:
+        """A literal "[MASK]" in a user's text is read as its letters, or else dropped."""
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        return self.tokenizer(text, **options)["input_ids"]
+        rows = self.tokenizer(texts, **options)["input_ids"]
+        return [[token for token in row if token not in self._special] for row in rows]
+
+
+def _positions(model: Any) -> int:
+    """The most tokens that it can read. RoBERTa numbers them from its padding id on."""
+    count = getattr(model.config, "max_position_embeddings", -1)
+    first = getattr(getattr(model, "embeddings", None), "padding_idx", None)
+    return sys.maxsize if count < 0 else count - (0 if first is None else first + 1)
 
 
 def _crop(parts: list[list[int]], room: int) -> list[list[int]]:

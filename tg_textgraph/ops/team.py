@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import torch.distributed as distributed
 
+from tg_textgraph._errors import InputError
 from tg_textgraph.ops.device import choose_device
 
 Value = TypeVar("Value")
@@ -22,12 +23,24 @@ def joined(device: str) -> Iterator[None]:
         return
     on_gpu = choose_device(device).type == "cuda"
     if on_gpu:
+        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+        if processes > gpus or ":" in device:
+            raise InputError(
+                f"Each of this machine's {processes} processes takes a GPU of its own, of {gpus}. "
+                "Start no more than that, with --device cuda; or pass --device cpu."
+            )
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
     try:
         yield
     finally:
         distributed.destroy_process_group()
+
+
+def check_backend() -> None:
+    """Counts are summed on the CPU, which NCCL alone cannot do."""
+    if is_distributed() and "cpu:" not in distributed.get_backend_config():
+        raise InputError('The process group has no backend for the CPU. Use "cpu:gloo,cuda:nccl".')
 
 
 def is_distributed() -> bool:
