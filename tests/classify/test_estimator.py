@@ -103,10 +103,10 @@ def test_unlabelled_text_teaches_new_words(classifier):
 def test_wordless_documents_get_the_priors_and_one_warning(classifier):
     with pytest.warns(UserWarning, match="2 of 8") as caught:
         classifier.fit([*TOY, "", "of the"], list("fffvvvvv"))
-    assert len(caught) == 1
+    assert [warning.category for warning in caught].count(UserWarning) == 1
     with pytest.warns(UserWarning, match="3 of 4") as caught:
         probabilities = classifier.predict_proba(["", "the of", "zzyzx apples", "apple"])
-    assert len(caught) == 1
+    assert [warning.category for warning in caught].count(UserWarning) == 1
     np.testing.assert_allclose(probabilities[:3], [[3 / 8, 5 / 8]] * 3)
 
 
@@ -251,6 +251,7 @@ def test_any_tiny_corpus_gives_finite_probabilities(rows, topics):
     texts, labels = zip(("apple", 0), ("car", 1), *rows, strict=True)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", category=DeprecationWarning, module="torch")
         warnings.filterwarnings("ignore", ".*no usable word")
         classifier = TextGraphClassifier(topics=topics).fit(texts, labels)
         np.testing.assert_allclose(classifier.predict_proba([*texts, "new"]).sum(axis=1), 1)

@@ -135,7 +135,7 @@ def test_one_warning_counts_the_wordless_documents():
     chunks = [Corpus(["red apple", ""], ["f", "f"]), Corpus(["car", "of the"], ["v", "v"])]
     with pytest.warns(UserWarning, match="2 of 4") as caught:
         TextGraphClassifier().fit_stream(chunks)
-    assert len(caught) == 1
+    assert [warning.category for warning in caught].count(UserWarning) == 1
 
 
 def test_several_labels_unlabelled_rows_and_weights():
