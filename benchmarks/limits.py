@@ -93,7 +93,7 @@ AT: dict[str, Callable[[], list[str]]] = {
     "document, Chinese": lambda: train(with_document("足球比赛很精彩银行" * (10**7 // 9))),
     "document, taxonomy": lambda: taxonomy(with_document(prose(10**7)), TOPICS),
     "vocabulary": lambda: train(vocabulary(2_000_000)),
-    "classes": lambda: train(classes(5000)),
+    "classes": lambda: train(classes(2500)),
     "window": lambda: train(with_document(prose(10**5)), "--window", "1000"),
     "topics": lambda: train(table(SAMPLE), "--topics", "1000"),
     "hidden size": lambda: train(table(SAMPLE), *GCN, "--hidden-channels", "10000"),

@@ -42,8 +42,8 @@ def test_text_without_full_stops_is_cut_into_sentences_and_loses_nothing():
 
 
 def test_a_column_of_ids_is_no_column_of_labels():
-    with pytest.raises(InputError, match="5,001 different labels"):
-        TextGraphClassifier().fit(["a text"] * 5001, range(5001))
+    with pytest.raises(InputError, match="2,501 different labels"):
+        TextGraphClassifier().fit(["a text"] * 2501, range(2501))
 
 
 @pytest.mark.parametrize("option", [{"hidden_channels": 10_001}, {"num_layers": 101}])

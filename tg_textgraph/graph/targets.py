@@ -15,7 +15,7 @@ from tg_textgraph.text import Corpus
 from tg_textgraph.text.corpus import each_label, fold
 
 UNLABELLED = -1
-MAX_CLASSES = 5000
+MAX_CLASSES = 2500
 
 
 @dataclass(frozen=True)
