@@ -14,3 +14,4 @@ autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
 napoleon_custom_sections = ["Shapes"]
 napoleon_use_ivar = True
+strip_signature_backslash = True  # Without it, attributes such as classes_ lose their underscore.
