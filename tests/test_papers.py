@@ -11,7 +11,7 @@ from scipy import stats
 from benchmarks import records
 from benchmarks.papers import baselines, publish
 from benchmarks.papers.plans import PLANS
-from benchmarks.papers.results import Results
+from benchmarks.papers.results import Results, interval
 from benchmarks.papers.setting import Setting
 from tg_textgraph import TextGraphClassifier
 from tg_textgraph.text import sample_corpus
@@ -84,5 +84,5 @@ def test_a_gain_is_bold_when_a_paired_t_test_finds_it(tmp_path, after):
     test = stats.ttest_rel(*sides.values())
     low, high = (100 * end for end in test.confidence_interval())
     text = f"{(low + high) / 2:+.2f} ± {(high - low) / 2:.2f}"
-    gain = Results(tmp_path).gain(*([setting] for setting in sides))
+    gain = interval(Results(tmp_path).gains(*([setting] for setting in sides)))
     assert gain == (f"**{text}**" if test.pvalue < 0.05 else text)

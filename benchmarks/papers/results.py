@@ -27,20 +27,21 @@ class Results:
     def embeddings(self, dataset: str) -> dict | None:
         return records.read(self.folder / "embeddings.jsonl", dataset=dataset).get(0)
 
-    def gain(self, after: list[Setting], before: list[Setting]) -> str:
-        """The mean difference in points, paired by seed, and its 95% interval.
-
-        It is bold if the interval excludes 0. One seed gives no interval.
-        """
+    def gains(self, after: list[Setting], before: list[Setting]) -> list[float]:
+        """For each seed that all the settings have, the difference in points between the means."""
         sides = [list(map(self.of, settings)) for settings in (after, before)]
         seeds = set.intersection(*(set(runs) for side in sides for runs in side))
         means = [[fmean(runs[s]["accuracy"] for runs in side) for side in sides] for s in seeds]
-        gains = [100 * (first - second) for first, second in means]
-        if len(gains) < 2:
-            return "".join(f"{gain:+.2f}" for gain in gains)
-        margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
-        text = f"{fmean(gains):+.2f} ± {margin:.2f}"
-        return f"**{text}**" if abs(fmean(gains)) > margin else text
+        return [100 * (first - second) for first, second in means]
+
+
+def interval(gains: list[float]) -> str:
+    """Their mean and its 95% interval, in bold if that excludes 0. One gain has no interval."""
+    if len(gains) < 2:
+        return "".join(f"{gain:+.2f}" for gain in gains)
+    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+    text = f"{fmean(gains):+.2f} ± {margin:.2f}"
+    return f"**{text}**" if abs(fmean(gains)) > margin else text
 
 
 def spread(runs: Runs, field: str = "accuracy") -> dict[str, float]:

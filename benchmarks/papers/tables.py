@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from statistics import median
+from statistics import fmean, median
 
 from benchmarks.papers import plans, published
 from benchmarks.papers.plans import ALL, PLANS
-from benchmarks.papers.results import NAMES, Results, cell, spread
+from benchmarks.papers.results import NAMES, Results, cell, interval, spread
 from benchmarks.papers.setting import Setting
 
 Table = Iterator[list[str]]
@@ -65,25 +65,30 @@ def variants(results: Results) -> Table:
 
 
 def effects(results: Results) -> Table:
-    def gains(name: str) -> list[str]:
-        plain, topical, gated, both = plans.variants(name)
-        return [
-            results.gain([both], [plain]),
-            results.gain([topical, both], [plain, gated]),
-            results.gain([gated, both], [plain, topical]),
-            results.gain([gated], [Setting(name, "ungated")]),
-        ]
+    def gains(name: str) -> dict[str, list[float]]:
+        (plain, topical, gated, both), ungated = plans.variants(name), Setting(name, "ungated")
+        return {
+            "G-GCN-LDA over Text GCN": results.gains([both], [plain]),
+            "Topics, over both models": results.gains([topical, both], [plain, gated]),
+            "The gate and its schedule, over both graphs": results.gains(
+                [gated, both], [plain, topical]
+            ),
+            "The schedule alone": results.gains([ungated], [plain]),
+            "The gate alone": results.gains([gated], [ungated]),
+        }
 
-    yield ["Points gained", *NAMES.values()]
-    titles = "G-GCN-LDA over Text GCN", "Topics", "The gate and its schedule", "The gate alone"
-    yield from map(list, zip(titles, *map(gains, ALL), strict=True))
+    yield ["Points gained", *NAMES.values(), "Over the corpora"]
+    corpora = list(map(gains, ALL))
+    for title in corpora[0]:
+        row = [corpus[title] for corpus in corpora]
+        yield [title, *map(interval, row), interval([fmean(seeds) for seeds in row if seeds])]
 
 
 def best(results: Results) -> Table:
     yield ["", "Hidden size", "Topics", "G-GCN-LDA", "Over Text GCN"]
     for name in PLANS["best"].datasets:
         for setting in plans.best(name):
-            figures = cell(results.of(setting)), results.gain([setting], [Setting(name)])
+            figures = cell(results.of(setting)), interval(results.gains([setting], [Setting(name)]))
             yield [NAMES[name], str(setting.hidden), str(setting.topics), *figures]
 
 
