@@ -140,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=AT | PAST, default=AT | PAST)
     parser.add_argument("--gib", type=float, default=4)
-    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--seconds", type=float, default=900)
     arguments, failed = parser.parse_args(), []
     for side, cases, status in (("past", PAST, 2), ("at", AT, 0)):
         for name in (name for name in cases if name in arguments.only):

@@ -35,6 +35,8 @@ def few_labels(results: Results) -> Table:
     for name in plan.datasets:
         settings = plan.settings(name)
         yield [f"{NAMES[name]}, Text GCN", *(cell(results.of(setting)) for setting in settings)]
+        epochs = (sorted(run["epochs"] for run in results.of(s).values()) for s in settings)
+        yield [f"{NAMES[name]}, its epochs", *(", ".join(map(str, counts)) for counts in epochs)]
         yield [f"{NAMES[name]}, published", *published.FEW_LABELS[name].split()]
         svm = (results.of_peer(name, "tf-idf-svm", setting.labels) for setting in settings)
         yield [f"{NAMES[name]}, linear SVM", *map(cell, svm)]

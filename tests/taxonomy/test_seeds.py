@@ -94,6 +94,7 @@ def test_structural_problems_are_all_collected():
     [
         ("absent.txt", "no seed file"),
         ("\n\n", "0 seeds"),
+        ('parent,child\na,"b\na,c\n', "do not pair up"),
         ("a\n    b\n  c\n", "lines up"),
         ('{"a": ["b"],\n', "JSON"),
         ('{"a": ["b"],\n"a": ["c"]}', "repeats"),

@@ -114,8 +114,11 @@ def _corel_edges(lines: list[str]) -> Iterator[Edge]:
 
 def _listed_edges(lines: list[str], separator: str) -> Iterator[Edge]:
     """The rows under the header ``parent,child``. A parent that is no child is a topic."""
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    edges = [(row[0].strip(), "".join(row[1:2]).strip()) for row in rows]
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        edges = [(row[0].strip(), "".join(row[1:2]).strip()) for row in rows]
+    except csv.Error as error:
+        raise InputError(f"The quotes in the table of edges do not pair up ({error}).") from error
     children = {ROOT, "", *(_key(child) for _, child in edges)}
     for parent, child in edges:
         if _key(parent) not in children:
