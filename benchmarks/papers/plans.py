@@ -77,7 +77,11 @@ ALL = tuple(DATASETS)
 PLANS = {
     "text-gcn": Plan("Text GCN on every corpus", sweep("model", "text-gcn"), ALL, 10, 3),
     "few-labels": Plan(
-        "Text GCN with a share of the labels", sweep("labels", 0.01, 0.05, 0.1, 0.2), ("20ng", "r8")
+        "Text GCN with a share of the labels",
+        sweep("labels", 0.01, 0.05, 0.1, 0.2),
+        ("20ng", "r8"),
+        3,
+        3,
     ),
     "window": Plan("the sliding window's length", sweep("window", 5, 10, 15, 20, 25, 30)),
     "hidden": Plan("the hidden layer's width", sweep("hidden", 10, 50, 100, 200, 300)),

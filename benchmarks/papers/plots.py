@@ -17,8 +17,9 @@ def save_sweeps(results: Results, folder: Path) -> None:
     for name, row in zip(PLANS["window"].datasets, figure.subplots(2, 3), strict=True):
         for (experiment, title), axes in zip(SWEEPS.items(), row, strict=True):
             field = "layers" if experiment == "depth" else experiment
-            runs = {getattr(s, field): results.of(s) for s in PLANS[experiment].settings(name)}
-            found = {value: spread(seeds) for value, seeds in runs.items() if seeds}
+            settings = PLANS[experiment].settings(name)
+            pairs = zip(settings, results.alike(settings), strict=True)
+            found = {getattr(setting, field): spread(runs) for setting, runs in pairs if runs}
             means, bars = (
                 [point[key] for point in found.values()] for key in ("mean", "deviation")
             )

@@ -20,6 +20,14 @@ class Results:
     def of(self, setting: Setting) -> Runs:
         return records.read(self.folder / "papers.jsonl", **asdict(setting))
 
+    def alike(self, settings: list[Setting]) -> list[Runs]:
+        """Each setting's runs, on the seeds that all of those with any runs have."""
+        found = list(map(self.of, settings))
+        return [
+            {seed: run for seed, run in runs.items() if all(seed in o for o in found if o)}
+            for runs in found
+        ]
+
     def of_peer(self, dataset: str, model: str, labels: float = 1.0) -> Runs:
         path = self.folder / "baselines.jsonl"
         return records.read(path, dataset=dataset, model=model, labels=labels)

@@ -1,12 +1,11 @@
 """The tables of docs/papers.md. Each is a header and rows, and a cell without runs is empty."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from statistics import fmean, median
 
 from benchmarks.papers import plans, published
 from benchmarks.papers.plans import ALL, PLANS
-from benchmarks.papers.results import NAMES, Results, cell, interval, spread
+from benchmarks.papers.results import NAMES, Results, Runs, cell, interval, spread
 from benchmarks.papers.setting import Setting
 
 Table = Iterator[list[str]]
@@ -47,7 +46,7 @@ def sweep(experiment: str, field: str, title: str) -> Callable[[Results], Table]
         plan = PLANS[experiment]
         yield [title, *(str(getattr(setting, field)) for setting in plan.settings("r8"))]
         for name in plan.datasets:
-            yield [NAMES[name], *(cell(results.of(setting)) for setting in plan.settings(name))]
+            yield [NAMES[name], *map(cell, results.alike(plan.settings(name)))]
 
     return table
 
@@ -95,29 +94,28 @@ def best(results: Results) -> Table:
 
 
 def topics(results: Results) -> Table:
-    def cells(setting: Setting) -> list[str]:
-        runs = results.of(setting)
-        chosen = sorted({run["topic_nodes"] for run in runs.values()})
-        note = f", chose {' or '.join(map(str, chosen))}" if setting.topics == "auto" else ""
-        return (
-            [cell(runs) + note, f"{spread(runs, 'val_accuracy')['mean']:.2f}"] if runs else [""] * 2
-        )
+    def cells(runs: Runs) -> list[str]:
+        if not runs:
+            return ["", ""]
+        chosen = sorted({run["topic_nodes"] for run in runs.values() if run["topics"] == "auto"})
+        note = f", chose {' or '.join(map(str, chosen))}" if chosen else ""
+        return [cell(runs) + note, f"{spread(runs, 'val_accuracy')['mean']:.2f}"]
 
     names = PLANS["topics"].datasets
     yield ["Topics", *(f"{NAMES[name]}{rows}" for name in names for rows in ("", ", validation"))]
     titles = "none", "as many as classes", *map(str, plans.TOPIC_COUNTS), '`"auto"`'
-    for title, *settings in zip(titles, *map(plans.topics, names), strict=True):
-        yield [title, *(text for setting in settings for text in cells(setting))]
+    columns = (results.alike(plans.topics(name)) for name in names)
+    for title, *row in zip(titles, *columns, strict=True):
+        yield [title, *(text for runs in row for text in cells(runs))]
 
 
 def scaling(results: Results) -> Table:
     yield ["", "Scaling", "Of a document's degree", "Of a word's", "Text-GCN-LDA", "G-GCN-LDA"]
     for name in PLANS["scaling"].datasets:
-        for setting in plans.scalings(name)[:2]:
-            if plain := results.of(setting):
-                shares = [run["topic_share"] for run in plain.values()]
+        found = results.alike(settings := plans.scalings(name))
+        for setting, plain, gated in zip(settings[:2], found[:2], found[2:], strict=True):
+            if shares := [run["topic_share"] for run in plain.values()]:
                 parts = [f"{100 * median(s[kind] for s in shares):.2g}%" for kind in shares[0]]
-                gated = results.of(replace(setting, model="gated-gcn"))
                 yield [NAMES[name], setting.topic_scaling, *parts, cell(plain), cell(gated)]
 
 
