@@ -5,7 +5,6 @@ them, and the words' and topics' states are all that prediction needs.
 """
 
 import time
-import warnings
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
@@ -20,6 +19,7 @@ from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.learner import Lesson, Outcome, Parts, Reading, check_options
 from tg_textgraph.classify.training import Schedule, train
 from tg_textgraph.graph import TextGraphBuilder, TopicModel, graph_counts
+from tg_textgraph.graph.builder import no_wordless_warning
 from tg_textgraph.graph.data import wordless_documents
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.nn.frozen import FrozenGCN, WithHead
@@ -169,8 +169,7 @@ class GCNLearner:
     ) -> tuple[Data, np.ndarray, dict[str, int]]:
         """The graph, with the documents ``outside`` it attached last; and each document's node."""
         inside, outer = np.flatnonzero(~outside), np.flatnonzero(outside)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*no usable word")  # The estimator counts them.
+        with no_wordless_warning():  # The estimator counts them.
             built = self.builder.build([lesson.texts[row] for row in inside])
         size, counts = built.num_nodes + len(outer), graph_counts(built)
         nodes = np.empty(len(outside), np.int64)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-import warnings
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -114,6 +113,7 @@ def run(options: argparse.Namespace) -> None:
         _check_output(options.predictions, options.corpus, options.out)
 
     from tg_textgraph.classify import Evaluation
+    from tg_textgraph.graph.builder import no_wordless_warning
 
     classifier = _classifier(options)
     evaluation = Evaluation.run(
@@ -122,8 +122,7 @@ def run(options: argparse.Namespace) -> None:
     if options.out:
         classifier.save(options.out)
     if options.predictions:
-        with warnings.catch_warnings():  # Training and scoring count these documents already.
-            warnings.filterwarnings("ignore", ".*no usable word")
+        with no_wordless_warning():  # Training and scoring count these documents already.
             rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
         write_csv(options.predictions, common.prediction_rows(rows))
     _print_summary(

@@ -1,7 +1,8 @@
 """From texts to a graph of documents, words and topics."""
 
 import warnings
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -219,3 +220,11 @@ def warn_of_wordless(wordless: int, documents: int) -> None:
             "only stop words and words outside the vocabulary. They keep their rows.",
             stacklevel=3,
         )
+
+
+@contextmanager
+def no_wordless_warning() -> Iterator[None]:
+    """For work on documents that another step counts."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*no usable word")
+        yield

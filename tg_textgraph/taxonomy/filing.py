@@ -16,7 +16,7 @@ from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.learner import check_options
 from tg_textgraph.classify.pseudo_labels import confident
 from tg_textgraph.graph import Nodes, WordGraph
-from tg_textgraph.graph.builder import warn_of_wordless
+from tg_textgraph.graph.builder import no_wordless_warning, warn_of_wordless
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops.device import choose_device
 from tg_textgraph.taxonomy.seeds import SeedSource, read_seeds
@@ -174,8 +174,7 @@ def assign(
     # Each topic node trains too, as a document that holds its terms.
     rows = Corpus([*corpus.texts, *graph.texts], [*first, *names], ids=[*corpus.ids, *names])
     weights = np.append(np.where(known < 0, 1, _LABEL_WEIGHT), np.ones(len(names)))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*no usable word")
+    with no_wordless_warning():
         classifier.fit(rows, sample_weight=weights)
     warn_of_wordless(int((~graph.usable).sum()), len(corpus))
 
