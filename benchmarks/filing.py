@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from benchmarks import common, records
-from tg_textgraph.classify.encoding import DocumentEncoder, EncoderOptions
+from tg_textgraph.encoders.documents import DocumentEncoder
 from tg_textgraph.taxonomy import assign
 
 
@@ -29,9 +29,7 @@ def run(corpus, paths, setting, arguments, seed):
     test = [row for row, split in enumerate(corpus.splits) if split == "test"]
     leaves = [path[-1] for path in paths.values()]
     # Encoding here also fills the cache, so the time below is without the encoder's own.
-    encode = DocumentEncoder(
-        arguments.encoder, EncoderOptions(), torch.device(arguments.device), True
-    )
+    encode = DocumentEncoder(arguments.encoder, torch.device(arguments.device))
     nearest = (encode(corpus.texts) @ encode(leaves).T).argmax(axis=1)
     true = [paths[corpus.labels[row]] for row in test]
 

@@ -1,12 +1,15 @@
 """Runs as lines of JSON, so that an experiment resumes and the docs are made from its results."""
 
 import argparse
+import hashlib
 import json
 import statistics
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import tg_textgraph
 from benchmarks.common import report
 
 
@@ -16,12 +19,30 @@ def add_arguments(parser: argparse.ArgumentParser, seeds: list[int] | None) -> N
         "--results",
         type=Path,
         default=Path("results"),
-        help="the folder that each run is added to; runs found there are not repeated",
+        help="the folder that each run is added to; runs there by the same code are not repeated",
     )
 
 
+@cache
+def code_version() -> str:
+    """A hash of the package and the benchmarks, shipped weights included."""
+    digest = hashlib.sha256()
+    for folder in (Path(tg_textgraph.__file__).parent, Path(__file__).parent):
+        for path in sorted(folder.rglob("*")):
+            if path.suffix in (".py", ".json", ".safetensors", ".txt"):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def record(path: Path, **fields: Any) -> None:
+    """Print a run, and add it to a file with the version of the code that made it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write(report(**fields, code=code_version()) + "\n")
+
+
 def read(path: Path, **key: Any) -> dict[int, dict]:
-    """The recorded runs whose fields equal ``key``, by seed."""
+    """The recorded runs whose fields equal ``key``: the latest of each seed."""
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     return {row["seed"]: row for row in map(json.loads, lines) if key.items() <= row.items()}
 
@@ -29,15 +50,12 @@ def read(path: Path, **key: Any) -> dict[int, dict]:
 def run_seeds(
     path: Path, key: dict[str, Any], seeds: Iterable[int], run: Callable[[int], dict]
 ) -> None:
-    """Run and record each seed that the file lacks, and print the mean accuracy of all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    accuracies = []
+    """Run and record each seed that this code has not run, and print the mean accuracy of all."""
+    accuracies, current = [], key | {"code": code_version()}
     for seed in seeds:
-        if seed not in read(path, **key):
-            line = report(**key, seed=seed, **run(seed))
-            with path.open("a", encoding="utf-8") as file:
-                file.write(line + "\n")
-        accuracies.append(read(path, **key)[seed]["accuracy"])
+        if seed not in read(path, **current):
+            record(path, **key, seed=seed, **run(seed))
+        accuracies.append(read(path, **current)[seed]["accuracy"])
     report(**key, accuracy=mean_and_deviation(accuracies))
 
 

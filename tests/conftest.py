@@ -20,6 +20,25 @@ def pytest_runtest_setup(item):
     torch.manual_seed(0)
 
 
+def fail_if_skipped(report):
+    """In CI, with the real data at hand, only a GPU or torch-sparse may be missing."""
+    reason = str(report.longrepr)
+    optional = "needs a GPU" in reason or "torch_sparse" in reason
+    if report.skipped and not optional and os.environ.get("CI") and SHARED.parent.is_dir():
+        report.outcome, report.longrepr = "failed", f"CI must run this test: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def device(request):
     return torch.device(request.param)
@@ -27,7 +46,7 @@ def device(request):
 
 @pytest.fixture
 def shared():
-    if not SHARED.is_dir():
+    if not SHARED.parent.is_dir():
         pytest.skip("needs the benchmark corpora beside the checkout")
     return SHARED
 

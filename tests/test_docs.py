@@ -11,7 +11,7 @@ import pytest
 
 from tests import toy
 from tg_textgraph.cli import main
-from tg_textgraph.nn.encoder import SpanEncoder
+from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.text import sample_corpus
 
 ROOT = Path(__file__).parents[1]
@@ -20,9 +20,9 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 BLOCKS = [
-    pytest.param(code, id=name)
+    pytest.param(code, output, id=name)
     for name, page in PAGES.items()
-    for code in re.findall(r"```py\w*\n(.*?)```", page, re.DOTALL)
+    for code, output in re.findall(r"```py\w*\n(.*?)```(?:\n\n```text\n(.*?)```)?", page, re.DOTALL)
 ]
 COMMANDS = {name: re.findall(r"^tg-textgraph (.*)", page, re.M) for name, page in PAGES.items()}
 
@@ -39,16 +39,20 @@ def workplace(tmp_path, monkeypatch, tiny_bert):
     labelled[["text"]].to_csv("new.csv", index=False)
     for name in ("abstracts.jsonl", "more.jsonl"):
         pd.DataFrame({"text": toy.documents()}).to_json(name, orient="records", lines=True)
+    Path("new.txt").write_text("\n".join(sample_corpus().texts))
+    Path("topics.txt").write_text("leisure\n  sport\n  food\nwork\n  business\n  science\n")
     Path("seeds.txt").write_text("ROOT\tanimal fruit\nanimal\thorse sheep\nfruit\tapple pear\n")
     Path("result").mkdir()
     Path("result/taxonomy.json").write_text('["animal", "fruit"]')
 
 
-@pytest.mark.parametrize("code", BLOCKS)
-def test_a_python_sample_makes_what_it_names(code):
+@pytest.mark.parametrize(("code", "output"), BLOCKS)
+def test_a_python_sample_makes_what_it_names(code, output, capsys):
     exec(code, names := {})
     if "classifier" in names:
         assert names["classifier"].predict(["The team won the match"]) == ["sport"]
+    elif output:
+        assert capsys.readouterr().out == output
     elif "taxonomy" in names:
         assert "shire horse" in names["taxonomy"]
         assert "donkey" not in names["taxonomy"]

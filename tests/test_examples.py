@@ -1,5 +1,6 @@
 """Runs each script in docs/examples, and checks what it leaves in its variables."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -43,4 +44,5 @@ def test_the_explainer_marks_only_edges_that_reach_the_document(run):
     (sources, targets), mask = found["data"].edge_index, found["explanation"].edge_mask
     neighbours = [found["document"], *sources[targets == found["document"]].tolist()]
     assert set(targets[mask > 0].tolist()) == set(neighbours)
-    assert all(word in found["corpus"].texts[found["document"]].lower() for word in found["words"])
+    words = set(re.findall(r"\w+", found["corpus"].texts[found["document"]].lower()))
+    assert len(words & set(found["words"])) == len(found["words"]) >= 3

@@ -13,9 +13,9 @@ import pytest
 import torch
 
 from tg_textgraph import TextGraphClassifier
-from tg_textgraph.classify.encoding import load_encoder
 from tg_textgraph.datasets import TextGraphDataset
 from tg_textgraph.datasets.download import blob_id, fetch
+from tg_textgraph.encoders.documents import load_encoder
 from tg_textgraph.text import sample_corpus
 
 TEXTS = ["red apple", "green apple", "fast car", "old car"]
@@ -98,7 +98,7 @@ def test_two_builds_in_one_folder(processes, tmp_path, monkeypatch):
 
 def test_a_save_that_overtakes_another_leaves_one_whole_model(tmp_path, monkeypatch):
     """The second runs from start to end between the first's two files."""
-    from tg_textgraph.classify import bundle
+    from tg_textgraph.classify.storage import bundle
 
     save(tmp_path, "ffvv")
 
@@ -114,10 +114,10 @@ def test_a_save_that_overtakes_another_leaves_one_whole_model(tmp_path, monkeypa
 
 def test_two_encoders_share_one_cache(tiny_bert, tmp_path):
     texts, cpu = sample_corpus().texts, torch.device("cpu")
-    encoders = [load_encoder(tiny_bert, {"cache": tmp_path}, cpu, False) for _ in "ab"]
+    encoders = [load_encoder(tiny_bert, {"cache": tmp_path}, cpu) for _ in "ab"]
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(lambda encode: encode(texts), encoders))
-    expected = load_encoder(tiny_bert, {"cache": False}, cpu, False)(texts)
+    expected = load_encoder(tiny_bert, {"cache": False}, cpu)(texts)
     for vectors in (*found, encoders[0](texts)):
         np.testing.assert_allclose(vectors, expected, atol=1e-3)
 

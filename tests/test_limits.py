@@ -9,9 +9,10 @@ import torch
 from tg_textgraph import InputError, TextGraphClassifier, _memory
 from tg_textgraph.cli import main, train
 from tg_textgraph.taxonomy import Taxonomy
-from tg_textgraph.taxonomy.seeds import read_seeds
-from tg_textgraph.text import Corpus, formats, read_corpus, sample_corpus
-from tg_textgraph.text.sentences import Sentences
+from tg_textgraph.taxonomy.io.seeds import read_seeds
+from tg_textgraph.text import Corpus, read_corpus, sample_corpus
+from tg_textgraph.text.reading import formats
+from tg_textgraph.text.terms.sentences import Sentences
 
 LONGEST = "a" * 10_000_000
 

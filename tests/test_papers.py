@@ -56,6 +56,13 @@ def test_an_interrupted_experiment_repeats_no_run(tmp_path):
     assert [run["accuracy"] for run in records.read(path, model="a").values()] == [0, 0.1, 0.2]
 
 
+def test_a_run_by_other_code_is_repeated_and_the_later_one_is_read(tmp_path, monkeypatch):
+    for version, accuracy in [("old", 0.1), ("new", 0.2), ("new", 0.3)]:
+        monkeypatch.setattr(records, "code_version", lambda version=version: version)
+        records.run_seeds(tmp_path / "runs", {}, [0], lambda _, a=accuracy: {"accuracy": a})
+    assert records.read(tmp_path / "runs")[0]["accuracy"] == 0.2
+
+
 @pytest.mark.parametrize(("model", "topics"), [("text-gcn", 0), ("gated-gcn", 3)])
 def test_a_setting_is_what_the_preset_trains(arguments, model, topics):
     found = Setting("mr", model, topics=topics).run(arguments, seed=2)

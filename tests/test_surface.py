@@ -6,6 +6,8 @@ A released line of surface.txt may gain optional arguments, and never goes. Afte
 
 import argparse
 import inspect
+import json
+import pkgutil
 import re
 from importlib import import_module
 from pathlib import Path
@@ -54,6 +56,16 @@ def test_the_reference_lists_every_exported_name():
 
 def test_no_name_argument_default_or_flag_changed_unnoticed():
     assert list(surface()) == Path(__file__).with_name("surface.txt").read_text().splitlines()
+
+
+def test_every_argument_of_the_first_release_is_still_taken(shared):
+    released = json.loads((shared.parent / "released/2a1ff17/expected.json").read_text())
+    for name, before in released["surface"].items():
+        if before:
+            now = inspect.signature(pkgutil.resolve_name(name)).parameters
+            positional = [argument for argument, kind, _ in before if "POSITIONAL" in kind]
+            assert list(now)[: len(positional)] == positional, name
+            assert {argument for argument, *_ in before} <= set(now), name
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
-"""The package's exception, and the checks that raise it."""
+"""The package's exception, the checks that raise it, and the wording of messages."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterable
+from dataclasses import fields
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -18,6 +21,34 @@ def listing(values: Iterable[object], limit: int = 8) -> str:
     quoted = [text if len(text := repr(value)) <= 60 else f"{text[:57]}..." for value in values]
     rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
+
+
+def option(name: str, value: object = None) -> str:
+    """An option for a message, as a Python argument and as a flag: ``top_k=5 (--top-k 5)``."""
+    flag = name.replace("_", "-")
+    if value is None or value is False:
+        return f"{name} (--{flag})" if value is None else f"{name}=False (--no-{flag})"
+    return f"{name}={value} (--{flag} {value})"
+
+
+def warn_of_wordless(wordless: int, documents: int) -> None:
+    if wordless:
+        warnings.warn(
+            f"{wordless} of {documents} documents have no usable word: they are empty, or hold "
+            "only stop words and words outside the vocabulary. They keep their rows.",
+            stacklevel=3,
+        )
+
+
+def check_options(model: str, options: Iterable[str], *owners: Any, more: Any = ()) -> None:
+    """Refuse options that are no field of the ``owners``, so that none is ignored."""
+    known = {*more, *(field.name for owner in owners for field in fields(owner))}
+    known -= {"model", "seed", "topics"}
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(
+            f"The model {model} takes no option {listing(unknown)} here. Choose another model, or "
+            f"among these: {', '.join(sorted(known))}."
+        )
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -1,26 +1,17 @@
 """Rewrites the tables and figures of docs/papers.md from recorded runs."""
 
 import argparse
-import re
 from pathlib import Path
 
 from benchmarks.papers.results import Results
 from benchmarks.papers.tables import TABLES
+from benchmarks.publish import RECORDED, ROOT, fill_tables
 
-ROOT = Path(__file__).parents[2]
-PAGE, RECORDED = ROOT / "docs/papers.md", ROOT / "benchmarks/results"
-_GENERATED = re.compile(r"<!-- table: (\S+) -->\n(?:\n(?:\|.*\n)+)?")
+PAGE = ROOT / "docs/papers.md"
 
 
 def with_tables(page: str, results: Results) -> str:
-    """The page, with a fresh table after each ``<!-- table: NAME -->``."""
-
-    def table(marker: re.Match[str]) -> str:
-        header, *rows = TABLES[marker[1]](results)
-        lines = (f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-        return f"<!-- table: {marker[1]} -->\n\n{''.join(lines)}"
-
-    return _GENERATED.sub(table, page)
+    return fill_tables(page, TABLES, results)
 
 
 def main() -> None:

@@ -20,7 +20,9 @@ def test_a_loaded_classifier_is_the_saved_one(fitted, test, tmp_path, device):
     np.testing.assert_allclose(
         loaded.predict_proba(test[0]), fitted.predict_proba(test[0]), atol=tolerance
     )
-    assert str(loaded.explain(test[0][0])) == str(fitted.explain(test[0][0])) or tolerance > 1e-9
+    found, expected = (dict(model.explain(test[0][0]).words) for model in (loaded, fitted))
+    assert len(expected) > 2
+    assert found == pytest.approx(expected, abs=tolerance)
     assert loaded.top_words() == fitted.top_words()
     assert (loaded.history_, loaded.summary_) == (fitted.history_, fitted.summary_)
     assert loaded.set_params(device="cpu").get_params() == fitted.get_params()
@@ -31,6 +33,13 @@ def test_version_1_bundles_still_open_and_predict_alike(name):
     expected = json.loads((FIXTURES / "expected.json").read_text())
     found = TextGraphClassifier.load(FIXTURES / name).predict_proba(expected["texts"])
     np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["default", "several-labels", "text-gcn", "gated-gcn", "filed"])
+def test_the_first_releases_models_open(shared, name):
+    classifier = TextGraphClassifier.load(shared.parent / "released/2a1ff17" / name)
+    word = classifier.top_words(1)[classifier.classes_[-1]][0]
+    assert classifier.predict_proba([word]).argmax() == len(classifier.classes_) - 1
 
 
 def test_options_and_label_types_survive(tmp_path):

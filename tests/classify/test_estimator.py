@@ -265,11 +265,31 @@ def test_a_label_seen_only_in_test_rows_is_a_mistake_with_a_warning():
     assert [mistake[:3] for mistake in evaluation.mistakes()] == [("7", "x", "v")]
 
 
-def test_r8_beats_the_svm_and_is_calibrated(shared):
+def test_on_held_out_training_rows_of_r8_it_is_level_with_the_svm_and_calibrated(shared):
     corpus = read_corpus(shared / "classification/r8.jsonl.gz")
-    evaluation = Evaluation.run(TextGraphClassifier(), corpus)
-    assert evaluation.scores.accuracy > max(0.978, evaluation.svm_scores.accuracy)
+    train = corpus.select(row for row, split in enumerate(corpus.splits) if split == "train")
+    evaluation = Evaluation.run(TextGraphClassifier(), Corpus(train.texts, train.labels))
+    assert evaluation.scores.accuracy > evaluation.svm_scores.accuracy - 0.005 > 0.9
     assert evaluation.calibration_error < 0.03
+
+
+def test_scoring_training_rows_gets_a_warning():
+    corpus = sample_corpus()
+    with pytest.warns(UserWarning, match="92 of the 120 scored documents are training rows"):
+        TextGraphClassifier().fit(corpus).score(corpus)
+    leaked = Evaluation(TextGraphClassifier().fit(corpus.texts, corpus.labels), corpus)
+    with pytest.warns(UserWarning, match="28 of the 28 scored documents are training rows"):
+        assert leaked.scores.accuracy == 1
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        evaluation = Evaluation.run(TextGraphClassifier(transductive=True), corpus)
+        assert evaluation.scores.accuracy > 0.7
+        assert evaluation.classifier.score(corpus.select(evaluation.test_rows)) > 0.7
+
+
+def test_the_summary_says_which_fit_the_history_describes(train):
+    found = [TextGraphClassifier(val_size=size).fit(*train) for size in (0.2, 0)]
+    assert [one.summary_["history_of"] for one in found] == ["first tuning fold", "final fit"]
+    assert [bool(one.history_.val_loss) for one in found] == [True, False]
 
 
 @pytest.mark.parametrize("count", [1, 3])

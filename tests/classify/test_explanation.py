@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,8 @@ def test_contributions_add_up_to_the_score(fitted, test):
         why = fitted.explain(text, "food")
         parts = sum(value for _, value in [*why.words, *why.topics]) + why.encoder
         bases.append(why.score - parts)
-        assert why.base == pytest.approx(bases[-1], abs=1e-6)
+        scores = fitted.outputs([text]).scores[0]
+        assert why.score == pytest.approx(scores[fitted.classes_ == "food"][0] - scores.mean())
         assert "".join(part for part, _ in why.passages) == text
         assert sum(v for _, v in why.passages) == pytest.approx(sum(v for _, v in why.words))
     # Were any contribution wrong, the remainder would vary with the text.
@@ -45,7 +48,9 @@ def test_top_words_belong_to_their_class_and_embeddings_share_a_space(fitted, tr
     for label, words in fitted.top_words(2).items():
         own = " ".join(text.lower() for text, name in zip(*train, strict=True) if name == label)
         assert len(words) == 2
-        assert fitted.encoder or all(word in own for word in words)
+        # Beside a random encoder, the papers' models learn nothing of single words.
+        if not (fitted.encoder and fitted.model):
+            assert set(words) <= set(re.findall(r"\w+", own))
     found = [fitted.embeddings(kind) for kind in ("document", "word", "topic")]
     assert [len(names) for names, _ in found] == [len(vectors) for _, vectors in found]
     assert (len(found[2].names), len({vectors.shape[1] for _, vectors in found})) == (

@@ -8,15 +8,16 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify import baseline, solver
-from tg_textgraph.classify.architecture import Architecture
 from tg_textgraph.classify.calibration import Calibration, calibration_error
-from tg_textgraph.classify.pseudo_labels import confident, look_alike, match_shares
-from tg_textgraph.classify.tuning import climb, draw_folds
-from tg_textgraph.graph import WordGraph, word_graph
+from tg_textgraph.classify.evaluation import baseline
+from tg_textgraph.classify.gcn.architecture import Architecture
+from tg_textgraph.classify.gcn.frozen import FrozenGCN, WithHead
+from tg_textgraph.classify.linear import solver
+from tg_textgraph.classify.linear.pseudo_labels import confident, match_shares, same_distribution
+from tg_textgraph.classify.linear.tuning import coordinate_search, draw_folds
+from tg_textgraph.graph import WordGraph, counts
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.nn.frozen import FrozenGCN, WithHead
-from tg_textgraph.ops import _csr, product
+from tg_textgraph.ops import csr, product
 from tg_textgraph.text import Corpus
 
 
@@ -34,18 +35,18 @@ def test_the_solver_finds_liblinears_optimum_on_explicit_features(train, device,
     data, y = graph.attach(train[0]), np.unique(train[1], return_inverse=True)[1]
     members = torch.eye(4)[y].to(device)
     problem = solver.Problem(data, graph.sizes, 4, device)
-    gates = problem.gates(members)
-    variances = {f"convs.{kind}.weight": gate for kind, gate in gates.items()}
+    scales = problem.nb_scales(members)
+    variances = {f"convs.{kind}.weight": scale for kind, scale in scales.items()}
     variances |= {"weight": torch.tensor(0.5), "bias": torch.tensor(1.0)}
     scores = problem.solve(2 * members - 1, 2 * torch.ones_like(members), variances, lambda _: None)
     torch.testing.assert_close(problem.whole_model().cpu()(data), scores.cpu(), atol=1e-4, rtol=0)
 
     routes = {kind: dense(data, kind, "in", "document") for kind in ("word", "phrase")}
     routes["piece"] = dense(data, "word", "spells", "document") @ dense(data, "piece", "in", "word")
-    holders = (routes["word"] > 0).T.float() @ members.cpu()
-    torch.testing.assert_close(gates["word"].cpu(), solver.gate(holders, graph.sizes["word"]))
+    seen = (routes["word"] > 0).T.float() @ members.cpu()
+    torch.testing.assert_close(scales["word"].cpu(), solver.nb_scale(seen, graph.sizes["word"]))
     for column in range(4):
-        scaled = [x * gates[kind][:, column].sqrt().cpu() for kind, x in routes.items()]
+        scaled = [x * scales[kind][:, column].sqrt().cpu() for kind, x in routes.items()]
         x = torch.cat([*scaled, data["document"].x * 0.5**0.5], dim=1)
         expected = LinearSVC(C=2, tol=1e-8, max_iter=10**5).fit(x, y == column).decision_function(x)
         np.testing.assert_allclose(scores[:, column].cpu(), expected, atol=2e-3)
@@ -98,11 +99,15 @@ def test_folds_are_disjoint_and_spare_a_class_with_one_row():
     assert [np.sum(targets.y[fold] == 1) for fold in folds] == [4] * 5
 
 
-def test_climbing_reaches_the_nearest_step_to_the_best():
+def test_coordinate_search_reaches_the_nearest_step_to_the_best():
     def loss(settings):
         return 100 + 10 * np.log(settings["a"] / 12) ** 2 + 10 * np.log(settings["b"] / 0.3) ** 2
 
-    assert climb({"a": 1, "b": 1, "c": 1}, list("abc"), loss) == {"a": 16, "b": 0.25, "c": 1}
+    assert coordinate_search({"a": 1, "b": 1, "c": 1}, list("abc"), loss) == {
+        "a": 16,
+        "b": 0.25,
+        "c": 1,
+    }
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
@@ -126,7 +131,7 @@ def test_calibration_error_by_hand():
     assert error == (1 + 1) / 4
 
 
-def test_guesses_are_taken_within_each_class_and_at_the_given_shares():
+def test_pseudo_labels_are_taken_within_each_class_and_at_the_given_shares():
     scores = np.array([[9, 0], [8, 0], [0, 1], [0, 2]])
     assert confident(scores, 0.5).tolist() == [0, -1, -1, 1]
     matched = match_shares(np.random.default_rng(0).normal(size=(99, 2)), np.array([0.9, 0.1]))
@@ -139,19 +144,19 @@ def test_a_balanced_pick_from_a_skewed_pool_is_noticed():
     def draw(first, second):
         return np.eye(20)[[0] * first + [1] * second] + random.normal(0, 0.2, (first + second, 20))
 
-    assert look_alike(draw(18, 2), draw(900, 100), seed=0)
-    assert not look_alike(draw(10, 10), draw(900, 100), seed=0)
+    assert same_distribution(draw(18, 2), draw(900, 100), seed=0)
+    assert not same_distribution(draw(10, 10), draw(900, 100), seed=0)
 
 
 def test_prediction_in_scipy_equals_the_model(train, test):
-    learner = TextGraphClassifier(topics=3, device="cpu").fit(*train)._fitted.learner
-    found = learner.read(test[0], np.zeros((len(test[0]), 0))).scores
+    learner = TextGraphClassifier(topics=3, device="cpu").fit(*train).fitted.learner
+    found = learner.predict(test[0], np.zeros((len(test[0]), 0))).scores
     np.testing.assert_allclose(found, learner.model(learner.graph.attach(test[0])), atol=1e-12)
 
 
 def test_a_batch_is_solved_without_reading_a_value_back(train, monkeypatch):
     """On a GPU, each such read would make the host wait."""
-    monkeypatch.setattr(product, "_backend", lambda _: _csr)
+    monkeypatch.setattr(product, "_backend", lambda _: csr)
     graph, signs = WordGraph().fit(train[0]), torch.randn(92, 4).sign()
     problem = solver.Problem(graph.attach(train[0]), graph.sizes, 4, torch.device("cpu"))
     variances = {name: torch.tensor(1.0) for name, _ in problem.model.named_parameters()}
@@ -177,6 +182,6 @@ def test_a_fold_that_cannot_fit_in_memory_is_not_swapped_for_the_whole_graph(tra
         if len(tokens) < len(train[0]):
             raise InputError("It needs more memory.")
 
-    monkeypatch.setattr(word_graph, "check_build", refuse_all_but_the_first)
+    monkeypatch.setattr(counts, "check_build", refuse_all_but_the_first)
     with pytest.raises(InputError, match="more memory"):
         TextGraphClassifier().fit(*train)

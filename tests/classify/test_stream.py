@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,11 +11,11 @@ from hypothesis import strategies as st
 
 from benchmarks.synthetic import write_corpus
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify.bundle import read_bundle
-from tg_textgraph.classify.mini_batch import MiniBatchTraining
+from tg_textgraph.classify.linear.stream.training import MiniBatchTraining
+from tg_textgraph.classify.storage.bundle import read_bundle
 from tg_textgraph.graph import WordGraph
-from tg_textgraph.graph.chunked import fit_in_chunks
-from tg_textgraph.ops import team
+from tg_textgraph.graph.chunked import ChunkedCounts
+from tg_textgraph.ops import processes
 from tg_textgraph.text import Corpus, read_corpus, stream_corpus
 
 GRAPH = {"max_paired_words": 400, "top_k": 50}
@@ -62,7 +64,8 @@ def test_a_graph_counted_in_chunks_is_the_whole_graph(documents, size, options):
     documents = [*documents, ["ant", "bee", "ant", "bee"]]
     whole, chunked = WordGraph(**options).fit(documents), WordGraph(**options)
     starts = range(0, len(documents), size)
-    fit_in_chunks(chunked, lambda: (chunked.tokenize(documents[i : i + size]) for i in starts))
+    chunks = [chunked.tokenize(documents[i : i + size]) for i in starts]
+    chunked.fit(ChunkedCounts(lambda: chunks, chunked))
     np.testing.assert_equal(chunked.state_dict(), whole.state_dict())
 
 
@@ -118,6 +121,20 @@ def test_a_killed_run_resumes_to_the_same_model(path, streamed, held_out, tmp_pa
         fit(stream_corpus(path), checkpoint=tmp_path, epochs=2)
 
 
+def test_a_version_1_checkpoint_resumes(tmp_path):
+    """The fixture is of a run that was stopped after two of its four batches."""
+    folder = shutil.copytree(Path(__file__).with_name("checkpoint-v1"), tmp_path / "checkpoint")
+    corpus = Corpus(["red apple", "fast car", "green apple", "old car"] * 10, list("fv") * 20)
+    assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 2
+    resumed, unbroken = (
+        TextGraphClassifier().fit_stream([corpus], batch_size=20, epochs=2, checkpoint=checkpoint)
+        for checkpoint in (folder, None)
+    )
+    np.testing.assert_allclose(
+        resumed.predict_proba(corpus), unbroken.predict_proba(corpus), atol=1e-3
+    )
+
+
 def test_an_empty_batch_moves_nothing(path, streamed, held_out, monkeypatch):
     """Among several processes, one may have no row left."""
     step = MiniBatchTraining._step
@@ -164,16 +181,16 @@ def test_bad_input_names_its_cause(corpora, options, message):
 
 
 def test_a_group_without_a_backend_for_the_cpu_is_refused(path, monkeypatch):
-    monkeypatch.setattr(team, "is_distributed", lambda: True)
+    monkeypatch.setattr(processes, "is_distributed", lambda: True)
     monkeypatch.setattr("torch.distributed.get_backend_config", lambda: "cuda:nccl")
     with pytest.raises(InputError, match="cpu:gloo,cuda:nccl"):
         fit(stream_corpus(path))
 
 
-@pytest.mark.parametrize(("processes", "device"), [("2", "cuda"), ("1", "cuda:0")])
-def test_processes_cannot_share_a_gpu(monkeypatch, processes, device):
+@pytest.mark.parametrize(("count", "device"), [("2", "cuda"), ("1", "cuda:0")])
+def test_processes_cannot_share_a_gpu(monkeypatch, count, device):
     monkeypatch.setenv("TORCHELASTIC_RUN_ID", "run")
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", processes)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", count)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
-    with pytest.raises(InputError, match="a GPU of its own"), team.joined(device):
+    with pytest.raises(InputError, match="a GPU of its own"), processes.joined(device):
         pass

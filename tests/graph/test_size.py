@@ -27,7 +27,7 @@ def free(monkeypatch):
 def test_the_estimate_is_near_the_real_number_of_edges(corpus, window):
     builder = TextGraphBuilder(window=window)
     edges = graph_counts(builder.build(corpus))["word_word_edges"]
-    tokens = builder._tokenize(corpus).restrict(builder.nodes_.words)
+    tokens = builder.tokenize(corpus).restrict(builder.nodes_.words)
     assert 0.5 < size.expected_word_edges(tokens, window) / edges < 2
 
 

@@ -9,7 +9,8 @@ from torch_geometric.transforms import AddSelfLoops
 from tests import reference
 from tg_textgraph import InputError
 from tg_textgraph.datasets import TextGraphDataset
-from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData, graph_counts, lda_fit
+from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData, graph_counts
+from tg_textgraph.graph.topics import lda as lda_fit
 from tg_textgraph.text import sample_corpus
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.factorise import factorise
-from tg_textgraph.graph.terms import keys_of_pieces, piece_keys, pieces_of
+from tg_textgraph.graph.ngrams import char_ngrams, hash_ngrams, hash_word_ngrams
 
 WORDS = st.sampled_from(["apple", "apples", "grapple", "car", "cart", "x"])
 DOCUMENTS = st.lists(st.lists(WORDS, max_size=8), min_size=1, max_size=6)
@@ -74,10 +74,10 @@ def test_factors_span_the_leading_eigenvectors():
 
 @given(st.lists(st.text(st.characters(), max_size=30), max_size=5))
 def test_pieces_in_bulk_are_the_pieces_of_each_word(words):
-    pairs = [(row, piece) for row, word in enumerate(words) for piece in pieces_of(word)]
-    owners, keys = piece_keys(words)
+    pairs = [(row, piece) for row, word in enumerate(words) for piece in char_ngrams(word)]
+    owners, keys = hash_word_ngrams(words)
     assert owners.tolist() == [row for row, _ in pairs]
-    assert keys.tolist() == keys_of_pieces([piece for _, piece in pairs]).tolist()
+    assert keys.tolist() == hash_ngrams([piece for _, piece in pairs]).tolist()
     assert len(set(keys)) == len({piece for _, piece in pairs})
 
 

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from tests import reference
 from tg_textgraph import InputError, _kernels
 from tg_textgraph.nn import GatedGCN
-from tg_textgraph.ops import _cpu, _csr, memo, neighbour_sum, product
+from tg_textgraph.ops import cpu, csr, memo, neighbour_sum, product
 from tg_textgraph.ops.dropout import dropout
 
 GCN = {"normalize": True, "add_self_loops": True}
 
 
-@pytest.fixture(params=[_cpu, _csr], ids=["kernel", "csr"])
+@pytest.fixture(params=[cpu, csr], ids=["kernel", "csr"])
 def backend(request, monkeypatch):
     """Runs the GPU's code path on the CPU as well."""
     monkeypatch.setattr(product, "_backend", lambda _: request.param)
@@ -39,7 +39,7 @@ def test_both_backends_equal_a_dense_product(sources, targets, edges, width, see
     (columns, rows), weights = edge_index, _ = random_edges(sources, targets, edges, seed)
     x = torch.randn(sources, width, generator=torch.Generator().manual_seed(seed))
     expected = reference.dense(edge_index, weights, (targets, sources)) @ x
-    for module in (_cpu, _csr):
+    for module in (cpu, csr):
         pattern = module.Pattern(rows, columns, (targets, sources))
         actual = pattern.multiply(pattern.arrange(weights), None, x)
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)
@@ -48,7 +48,7 @@ def test_both_backends_equal_a_dense_product(sources, targets, edges, width, see
 def test_many_tiles_give_the_same_bits_on_any_number_of_threads(threads):
     edge_index, weights = random_edges(3000, 3000, 200_000)
     x, weights = torch.randn(3000, 200, requires_grad=True), weights.requires_grad_()
-    assert len(_cpu.Pattern(*edge_index, (3000, 3000)).offsets) > 1
+    assert len(cpu.Pattern(*edge_index, (3000, 3000)).offsets) > 1
     outputs = []
     for count in (1, 3):
         threads(count)
@@ -94,7 +94,7 @@ def test_threads_cover_every_range_and_pass_errors_on(threads, monkeypatch, open
 
 def test_a_training_step_never_reads_a_value_back(sample, monkeypatch):
     """On a GPU, each of these operators would make the host wait."""
-    monkeypatch.setattr(product, "_backend", lambda _: _csr)
+    monkeypatch.setattr(product, "_backend", lambda _: csr)
     data, model = sample[0], GatedGCN(sample[0].num_nodes, 8, 4)
     model(data.x, data.edge_index, data.edge_weight).sum().backward()
     with torch.profiler.profile() as profile:
@@ -156,8 +156,8 @@ def test_misshapen_edges_are_refused():
 
 
 def test_a_graph_is_sorted_once_per_direction(monkeypatch):
-    sorts, sort = [], _cpu._sort_into_tiles
-    monkeypatch.setattr(_cpu, "_sort_into_tiles", lambda *args: sorts.append(1) or sort(*args))
+    sorts, sort = [], cpu._sort_into_tiles
+    monkeypatch.setattr(cpu, "_sort_into_tiles", lambda *args: sorts.append(1) or sort(*args))
     edge_index, weights = reference.lopsided_graph()
     for _ in range(3):
         x = torch.ones(6, 2, requires_grad=True)

@@ -6,7 +6,7 @@ import pytest
 from tests import toy
 from tg_textgraph import InputError
 from tg_textgraph.cli import main
-from tg_textgraph.nn.encoder import SpanEncoder
+from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.taxonomy import CoRel, Taxonomy
 
 pytest.importorskip("nltk")

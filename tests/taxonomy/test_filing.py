@@ -28,7 +28,8 @@ def labels(filing):
 def test_class_names_alone_file_a_corpus(device):
     filing = assign(TEXTS, list(toy.KINDS), encoder=None, device=str(device))
     assert labels(filing) == KINDS
-    assert set(filing.terms(0, 3)) <= {"animal", *toy.KINDS["animal"], *toy.PLACES["animal"]}
+    related = {"animal", *toy.KINDS["animal"], *toy.PLACES["animal"]}
+    assert len(related & set(filing.terms(0, 3))) == 3
     assert filing.classifier.predict(["a goat in the barn"]).tolist() == ["animal"]
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tg_textgraph import InputError
-from tg_textgraph.taxonomy.seeds import read_seeds
+from tg_textgraph.taxonomy.io.seeds import read_seeds
 
 NESTED = {"heart disease": ["angina", {"arrhythmia": ["flutter"]}], "cancer": None}
 EDGES = {

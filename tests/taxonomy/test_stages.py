@@ -5,15 +5,15 @@ import torch.nn.functional as F
 
 from tests import toy
 from tg_textgraph import InputError
-from tg_textgraph.classify.vectors import VectorCache
+from tg_textgraph.encoders.cache import VectorCache
+from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.nn import RelationClassifier, Statement
-from tg_textgraph.nn.encoder import SpanEncoder
 from tg_textgraph.taxonomy import concepts
-from tg_textgraph.taxonomy.coclustering import subtopic_groups
 from tg_textgraph.taxonomy.draft import Draft
-from tg_textgraph.taxonomy.patterns import Patterns
-from tg_textgraph.taxonomy.relations import SentenceVotes
-from tg_textgraph.taxonomy.seeds import read_seeds
+from tg_textgraph.taxonomy.io.seeds import read_seeds
+from tg_textgraph.taxonomy.paper.coclustering import subtopic_groups
+from tg_textgraph.taxonomy.paper.votes import SentenceVotes
+from tg_textgraph.taxonomy.ranked.patterns import Patterns
 from tg_textgraph.text import TermIndex
 
 pytest.importorskip("nltk")
@@ -41,7 +41,7 @@ def test_each_kernel_step_is_the_gradient_of_its_loss(label):
 
 def test_concept_learning_finds_the_topics_and_repeats_from_its_seed(index):
     topics = [index.find(kind) for kind in toy.KINDS]
-    space, again, other = (concepts.ConceptSpace(index, topics, seed) for seed in (0, 0, 1))
+    space, again, other = (concepts.ConceptSpace(index, topics, seed).fit() for seed in (0, 0, 1))
     assert np.array_equal(space.terms, again.terms)
     assert not np.array_equal(space.terms, other.terms)
     for number, (kind, members) in enumerate(toy.KINDS.items()):
@@ -71,7 +71,7 @@ def test_lists_hearst_patterns_and_compounds():
 def test_a_vote_is_the_share_of_statements_confident_in_both_orders(index, tiny_bert):
     classifier = RelationClassifier(tiny_bert)
     torch.nn.init.normal_(classifier.head.weight, std=0.25)
-    votes = SentenceVotes(classifier, Draft(index, read_seeds(toy.SEEDS), [], []), None, False)
+    votes = SentenceVotes(classifier, Draft(index, read_seeds(toy.SEEDS), [], []), None)
     pairs = [(index.find(a), index.find(b)) for a in toy.KINDS for b in toy.KINDS["fruit"]]
     expected, doubtful = np.zeros((len(pairs), 3)), 0
     for row, pair in enumerate(pairs):

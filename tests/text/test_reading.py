@@ -180,3 +180,10 @@ def test_data_that_spells_column_names_is_not_the_header(read):
 
 def test_a_record_with_an_empty_text_keeps_its_place(read):
     assert read('{"text": "a"}\n{"text": ""}\n{"text": "c"}', "a.jsonl").texts == ["a", "", "c"]
+
+
+def test_a_json_key_may_appear_late_unless_it_changes_a_column(read):
+    early = '{"content": "a"}\n' * 5000
+    assert read(early + '{"content": "b", "Label": "x"}', "a.jsonl").labels[-2:] == [None, "x"]
+    with pytest.raises(InputError, match=r"'text' first appears .* text_column \(--text-column"):
+        read(early + '{"text": "b"}', "a.jsonl")

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from tests import toy
 from tg_textgraph.text import TermIndex
-from tg_textgraph.text.abbreviations import long_form_length
-from tg_textgraph.text.sentences import Sentences
+from tg_textgraph.text.terms.abbreviations import long_form_length
+from tg_textgraph.text.terms.sentences import Sentences
 
 pytest.importorskip("nltk")
 

@@ -1,9 +1,10 @@
 """Training, scoring and explaining models on text graphs."""
 
-from tg_textgraph.classify.evaluation import Evaluation
+from tg_textgraph.classify.evaluation.held_out import Evaluation
+from tg_textgraph.classify.evaluation.scores import Scores
 from tg_textgraph.classify.explanation import Embeddings, Explanation
-from tg_textgraph.classify.scores import Scores
-from tg_textgraph.classify.training import History, Schedule, train
+from tg_textgraph.classify.gcn.training import Schedule, train
+from tg_textgraph.classify.history import History
 
 __all__ = [
     "Embeddings",

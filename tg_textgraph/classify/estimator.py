@@ -1,7 +1,8 @@
 """The scikit-learn estimator."""
 
-import tempfile
+import hashlib
 import time
+import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Self
@@ -11,44 +12,41 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed, check_share
+from tg_textgraph._errors import (
+    InputError,
+    check_choice,
+    check_integer,
+    check_seed,
+    check_share,
+    warn_of_wordless,
+)
 from tg_textgraph._files import StrPath
-from tg_textgraph.classify import parameters
-from tg_textgraph.classify.bundle import read_bundle, write_bundle
-from tg_textgraph.classify.encoding import DocumentEncoder, load_encoder
+from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
 from tg_textgraph.classify.fitted import Examples, Features, Fitted
-from tg_textgraph.classify.gcn_learner import GCNLearner
-from tg_textgraph.classify.labels import (
-    LISTS,
-    SINGLE,
-    Labels,
-    check_sample_weight,
-    read_indicators,
-    read_labels,
-    row_weights,
-    training_rows,
-)
-from tg_textgraph.classify.learner import Learner, Lesson, Outcome, check_options
-from tg_textgraph.classify.mini_batch import STREAM_GRAPH, StreamOptions
-from tg_textgraph.classify.shard import Shard
-from tg_textgraph.classify.skip_learner import SkipLearner
-from tg_textgraph.classify.training import History
-from tg_textgraph.graph.builder import warn_of_wordless
+from tg_textgraph.classify.history import History
+from tg_textgraph.classify.labels import LISTS, SINGLE, Labels, read_indicators, read_labels
+from tg_textgraph.classify.learner import FitResult, Learner, LearnerOptions, Outputs, TrainingSet
+from tg_textgraph.classify.models import MODELS
+from tg_textgraph.classify.storage import parameters
+from tg_textgraph.classify.storage.bundle import read_bundle, write_bundle
+from tg_textgraph.classify.weights import check_sample_weight, row_weights, training_rows
+from tg_textgraph.encoders.documents import DocumentEncoder, load_encoder
 from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.ops import team
+from tg_textgraph.ops import processes
 from tg_textgraph.ops.device import choose_device
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 
 Texts = Corpus | Iterable[Document]
 
-MODELS = ("skip-gcn", "text-gcn", "gated-gcn")
-
 
 @dataclass(eq=False, repr=False)
 class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     """Learns a graph from raw texts, and labels new texts by attaching them to it.
+
+    The default model is linear, of the NBSVM and SGC family. It reads word, phrase and character
+    n-gram nodes, and a low-rank form of the PMI graph of words.
 
     Args:
         model: ``"skip-gcn"``, or the papers' ``"text-gcn"`` or ``"gated-gcn"``. By default the
@@ -77,11 +75,18 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes:
         classes_: The labels, in the order of ``predict_proba``'s columns.
-        history_: The learning curves.
+        history_: The learning curves. ``summary_["history_of"]`` says of which fit: the
+            ``"final fit"`` or, where the default model was tuned, the ``"first tuning fold"``.
         summary_: The model's name, counts of the graph and of the rows, the settings that
             validation chose, each topic's words, the device, and the seconds taken.
         label_distributions_: If transductive, the probabilities for the documents of ``fit``.
         transduction_: If transductive, their predicted labels.
+
+    Example:
+        >>> texts = ["red apple", "green apple", "fast car", "old car"]
+        >>> classifier = TextGraphClassifier().fit(texts, ["fruit", "fruit", "vehicle", "vehicle"])
+        >>> classifier.predict(["an apple a day"]).tolist()
+        ['fruit']
     """
 
     model: str | None = None
@@ -112,27 +117,30 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             unlabelled: More texts to learn from. They come after those of ``X``.
             sample_weight: One number per document of ``X``. At 0, its label is not used.
         """
-        started = time.perf_counter()
-        learner, transductive = self._learner(), self._is_transductive()
+        usable = self.learn(X, y, unlabelled, sample_weight)
+        warn_of_wordless(int((~usable).sum()), len(usable))
+        return self
+
+    def learn(self, X: Texts, y: Any, unlabelled: Texts | None, sample_weight: Any) -> np.ndarray:
+        """The work of :meth:`fit`. In place of a warning, it returns which texts were usable."""
+        started, learner = time.perf_counter(), self._learner()
+        transductive = learner.options.transductive
         corpus, labels = read_labels(X, y, self.hierarchy)
         corpus, weights = training_rows(corpus, unlabelled, sample_weight, transductive)
         # A hierarchy's inner labels need no rows of their own.
         targets = Targets.from_corpus(corpus, 0, 0, self.seed, labels.classes, not labels.parents)
         weights = row_weights(targets, self.class_weight, weights)
-        features, vectors = Features.fit(self._encoder(), corpus.texts)
-        outcome = learner.fit(Lesson(corpus.texts, vectors, targets, weights))
+        with showing_progress(self.progress):
+            features, vectors = Features.fit(self._encoder(), corpus.texts)
+            result = learner.fit(TrainingSet(corpus.texts, corpus.ids, vectors, targets, weights))
 
-        reading = features.heard(corpus.texts, outcome.reading)
-        warn_of_wordless(int((~reading.usable).sum()), len(corpus))
-        labels, rows = replace(labels, classes=targets.classes), np.arange(len(corpus))
-        examples = Examples.of(corpus.ids, targets, rows, reading)
-        priors, labelled = labels.priors(targets, rows), targets.splits != ""
-        fitted = Fitted(learner, features, outcome.calibration, labels, priors, examples)
-        self._adopt(fitted, outcome.history, self._summary(learner, outcome, labelled, started))
+        self._finish(learner, features, replace(labels, classes=targets.classes), result, started)
+        self._trained = {_digest(corpus.texts[i]) for i in np.flatnonzero(targets.splits != "")}
+        outputs = features.mark_usable(corpus.texts, result.documents.outputs)
         if transductive:
-            self.label_distributions_ = fitted.probabilities(reading)
-            self.transduction_ = labels.predictions(self.label_distributions_)
-        return self
+            self.label_distributions_ = self.fitted.probabilities(outputs)
+            self.transduction_ = self.fitted.labels.predictions(self.label_distributions_)
+        return outputs.usable
 
     def fit_stream(self, corpora: Iterable[Corpus], **options: Any) -> Self:
         """Train the default model in mini-batches, on more documents than memory holds.
@@ -146,102 +154,94 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
                 125,000 rows); ``checkpoint``, a folder to resume from and to write to every
                 ``checkpoint_seconds`` (60).
         """
-        started = time.perf_counter()
         extras = ("preset", "topics", "encoder", "encoder_options", "transductive", "hierarchy")
-        if self._model_name() != "skip-gcn" or any(getattr(self, name) for name in extras):
+        if any(getattr(self, name) for name in extras):
             raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
-        learner = self._learner(STREAM_GRAPH)
-        assert isinstance(learner, SkipLearner)
-        team.check_backend()
-        check_options("skip-gcn", options, StreamOptions)
-        plan = StreamOptions(**options)
-        with tempfile.TemporaryFile() as scratch:
-            shard = Shard.read(corpora, learner.tokenize, scratch)
-            weights = row_weights(shard.labels, self.class_weight, 1, np.bincount(shard.codes))
-            outcome = learner.fit_shard(shard, weights, plan)
-
-        labels = Labels(shard.labels.classes, LISTS if shard.labels.multi_label else SINGLE)
-        named = shard.codes[shard.rows[: len(shard.ids)]]
-        examples = Examples.of(shard.ids, shard.labels, named, outcome.reading)
-        priors = labels.priors(shard.labels, shard.codes)
-        labelled = (shard.labels.splits != "")[shard.codes]
-        fitted = Fitted(
-            learner, Features(None, np.zeros(0)), outcome.calibration, labels, priors, examples
-        )
-        self._adopt(fitted, outcome.history, self._summary(learner, outcome, labelled, started))
+        started, learner = time.perf_counter(), self._learner()
+        with showing_progress(self.progress and processes.rank() == 0):
+            result = learner.fit_stream(corpora, self.class_weight, **options)
+        targets = result.documents.targets
+        labels = Labels(targets.classes, LISTS if targets.multi_label else SINGLE)
+        self._finish(learner, Features(None, np.zeros(0)), labels, result, started)
         return self
 
     def predict(self, X: Texts) -> Any:
         """A label per document; for several labels, lists or a matrix, as ``fit`` was given."""
-        return self._fitted.labels.predictions(self.predict_proba(X))
+        return self.fitted.labels.predictions(self.predict_proba(X))
 
     def predict_proba(self, X: Texts) -> np.ndarray:
         """``[documents, classes]``. A document with no usable word gets the classes' shares."""
-        reading = self._fitted.read(as_corpus(X).texts)
-        warn_of_wordless(int((~reading.usable).sum()), len(reading.usable))
-        return self._fitted.probabilities(reading)
+        outputs = self.outputs(X)
+        warn_of_wordless(int((~outputs.usable).sum()), len(outputs.usable))
+        return self.fitted.probabilities(outputs)
 
     def decide(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """Each row's label, or list of labels, and the probability that it is right."""
-        return self._fitted.labels.choose(probabilities)
+        return self.fitted.labels.choose(probabilities)
 
     def predict_stream(self, corpora: Iterable[Corpus]) -> Iterator[tuple[str, Any, float]]:
         """``(id, label, confidence)`` for each document, holding one corpus at a time."""
         wordless = documents = 0
         for corpus in corpora:
-            reading = self._fitted.read(corpus.texts)
-            wordless, documents = wordless + int((~reading.usable).sum()), documents + len(corpus)
-            labels, confidences = self.decide(self._fitted.probabilities(reading))
+            outputs = self.outputs(corpus)
+            wordless, documents = wordless + int((~outputs.usable).sum()), documents + len(corpus)
+            labels, confidences = self.decide(self.fitted.probabilities(outputs))
             yield from zip(corpus.ids, labels, confidences.tolist(), strict=True)
         warn_of_wordless(wordless, documents)
 
     def score(self, X: Texts, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of the labelled documents whose label, or whole set of labels, is right."""
-        corpus = as_corpus(X, read_indicators(y, self._fitted.labels.classes)[0])
+        """The share of the labelled documents whose label, or whole set of labels, is right.
+
+        Every labelled row is scored, whatever its split. A ``Corpus`` that holds training rows
+        gets a warning: :class:`~tg_textgraph.classify.Evaluation` scores its test rows alone.
+        """
+        corpus = as_corpus(X, read_indicators(y, self.fitted.labels.classes)[0])
         weights = check_sample_weight(sample_weight, len(corpus))
         weights = weights * [label is not None for label in corpus.labels]
         if not weights.any():
             raise InputError("No document has a label to score.")
+        if isinstance(X, Corpus):
+            self.warn_of_training_rows(corpus.select(np.flatnonzero(weights)))
         predicted = Corpus(corpus.texts, [row[1] for row in self.predict_stream([corpus])]).labels
         right = [mine == true for mine, true in zip(predicted, corpus.labels, strict=True)]
         return float(np.average(right, weights=weights))
 
     def explain(self, text: Document, label: Any = None, neighbours: int = 5) -> Explanation:
-        """What speaks for and against one document's likeliest label, or another."""
-        check_choice("label", label, [*self._fitted.labels.classes, None])
+        """What raises and lowers the score of one document's likeliest label, or another."""
+        check_choice("label", label, [*self.fitted.labels.classes, None])
         check_integer("neighbours", neighbours, 0)
-        return self._fitted.explain(Corpus([text]).texts[0], label, neighbours)
+        return self.fitted.explain(Corpus([text]).texts[0], label, neighbours)
 
     def top_words(self, count: int = 10) -> dict[Hashable, list[str]]:
-        """By label, the words that speak for it most."""
+        """By label, the words that raise its score most."""
         check_integer("count", count, 1)
-        words, reading = self._fitted.learner.read_words()
+        words, outputs = self.fitted.learner.word_outputs()
         return {
             label: [words[i] for i in np.argsort(-scores, kind="stable")[:count] if scores[i] > 0]
-            for label, scores in zip(self._fitted.labels.classes, reading.scores.T, strict=True)
+            for label, scores in zip(self.fitted.labels.classes, outputs.scores.T, strict=True)
         }
 
     def embed(self, X: Texts) -> np.ndarray:
         """One vector per document, in the space of :meth:`embeddings`."""
-        return self._fitted.read(as_corpus(X).texts).embeddings
+        return self.outputs(X).embeddings
 
     def embeddings(self, kind: str) -> Embeddings:
         """The names and vectors of each labelled ``"document"``, ``"word"`` or ``"topic"``."""
         check_choice("kind", kind, NODE_TYPES)
-        learner, examples = self._fitted.learner, self._fitted.examples
+        learner, examples = self.fitted.learner, self.fitted.examples
         if kind == "document":
             return Embeddings(list(examples.ids), examples.embeddings.copy())
         if kind == "topic":
-            return Embeddings(topic_names(learner), learner.embed_topics())
-        words, reading = learner.read_words()
-        return Embeddings(list(words), reading.embeddings)
+            return Embeddings(topic_names(learner), learner.topic_embeddings())
+        words, outputs = learner.word_outputs()
+        return Embeddings(list(words), outputs.embeddings)
 
     def save(self, folder: StrPath) -> None:
         """Write a bundle of JSON and safetensors. It holds words and ids, but no text or code."""
-        parameters.check_labels(self._fitted.labels.classes)
+        parameters.check_labels(self.fitted.labels.classes)
         described = {"summary": self.summary_, "history": asdict(self.history_)}
         stored = {"parameters": self._fit_parameters}
-        write_bundle(folder, stored | described | self._fitted.state_dict())
+        write_bundle(folder, stored | described | self.fitted.state_dict())
 
     @classmethod
     def load(cls, folder: StrPath, *, device: Any = "auto", **replacements: Any) -> Self:
@@ -281,55 +281,68 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
+    def outputs(self, X: Texts) -> Outputs:
+        with showing_progress(self.progress):
+            return self.fitted.predict(as_corpus(X).texts)
+
+    def warn_of_training_rows(self, scored: Corpus) -> None:
+        """If test rows are scored together with training rows, or most rows were trained on."""
+        trained = sum(_digest(text) in self._trained for text in scored.texts)
+        if "test" in scored.splits and (marked := len(scored) - scored.splits.count("test")):
+            trained = marked
+        elif 2 * trained <= len(scored):
+            return
+        warnings.warn(
+            f"{trained:,} of the {len(scored):,} scored documents are training rows, so the score "
+            "is too high. Use Evaluation.run(classifier, corpus), which holds the test rows out.",
+            stacklevel=3,
+        )
+
     @property
-    def _fitted(self) -> Fitted:
+    def fitted(self) -> Fitted:
         check_is_fitted(self, "classes_")
         return self._state
 
     def _adopt(self, fitted: Fitted, history: History, summary: dict[str, Any]) -> None:
         self._state, self._fit_parameters = fitted, parameters.to_json(self.get_params())
         self.classes_, self.history_, self.summary_ = fitted.labels.array(), history, summary
+        self._trained = set()
         for name in ("label_distributions_", "transduction_"):
             self.__dict__.pop(name, None)
 
-    def _model_name(self) -> str:
-        return self.model or ("text-gcn" if self.preset else "skip-gcn")
-
-    def _is_transductive(self) -> bool:
-        return bool(self.preset if self.transductive is None else self.transductive)
-
-    def _learner(self, graph_defaults: Mapping[str, Any] | None = None) -> Learner:
-        check_choice("model", self._model_name(), MODELS)
+    def _learner(self) -> Learner:
+        model = self.model or ("text-gcn" if self.preset else "skip-gcn")
+        check_choice("model", model, MODELS)
         check_seed(self.seed)
         check_share("val_size", self.val_size or 0)
-        options = {**(graph_defaults or {}), **(self.graph_options or {})}, self.model_options or {}
-        common = {name: getattr(self, name) for name in ("topics", "val_size", "seed", "progress")}
-        common["device"] = choose_device(self.device)
-        common["transductive"] = self._is_transductive()
-        if self._model_name() != "skip-gcn":
-            return GCNLearner(self._model_name(), *options, preset=self.preset, **common)
-        if self.preset:
-            raise InputError("A preset is for the papers' models: text-gcn and gated-gcn.")
-        return SkipLearner(*options, **common)
+        transductive = bool(self.preset if self.transductive is None else self.transductive)
+        kind = model, self.preset, transductive, self.val_size, self.topics, self.seed
+        options = self.graph_options or {}, self.model_options or {}
+        return MODELS[model](LearnerOptions(*kind, *options, choose_device(self.device)))
 
     def _encoder(self) -> DocumentEncoder | None:
-        device = choose_device(self.device)
-        return load_encoder(self.encoder, self.encoder_options, device, self.progress)
+        return load_encoder(self.encoder, self.encoder_options, choose_device(self.device))
 
-    def _summary(
-        self, learner: Learner, outcome: Outcome, labelled: np.ndarray, started: float
-    ) -> dict[str, Any]:
-        seconds, count = time.perf_counter() - started, int(labelled.sum())
-        return {
-            "model": self._model_name(),
-            "graph": outcome.graph_counts,
-            "rows": {
-                "labelled": count,
-                "validated": outcome.validation_rows,
-                "unlabelled": len(labelled) - count,
-            },
-            "settings": outcome.settings,
-            "topic_words": learner.topic_model.top_words() if learner.topic_model else [],
-            "device": str(choose_device(self.device)),
-            "seconds": {"build": outcome.build_seconds, "train": seconds - outcome.build_seconds},
+    def _finish(
+        self, learner: Learner, features: Features, labels: Labels, fit: FitResult, started: float
+    ) -> None:
+        targets, rows, topics = *fit.documents[:2], learner.graph.topic_model_
+        seconds, labelled = time.perf_counter() - started, int((targets.splits != "")[rows].sum())
+        counts = {"labelled": labelled, "validated": fit.validation_rows}
+        summary = {
+            "model": learner.options.model,
+            "graph": fit.graph_counts,
+            "rows": counts | {"unlabelled": len(rows) - labelled},
+            "settings": fit.settings,
+            "history_of": fit.history_of,
+            "topic_words": topics.top_words() if topics else [],
+            "device": str(learner.device),
+            "seconds": {"build": fit.build_seconds, "train": seconds - fit.build_seconds},
         }
+        priors, examples = labels.priors(targets, rows), Examples.of(fit.documents)
+        fitted = Fitted(learner, features, fit.calibration, labels, priors, examples)
+        self._adopt(fitted, fit.history, summary)
+
+
+def _digest(text: Document) -> bytes:
+    return hashlib.blake2b(repr(text).encode(), digest_size=8).digest()

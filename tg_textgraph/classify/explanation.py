@@ -26,7 +26,7 @@ class Neighbour(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why a document gets a label. A positive contribution speaks for it.
+    """Why a document gets a label. A positive contribution raises the label's score.
 
     Attributes:
         score: The model's score for the label before calibration, less the mean over the classes
@@ -72,7 +72,7 @@ def ranked(parts: Mapping[str, float]) -> list[tuple[str, float]]:
 
 
 def topic_names(learner: Learner) -> list[str]:
-    topics = learner.topic_model.top_words(4) if learner.topic_model else []
+    topics = model.top_words(4) if (model := learner.graph.topic_model_) else []
     return [f"{number}: {' '.join(words)}" for number, words in enumerate(topics)]
 
 
@@ -87,7 +87,7 @@ def passages(
         shown, parts = [f"{token} " for token in text], [[token] for token in text]
     if not parts:
         return []
-    tokens = learner.tokenize(parts)
+    tokens = learner.graph.tokenize(parts)
     values = np.array([words.get(word, 0.0) for word in tokens.words])
     shares = (values / np.bincount(tokens.ids, minlength=len(values)))[tokens.ids]
     sums = np.bincount(tokens.documents(), shares, len(parts))

@@ -2,17 +2,16 @@
 
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from tg_textgraph.classify.calibration import Calibration
-from tg_textgraph.classify.encoding import DocumentEncoder
 from tg_textgraph.classify.explanation import Explanation, Neighbour, passages, ranked, topic_names
 from tg_textgraph.classify.labels import Labels
-from tg_textgraph.classify.learner import Learner, Reading
-from tg_textgraph.graph.targets import Targets
+from tg_textgraph.classify.learner import Learner, Outputs, Seen
+from tg_textgraph.encoders.documents import DocumentEncoder
 from tg_textgraph.text.corpus import Document, is_legible
 
 _TEXTS_AT_ONCE = 8192
@@ -27,9 +26,7 @@ class Features:
     mean: np.ndarray
 
     @classmethod
-    def fit(
-        cls, encoder: DocumentEncoder | None, texts: list[Document]
-    ) -> tuple["Features", np.ndarray]:
+    def fit(cls, encoder: DocumentEncoder | None, texts: list[Document]) -> tuple[Self, np.ndarray]:
         if encoder is None:
             return cls(None, np.zeros(0)), np.zeros((len(texts), 0))
         vectors = encoder(texts)
@@ -41,11 +38,11 @@ class Features:
             return np.zeros((len(texts), 0))
         return normalize(self.encoder(texts) - self.mean)
 
-    def heard(self, texts: list[Document], reading: Reading) -> Reading:
+    def mark_usable(self, texts: list[Document], outputs: Outputs) -> Outputs:
         """An encoder can read any text with a letter or a digit, whatever words the graph knows."""
         if self.encoder is None:
-            return reading
-        return reading._replace(usable=np.array([is_legible(text) for text in texts]))
+            return outputs
+        return outputs._replace(usable=np.array([is_legible(text) for text in texts]))
 
 
 @dataclass(frozen=True)
@@ -57,11 +54,11 @@ class Examples:
     embeddings: np.ndarray
 
     @classmethod
-    def of(cls, ids: list[str], targets: Targets, rows: np.ndarray, reading: Reading) -> "Examples":
-        """``rows`` has the row of ``targets`` for each of the documents that were read."""
+    def of(cls, documents: Seen) -> "Examples":
+        targets, _, ids, rows, outputs = documents
         kept = np.flatnonzero(targets.splits[rows] != "")
         kept = kept[:: len(kept) // (_MOST_EXAMPLES + 1) + 1]
-        return cls([ids[i] for i in kept], targets.members()[rows[kept]], reading.embeddings[kept])
+        return cls([ids[i] for i in kept], targets.members()[rows[kept]], outputs.embeddings[kept])
 
     def nearest(self, embedding: np.ndarray, count: int, labels: Labels) -> list[Neighbour]:
         if not (count and self.ids):
@@ -83,30 +80,31 @@ class Fitted:
     priors: np.ndarray
     examples: Examples
 
-    def read(self, texts: list[Document]) -> Reading:
+    def predict(self, texts: list[Document]) -> Outputs:
         chunks = (texts[i : i + _TEXTS_AT_ONCE] for i in range(0, len(texts), _TEXTS_AT_ONCE))
-        parts = [self._read(chunk, self.features(chunk)) for chunk in chunks]
-        return Reading(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = [self._predict(chunk, self.features(chunk)) for chunk in chunks]
+        return Outputs(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _read(self, texts: list[Document], vectors: np.ndarray) -> Reading:
-        return self.features.heard(texts, self.learner.read(texts, vectors))
+    def _predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+        return self.features.mark_usable(texts, self.learner.predict(texts, vectors))
 
-    def probabilities(self, reading: Reading) -> np.ndarray:
-        found = self.calibration.probabilities(reading.scores)
-        return np.where(reading.usable[:, None], found, self.priors)
+    def probabilities(self, outputs: Outputs) -> np.ndarray:
+        found = self.calibration.probabilities(outputs.scores)
+        return np.where(outputs.usable[:, None], found, self.priors)
 
     def explain(self, text: Document, label: Hashable | None, neighbours: int) -> Explanation:
         vector, classes = self.features([text]), self.labels.classes
-        reading = self._read([text], vector)
-        probabilities = self.probabilities(reading)[0]
+        outputs = self._predict([text], vector)
+        probabilities = self.probabilities(outputs)[0]
         number = int(probabilities.argmax()) if label is None else classes.index(label)
         direction = (np.arange(len(classes)) == number).astype(float)
         if not self.labels.multi_label:
             direction -= direction.mean()
-        usable, score = bool(reading.usable[0]), float(reading.scores[0] @ direction)
+        usable, score = bool(outputs.usable[0]), float(outputs.scores[0] @ direction)
         parts = self.learner.explain(text, vector, direction * usable)
         names = topic_names(self.learner)
         explained = sum(parts.words.values()) + sum(parts.topics.values()) + parts.encoder
+        nearest = self.examples.nearest(outputs.embeddings[0], neighbours * usable, self.labels)
         return Explanation(
             label=classes[number],
             probability=float(probabilities[number]),
@@ -116,9 +114,7 @@ class Fitted:
             topics=ranked({names[topic]: value for topic, value in parts.topics.items()}),
             encoder=parts.encoder,
             base=score - explained,
-            neighbours=self.examples.nearest(
-                reading.embeddings[0], neighbours * usable, self.labels
-            ),
+            neighbours=nearest,
             passages=passages(self.learner, text, parts.words),
         )
 
@@ -136,7 +132,7 @@ class Fitted:
     @classmethod
     def from_state(
         cls, state: dict[str, Any], learner: Learner, encoder: DocumentEncoder | None
-    ) -> "Fitted":
+    ) -> Self:
         learner.load_state_dict(state["learner"])
         return cls(
             learner,

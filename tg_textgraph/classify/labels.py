@@ -1,6 +1,6 @@
-"""Labels as scikit-learn's users give them and expect them back, and their weights."""
+"""Labels as scikit-learn's users give them and expect them back."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sized
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tg_textgraph._errors import InputError, check_positive, listing
+from tg_textgraph._errors import InputError, listing
 from tg_textgraph.classify.hierarchy import ROOT, descend, number_tree
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus, as_corpus, each_label
+from tg_textgraph.text.corpus import Corpus, as_corpus
 
 SINGLE, LISTS, INDICATORS = "single", "lists", "indicators"
 
@@ -73,9 +73,8 @@ def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Co
     if len(fractions) > max(20, len(corpus) / 2):
         raise InputError("The labels look like measurements, not classes. Group them into classes.")
     if hierarchy is None:
-        return corpus, Labels(
-            columns or [], INDICATORS if columns else LISTS if corpus.multi_label else SINGLE
-        )
+        form = INDICATORS if columns else LISTS if corpus.multi_label else SINGLE
+        return corpus, Labels(columns or [], form)
     if corpus.multi_label:
         raise InputError("A hierarchy needs one label per document: the deepest that applies.")
     classes, parents = number_tree(hierarchy)
@@ -109,64 +108,3 @@ def read_indicators(y: Any, names: list[Any] | None = None) -> tuple[Any, list[A
     if len(classes) != matrix.shape[1]:
         raise InputError(f"The labels have {matrix.shape[1]} columns, not {len(classes)}.")
     return [frozenset(classes[i] for i in np.flatnonzero(row)) for row in matrix], classes
-
-
-def training_rows(
-    corpus: Corpus, unlabelled: Any, sample_weight: Any, transductive: bool
-) -> tuple[Corpus, np.ndarray]:
-    """The rows to learn from, and their weights. Test rows lose their labels, or their place."""
-    weights = check_sample_weight(sample_weight, len(corpus))
-    given = zip(corpus.texts, corpus.labels, corpus.splits, corpus.ids, weights, strict=True)
-    rows = [
-        (text, None if split == "test" or not weight else label, split, name, weight)
-        for text, label, split, name, weight in given
-        if split != "test" or transductive
-    ]
-    if not any(each_label(row[1]) for row in rows):
-        raise InputError(
-            "There are no training rows: no document outside a test split has a label."
-        )
-    more = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
-    if more is not None and not (isinstance(more, Sized) and len(more) == 0):
-        rows += [(text, None, None, "", 0.0) for text in as_corpus(more).texts]
-    *columns, kept = zip(*rows, strict=True)
-    return Corpus(*columns), np.array(kept)
-
-
-def row_weights(
-    targets: Targets,
-    class_weight: Any,
-    sample_weight: np.ndarray | int = 1,
-    repeats: np.ndarray | int = 1,
-) -> np.ndarray:
-    """What each row's errors cost. For several labels, a class's weight falls on its members.
-
-    Each row stands for ``repeats`` documents. The mean is 1, so only the weights' ratios matter.
-    """
-    members, labelled = targets.members(), targets.splits != ""
-    sizes, total = np.maximum((labelled * repeats) @ members, 1), (labelled * repeats).sum()
-    if isinstance(class_weight, Mapping):
-        if unknown := [label for label in class_weight if label not in targets.classes]:
-            raise InputError(f"class_weight names labels that no row has: {listing(unknown)}.")
-        for factor in class_weight.values():
-            check_positive("Each class weight", factor)
-        factors = np.array([class_weight.get(label, 1) for label in targets.classes], float)
-    elif class_weight == "balanced":
-        others = np.maximum(total - sizes, 1) if targets.multi_label else total / len(sizes)
-        factors = others / sizes
-    elif class_weight is None:
-        factors = np.ones(len(sizes))
-    else:
-        raise InputError(
-            f'class_weight must be "balanced", a dict by label, or None, not {class_weight!r}.'
-        )
-    weights = np.where(members, factors, 1) if targets.multi_label else members @ factors[:, None]
-    weights = weights * (labelled * sample_weight)[:, None]
-    return weights * total / (repeats * weights.mean(axis=1)).sum()
-
-
-def check_sample_weight(weights: Any, rows: int) -> np.ndarray:
-    weights = np.ones(rows) if weights is None else np.asarray(weights, float)
-    if weights.shape != (rows,) or not ((weights >= 0) & (weights < np.inf)).all():
-        raise InputError(f"sample_weight must hold {rows} numbers of 0 or more, one per text.")
-    return weights

@@ -26,12 +26,8 @@ def register(commands: Any) -> None:
     common.add_reading(parser, "text", "label", "split", "id")
 
     filing = common.Group(parser, "filing")
-    filing.add(
-        "--encoder",
-        "NAME",
-        common.model_or_none,
-        "a sentence encoder, or none (default: all-MiniLM-L6-v2)",
-    )
+    about = "a sentence encoder, or none (default: all-MiniLM-L6-v2)"
+    filing.add("--encoder", "NAME", common.model_or_none, about)
     filing.add("--min-fit", "X", float, "higher leaves more documents unfiled; 0 none (default: 1)")
     parser.set_defaults(run=run, filing=filing, encoder_options=common.add_encoder_options(parser))
 
@@ -41,7 +37,7 @@ def run(options: argparse.Namespace) -> None:
     corpus = common.read(options, labelled=not options.no_labels)
     common.hush_transformers(options.quiet)
 
-    from tg_textgraph.classify.bundle import check_destination
+    from tg_textgraph.classify.storage.bundle import check_destination
     from tg_textgraph.report import save_taxonomy_page
     from tg_textgraph.taxonomy import assign
 
@@ -51,9 +47,7 @@ def run(options: argparse.Namespace) -> None:
         options.taxonomy,
         **options.filing.given(options),
         encoder_options=options.encoder_options.given(options),
-        seed=options.seed,
-        device=options.device,
-        progress=not options.quiet,
+        **common.running(options),
     )
     filing.save_csv(options.out / "assignments.csv", options.terms)
     filing.classifier.save(options.out)

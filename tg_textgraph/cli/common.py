@@ -13,23 +13,28 @@ if TYPE_CHECKING:
     from tg_textgraph.text import Corpus
 
 
+def section(parser: argparse.ArgumentParser, title: str) -> Any:
+    return parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
+
+
 class Group:
     """Flags that are a library call's keyword arguments. Those not given keep its defaults."""
 
     def __init__(self, parser: argparse.ArgumentParser, title: str) -> None:
-        self._group = parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
+        #: The part of ``--help`` that the next flags are listed in.
+        self.section = section(parser, title)
         self._names: list[str] = []
 
     def add(
         self, flag: str, metavar: Any, type: Callable[[str], Any], help: str, **more: Any
     ) -> None:
-        action = self._group.add_argument(flag, metavar=metavar, type=type, help=help, **more)
+        action = self.section.add_argument(flag, metavar=metavar, type=type, help=help, **more)
         self._names.append(action.dest)
 
     def add_switch(self, flag: str, dest: str, help: str) -> None:
         """A flag that sets ``dest`` to true, or to false if it starts with ``--no-``."""
         action = "store_false" if flag.startswith("--no-") else "store_true"
-        self._group.add_argument(flag, dest=dest, action=action, help=help)
+        self.section.add_argument(flag, dest=dest, action=action, help=help)
         self._names.append(dest)
 
     def given(self, options: argparse.Namespace) -> dict[str, Any]:
@@ -64,6 +69,10 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     )
     add_device(parser)
     parser.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def running(options: argparse.Namespace) -> dict[str, Any]:
+    return {"seed": options.seed, "device": options.device, "progress": not options.quiet}
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

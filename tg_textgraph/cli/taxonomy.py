@@ -13,20 +13,10 @@ def register(commands: Any) -> None:
     summary = "Grow a seed taxonomy into a topical one, from a corpus of English text."
     parser = commands.add_parser("taxonomy", help=summary, description=summary)
     parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
-    parser.add_argument(
-        "--seeds",
-        required=True,
-        type=Path,
-        metavar="FILE",
-        help="CoRel's format, an indented outline, nested JSON, or an earlier taxonomy.json",
-    )
-    parser.add_argument(
-        "--out",
-        required=True,
-        type=Path,
-        metavar="DIR",
-        help="gets taxonomy.json, .html, .csv (the edges) and .ttl (SKOS)",
-    )
+    formats = "CoRel's format, an indented outline, nested JSON, or an earlier taxonomy.json"
+    parser.add_argument("--seeds", required=True, type=Path, metavar="FILE", help=formats)
+    files = "gets taxonomy.json, .html, .csv (the edges) and .ttl (SKOS)"
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help=files)
     common.add_running(parser)
     common.add_reading(parser, "text", "id")
 
@@ -43,12 +33,8 @@ def register(commands: Any) -> None:
     growth.add("--depth", "N", int, "the deepest level that gets new nodes (default: 3)")
     growth.add("--width", "N[,N...]", widths, "new children per node, by level (default: 8,30,3)")
     growth.add("--min-count", "N", int, "the fewest mentions of a term (default: by corpus size)")
-    growth.add(
-        "--relation-encoder",
-        "NAME",
-        common.model_or_none,
-        "a masked model, or none (default: BERT)",
-    )
+    about = "a masked model, or none (default: BERT)"
+    growth.add("--relation-encoder", "NAME", common.model_or_none, about)
     growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: all-MiniLM-L6-v2)")
     common.add_cache(growth)
     parser.set_defaults(run=run, edits=edits, growth=growth)
@@ -63,12 +49,7 @@ def run(options: argparse.Namespace) -> None:
     from tg_textgraph.report import save_taxonomy_page
     from tg_textgraph.taxonomy import CoRel
 
-    corel = CoRel(
-        device=options.device,
-        seed=options.seed,
-        progress=not options.quiet,
-        **options.growth.given(options),
-    )
+    corel = CoRel(**common.running(options), **options.growth.given(options))
     taxonomy = corel.fit(corpus, options.seeds, **options.edits.given(options))
 
     taxonomy.save(options.out / "taxonomy.json")

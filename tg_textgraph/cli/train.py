@@ -38,7 +38,7 @@ def register(commands: Any) -> None:
     )  # fmt: skip
 
     main = common.Group(parser, "the classifier")
-    main.add("--model", "NAME", str, "skip-gcn (default), text-gcn or gated-gcn")
+    main.add("--model", "NAME", str, "skip-gcn (default; linear), text-gcn or gated-gcn")
     main.add("--preset", "NAME", str, "paper or paper-mr: the papers' preprocessing and training")
     main.add("--topics", "K", _number_or_word, "the number of LDA topic nodes, or auto")
     main.add("--encoder", "NAME", str, "a Hugging Face model, whose frozen vectors become features")
@@ -48,49 +48,57 @@ def register(commands: Any) -> None:
 
     encoding = common.add_encoder_options(parser)
 
-    graph = common.Group(parser, "the graph")
+    _add_model_flags(parser)
+    parser.set_defaults(run=run, classifier=main, encoder_options=encoding)
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    graph = common.Group(parser, "the graph, for every model")
     graph.add("--tokenizer", "NAME", str, "unicode (default), paper, treebank or whitespace")
     graph.add("--stop-words", "LIST", str, "english (default), none, or a UTF-8 file of words")
     graph.add("--stemmer", "NAME", str, "porter, or a language such as german")
     graph.add("--min-count", "N", int, "drop rarer words (default: by model and corpus)")
     graph.add("--max-df", "SHARE", float, "drop words in more than this share of documents")
     graph.add("--max-words", "N", int, "keep only the N commonest words")
-    graph.add("--max-paired-words", "N", int, "give only so many words phrases and word-word edges")
-    graph.add_switch("--no-phrases", "phrases", "have no two-word phrase nodes")
     graph.add("--window", "N", int, "the sliding window's length (default: 20)")
-    graph.add("--counting", "NAME", str, "windows (default) or pairs; not for skip-gcn")
     graph.add("--min-pmi", "X", float, "drop word-word edges up to this weight (default: 0)")
     graph.add("--top-k", "N", int, "keep each word's N strongest word-word edges")
     graph.add_switch("--no-word-edges", "word_edges", "join words to documents only")
+
+    training = common.Group(parser, "for skip-gcn, the default model")
+    graph.section = training.section
+    graph.add("--max-paired-words", "N", int, "give only so many words phrases and word-word edges")
+    graph.add_switch("--no-phrases", "phrases", "have no two-word phrase nodes")
+    training.add_switch("--no-self-training", "self_training", "do not pseudo-label other rows")
+
+    graph.section = training.section = common.section(parser, "for text-gcn and gated-gcn")
+    graph.add("--counting", "NAME", str, "windows (default) or pairs")
     graph.add("--topic-scaling", "NAME", str, "degree (default), or the paper's probability")
     graph.add("--topic-weight", "X", float, "a factor on all topic edges (default: 1)")
     graph.add("--topics-per-document", "N", int, "keep each document's N likeliest topics")
     graph.add("--words-per-topic", "N", int, "keep each topic's N likeliest words")
-
-    training = common.Group(parser, "training: the first is for skip-gcn, the rest for the others")
-    training.add_switch(
-        "--no-self-training", "self_training", "guess no labels for unlabelled rows"
-    )
     training.add("--hidden-channels", "N", int, "the hidden size (default: 200)")
     training.add("--num-layers", "N", int, "the number of convolutions (default: 2)")
     training.add("--dropout", "SHARE", float, "on each layer's input (default: 0.5)")
-    training.add("--gate", "NAME", str, "bi-glu (default), gtu, glu-sigmoid, glu-tanh or glu-relu")
-    training.add_switch("--gate-first", "gate_first", "gate before the ReLU, not after it")
     training.add(
         "--learning-rate", "X", float, "Adam's rate (default: 0.02; gated, 0.04 and falling)"
     )
     training.add("--weight-decay", "X", float, "the L2 penalty (default: 0)")
     training.add("--max-epochs", "N", int, "the most epochs to run (default: 200)")
     training.add("--patience", "N", int, "the epochs that early stopping looks back (default: 10)")
-    stream = common.Group(parser, "for a corpus too large for memory, also under torchrun")
-    parser.add_argument(
-        "--stream", action="store_true", help="train in mini-batches, with no report"
+
+    training.section = common.section(parser, "for gated-gcn")
+    training.add("--gate", "NAME", str, "bi-glu (default), gtu, glu-sigmoid, glu-tanh or glu-relu")
+    training.add_switch("--gate-first", "gate_first", "gate before the ReLU, not after it")
+
+    stream = common.Group(parser, "for skip-gcn on a corpus too large for memory, or in torchrun")
+    stream.section.add_argument(
+        "--stream", action="store_true", default=False, help="train in mini-batches, with no report"
     )
     stream.add("--batch-size", "N", int, "documents per step in each process (default: 2048)")
     stream.add("--epochs", "N", int, "passes over the corpus (default: 5, or fewer for large ones)")
     stream.add("--checkpoint", "DIR", Path, "save progress here, and resume from it")
-    parser.set_defaults(run=run, classifier=main, encoder_options=encoding, graph=graph)
-    parser.set_defaults(training=training, stream_options=stream)
+    parser.set_defaults(graph=graph, training=training, stream_options=stream)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -113,7 +121,6 @@ def run(options: argparse.Namespace) -> None:
         _check_output(options.predictions, options.corpus, options.out)
 
     from tg_textgraph.classify import Evaluation
-    from tg_textgraph.graph.builder import no_wordless_warning
 
     classifier = _classifier(options)
     evaluation = Evaluation.run(
@@ -122,16 +129,10 @@ def run(options: argparse.Namespace) -> None:
     if options.out:
         classifier.save(options.out)
     if options.predictions:
-        with no_wordless_warning():  # Training and scoring count these documents already.
-            rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
+        rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
         write_csv(options.predictions, common.prediction_rows(rows))
-    _print_summary(
-        classifier,
-        evaluation.scores,
-        len(evaluation.test_rows),
-        evaluation.calibration_error,
-        options,
-    )
+    tested = evaluation.scores, len(evaluation.test_rows), evaluation.calibration_error
+    _print_summary(classifier, *tested, options)
     if options.out:
         _write_report(evaluation, options)
     return None
@@ -143,15 +144,15 @@ def _run_stream(options: argparse.Namespace) -> None:
             "--stream takes no --sample, --predictions or --test-size. "
             "Mark test rows in a split column, and use predict."
         )
-    from tg_textgraph.classify.evaluation import score_stream
-    from tg_textgraph.ops import team
+    from tg_textgraph.classify.evaluation.held_out import score_stream
+    from tg_textgraph.ops import processes
     from tg_textgraph.text import stream_corpus
 
     corpora = partial(stream_corpus, options.corpus, **options.reading.given(options))
-    with team.joined(options.device):
+    with processes.joined(options.device):
         classifier = _classifier(options)
         classifier.fit_stream(corpora(), **options.stream_options.given(options))
-        first = team.rank() == 0
+        first = processes.rank() == 0
     if first:
         if options.out:
             if (options.out / "model.json").exists():  # The report is of the earlier model.
@@ -162,7 +163,7 @@ def _run_stream(options: argparse.Namespace) -> None:
 
 def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
     from tg_textgraph import TextGraphClassifier
-    from tg_textgraph.classify.bundle import check_destination
+    from tg_textgraph.classify.storage.bundle import check_destination
 
     if options.out:
         common.check_out(options.out, "assignments.csv", "assign")
@@ -177,9 +178,7 @@ def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
         graph_options=graph_options,
         model_options=options.training.given(options),
         encoder_options=options.encoder_options.given(options),
-        seed=options.seed,
-        device=options.device,
-        progress=not options.quiet,
+        **common.running(options),
     )
 
 

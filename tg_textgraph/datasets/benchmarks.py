@@ -8,6 +8,7 @@ from tg_textgraph._files import StrPath
 from tg_textgraph.datasets.download import blob_id, fetch
 from tg_textgraph.datasets.text_graph import TextGraphDataset
 from tg_textgraph.text import Corpus, read_corpus
+from tg_textgraph.text.reading.formats import RAW_TSV, split_rows
 
 
 class _Benchmark(TextGraphDataset):
@@ -81,7 +82,7 @@ def _parse(index: bytes, texts: bytes) -> Corpus:
         # Not splitlines(), which would also break at the byte 0x85 inside MR's sentences.
         return [line.strip() for line in content.decode("latin-1").removesuffix("\n").split("\n")]
 
-    ids, splits, labels = zip(*(line.split("\t") for line in lines(index)), strict=True)
+    ids, splits, labels = zip(*split_rows(lines(index), **RAW_TSV), strict=True)
     return Corpus(lines(texts), labels, [split.rpartition("-")[2] for split in splits], ids)
 
 

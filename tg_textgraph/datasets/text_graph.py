@@ -12,7 +12,7 @@ from tg_textgraph.datasets import cache
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
-from tg_textgraph.text.reading import read_corpus
+from tg_textgraph.text.reading.files import read_corpus
 
 
 class TextGraphDataset(InMemoryDataset):
@@ -37,6 +37,11 @@ class TextGraphDataset(InMemoryDataset):
         builder: The fitted builder.
         nodes: Which document, word or topic each node is.
         classes: The labels, in the order of their numbers in ``y``.
+
+    Example:
+        >>> dataset = TextGraphDataset(None, ["red apple", "fast car"], ["fruit", "vehicle"])
+        >>> dataset[0].num_nodes, dataset.classes
+        (6, ['fruit', 'vehicle'])
     """
 
     def __init__(

@@ -2,8 +2,8 @@
 
 from tg_textgraph.graph.builder import TextGraphBuilder
 from tg_textgraph.graph.data import graph_counts
-from tg_textgraph.graph.lda import TopicModel
 from tg_textgraph.graph.nodes import Nodes
+from tg_textgraph.graph.topics.model import TopicModel
 from tg_textgraph.graph.transforms import LSAFeatures, ToHeteroData
 from tg_textgraph.graph.word_graph import WordGraph
 

@@ -29,9 +29,8 @@ class Blocks(NamedTuple):
             # Relations between the same types have the same edges, so products share one layout.
             if (source, target) not in shared:
                 targets = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-                shared[source, target] = torch.from_numpy(
-                    np.stack([matrix.indices, targets])
-                ).long()
+                ends = np.stack([matrix.indices, targets])
+                shared[source, target] = torch.from_numpy(ends).long()
             data[source, relation, target].edge_index = shared[source, target]
             data[source, relation, target].edge_weight = torch.from_numpy(matrix.data)
         return data

@@ -1,8 +1,6 @@
 """From texts to a graph of documents, words and topics."""
 
-import warnings
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,18 +11,16 @@ from sklearn.base import BaseEstimator
 from torch import Tensor
 from torch_geometric.data import Data
 
-from tg_textgraph._errors import InputError, check_choice, check_positive
+from tg_textgraph._errors import InputError, check_choice, check_positive, warn_of_wordless
+from tg_textgraph.graph.counts import Counts
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
-from tg_textgraph.graph.lda import METHODS, TopicModel
 from tg_textgraph.graph.nodes import Nodes
-from tg_textgraph.graph.options import check_limits, check_word_options
-from tg_textgraph.graph.pmi import COUNTINGS, count_windows, pmi_edges
-from tg_textgraph.graph.size import check_build
+from tg_textgraph.graph.options import GraphOptions
+from tg_textgraph.graph.pmi import COUNTINGS
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.graph.topics import SCALINGS, TopicEdges
+from tg_textgraph.graph.topics.edges import SCALINGS, TopicEdges
+from tg_textgraph.graph.topics.model import METHODS, TopicModel
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
-from tg_textgraph.text.tokenize import Analyzer
-from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
 
 _PAPER = {
     "tokenizer": "paper",
@@ -40,7 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TextGraphBuilder(BaseEstimator):
+class TextGraphBuilder(GraphOptions, BaseEstimator):
     """Builds the Text GCN graph: TF-IDF edges from documents to words, PMI edges among words.
 
     Args:
@@ -72,26 +68,20 @@ class TextGraphBuilder(BaseEstimator):
         classes_: Its labels, in the order of their numbers in ``data.y``.
         idf_: The inverse document frequency of each word.
         topic_model_: The fitted :class:`TopicModel`, or ``None`` without topics.
+
+    Example:
+        >>> builder = TextGraphBuilder()
+        >>> data = builder.build(["red apple", "fast red car"], ["fruit", "vehicle"])
+        >>> builder.nodes_, data.y.tolist()
+        (Nodes(2 documents, 4 words, 0 topics), [0, 1, -1, -1, -1, -1])
     """
 
-    tokenizer: Any = "unicode"
-    stop_words: str | Collection[str] | None = "english"
-    stemmer: Any = None
-    min_count: int | None = None
-    max_df: float = 1.0
-    max_words: int | None = None
-    window: int = 20
     counting: str = "windows"
-    word_edges: bool = True
-    min_pmi: float = 0.0
-    top_k: int | None = None
-    topics: int | str = 0
     topic_method: str = "batch"
     topic_scaling: str = "degree"
     topic_weight: float = 1.0
     topics_per_document: int | None = None
     words_per_topic: int | None = None
-    seed: int = 0
 
     @classmethod
     def from_preset(cls, preset: str | None, **options: Any) -> Self:
@@ -117,15 +107,19 @@ class TextGraphBuilder(BaseEstimator):
             test_size: The share of labelled rows drawn for testing, if no row is marked so.
         """
         corpus = as_corpus(texts, labels, splits)
-        self._check_options()
+        self.check_options()
         targets = Targets.from_corpus(corpus, val_size, test_size, self.seed)
+        data, self.classes_ = targets.attach(self.build_edges(corpus)), targets.classes
+        warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
+        return data
 
-        tokens = self._tokenize(corpus)
-        words = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
-        tokens = tokens.restrict(words)
-        check_build(tokens, self.window if self.word_edges else None, self.top_k)
-        counts = tokens.counts()
-        self.idf_ = np.log(len(corpus) / np.bincount(counts.indices))
+    def build_edges(self, corpus: Corpus) -> Data:
+        """The graph of :meth:`build`, without labels or masks."""
+        counted = Counts(self.tokenize(corpus), self)
+        words, _, document_frequency, documents = counted.vocabulary()
+        counted.check_fits(words)
+        counts = counted.tokens.restrict(words).counts()
+        self.idf_ = np.log(documents / document_frequency)
         self.topic_model_ = None
         if self.topics:
             self.topic_model_ = TopicModel.fit(
@@ -133,18 +127,13 @@ class TextGraphBuilder(BaseEstimator):
             )
         blocks = self._document_blocks(counts)
         if self.word_edges:
-            blocks[WORD, WORD] = pmi_edges(
-                count_windows(tokens, self.window, self.counting), self.min_pmi, self.top_k
-            )
+            blocks[WORD, WORD] = counted.pmi(words, self.counting)
         if self.topic_model_:
             degree = sum(block.sum(axis=0) for (_, to), block in blocks.items() if to == WORD)
             blocks[WORD, TOPIC] = self._topic_edges(self.topic_model_).of_words(np.asarray(degree))
 
         self.nodes_ = Nodes(corpus.ids, words, len(self.topic_model_ or ()))
-        self.classes_ = targets.classes
-        data = targets.attach(assemble(blocks, self.nodes_.sizes))
-        warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
-        return data
+        return assemble(blocks, self.nodes_.sizes)
 
     def connect(self, texts: Corpus | Iterable[Document]) -> tuple[Tensor, Tensor]:
         """The edges that new documents get from the last graph's words and topics.
@@ -152,7 +141,7 @@ class TextGraphBuilder(BaseEstimator):
         Returns a bipartite ``(edge_index, edge_weight)``: sources are nodes of that graph, and
         targets are positions in ``texts``. Nothing is refitted, and unknown words are ignored.
         """
-        edges = self._edges(texts)
+        edges = self.document_edges(texts)
         warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), edges.shape[0])
         edge_index = np.stack([edges.col + len(self.nodes_.documents), edges.row])
         return torch.from_numpy(edge_index).long(), torch.from_numpy(edges.data)
@@ -174,16 +163,10 @@ class TextGraphBuilder(BaseEstimator):
         self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))
         self.idf_ = np.asarray(state["idf"])
 
-    def _analyzer(self) -> Analyzer:
-        return Analyzer(self.tokenizer, self.stop_words, self.stemmer)
-
-    def _tokenize(self, texts: Corpus | Iterable[Document]) -> Tokens:
-        return Tokens.from_documents(as_corpus(texts).texts, self._analyzer())
-
-    def _edges(self, texts: Corpus | Iterable[Document]) -> sparse.coo_array:
-        """``[documents, words and topics]``."""
+    def document_edges(self, texts: Corpus | Iterable[Document]) -> sparse.coo_array:
+        """The edges of :meth:`connect` as a matrix, ``[documents, words and topics]``."""
         self._check_built()
-        counts = self._tokenize(texts).restrict(self.nodes_.words).counts()
+        counts = self.tokenize(texts).restrict(self.nodes_.words).counts()
         return sparse.hstack(list(self._document_blocks(counts).values()), format="csr").tocoo()
 
     def _topic_edges(self, model: TopicModel) -> TopicEdges:
@@ -204,27 +187,10 @@ class TextGraphBuilder(BaseEstimator):
         if not hasattr(self, "nodes_"):
             raise InputError("The builder has seen no corpus yet. Call build() first.")
 
-    def _check_options(self) -> None:
-        check_word_options(self)
-        check_limits(self, "topics_per_document", "words_per_topic")
+    def check_options(self) -> None:
+        super().check_options()
+        self._check_limits("topics_per_document", "words_per_topic")
         check_choice("counting", self.counting, COUNTINGS)
         check_choice("topic_method", self.topic_method, METHODS)
         check_choice("topic_scaling", self.topic_scaling, SCALINGS)
         check_positive("topic_weight", self.topic_weight)
-
-
-def warn_of_wordless(wordless: int, documents: int) -> None:
-    if wordless:
-        warnings.warn(
-            f"{wordless} of {documents} documents have no usable word: they are empty, or hold "
-            "only stop words and words outside the vocabulary. They keep their rows.",
-            stacklevel=3,
-        )
-
-
-@contextmanager
-def no_wordless_warning() -> Iterator[None]:
-    """For work on documents that another step counts."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*no usable word")
-        yield

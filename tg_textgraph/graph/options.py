@@ -1,26 +1,59 @@
-"""Checks of the options that both kinds of graph take."""
+"""The options that both kinds of graph take."""
 
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from tg_textgraph._errors import InputError, check_integer, check_seed
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.tokenize import Analyzer
+from tg_textgraph.text.vocabulary import Tokens
 
 MAX_WINDOW = 1000
 MAX_TOPICS = 1000
 
-
-def check_word_options(options: Any) -> None:
-    check_seed(options.seed)
-    check_integer("window", options.window, 2, MAX_WINDOW)
-    if options.topics != "auto":
-        check_integer('topics, unless it is "auto",', options.topics, 0, MAX_TOPICS)
-    check_limits(options, "min_count", "max_words", "top_k")
-    if not 0 < options.max_df <= 1:
-        raise InputError(f"max_df must be a share above 0 and up to 1, not {options.max_df!r}.")
-    if not options.min_pmi >= 0:
-        raise InputError(f"min_pmi must be 0 or more, not {options.min_pmi!r}.")
+Texts = Corpus | Iterable[Document] | Tokens
 
 
-def check_limits(options: Any, *names: str) -> None:
-    for name in names:
-        if getattr(options, name) is not None:
-            check_integer(name, getattr(options, name), 1)
+@dataclass(kw_only=True, eq=False, repr=False)
+class GraphOptions:
+    """What :class:`TextGraphBuilder` and :class:`WordGraph` share. The first describes each."""
+
+    tokenizer: Any = "unicode"
+    stop_words: str | Collection[str] | None = "english"
+    stemmer: Any = None
+    min_count: int | None = None
+    max_df: float = 1.0
+    max_words: int | None = None
+    window: int = 20
+    word_edges: bool = True
+    min_pmi: float = 0.0
+    top_k: int | None = None
+    topics: int | str = 0
+    seed: int = 0
+
+    @property
+    def analyzer(self) -> Analyzer:
+        return Analyzer(self.tokenizer, self.stop_words, self.stemmer)
+
+    def tokenize(self, texts: Texts) -> Tokens:
+        """Cut texts into words once, for several later calls."""
+        if isinstance(texts, Tokens):
+            return texts
+        return Tokens.from_documents(as_corpus(texts).texts, self.analyzer)
+
+    def check_options(self) -> None:
+        check_seed(self.seed)
+        check_integer("window", self.window, 2, MAX_WINDOW)
+        if self.topics != "auto":
+            check_integer('topics, unless it is "auto",', self.topics, 0, MAX_TOPICS)
+        self._check_limits("min_count", "max_words", "top_k")
+        if not 0 < self.max_df <= 1:
+            raise InputError(f"max_df must be a share above 0 and up to 1, not {self.max_df!r}.")
+        if not self.min_pmi >= 0:
+            raise InputError(f"min_pmi must be 0 or more, not {self.min_pmi!r}.")
+
+    def _check_limits(self, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name), 1)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from tg_textgraph._errors import option
 from tg_textgraph._memory import available_memory, check_memory
 from tg_textgraph.text.vocabulary import Tokens
 
-STREAM = "or train in mini-batches (--stream, or fit_stream in Python)"
+STREAM = "or train in mini-batches with fit_stream (--stream)"
 # Rough guesses: a build's peak bytes, and how much repetition in text lowers the pairs that meet.
 _BYTES_PER_TOKEN = 64
 _BYTES_PER_EDGE, _BYTES_PER_PRUNED_EDGE = 50, 36
@@ -31,9 +32,8 @@ def expected_word_edges(tokens: Tokens, window: int) -> float:
 def build_bytes(tokens: Tokens, window: int | None, top_k: int | None) -> float:
     """``window`` is ``None`` for a graph without word-word edges."""
     edges = expected_word_edges(tokens, window) if window else 0
-    return len(tokens.ids) * _BYTES_PER_TOKEN + edges * (
-        _BYTES_PER_PRUNED_EDGE if top_k else _BYTES_PER_EDGE
-    )
+    per_edge = _BYTES_PER_PRUNED_EDGE if top_k else _BYTES_PER_EDGE
+    return len(tokens.ids) * _BYTES_PER_TOKEN + edges * per_edge
 
 
 def check_build(tokens: Tokens, window: int | None, top_k: int | None) -> None:
@@ -45,13 +45,9 @@ def check_build(tokens: Tokens, window: int | None, top_k: int | None) -> None:
     words = len(tokens.words)
     while (words := words // 2) >= 100 and not fitting:
         if build_bytes(tokens.restrict(tokens.words[:words]), window, top_k) <= room:
-            fitting.append(f"--max-words {words}")
+            fitting.append(option("max_words", words))
     narrower = (size for size in (10, 5, 3) if size < (window or 0))
-    fitting += [f"--window {n}" for n in narrower if build_bytes(tokens, n, top_k) <= room][:1]
-    fitting += ["--no-word-edges"] * (build_bytes(tokens, None, None) <= room)
-    options = (
-        f"Any of these options would fit: {', '.join(fitting)};"
-        if fitting
-        else "Use fewer documents,"
-    )
-    check_memory(needed, "The graph", f"{options} {STREAM}.")
+    fitting += [option("window", n) for n in narrower if build_bytes(tokens, n, top_k) <= room][:1]
+    fitting += [option("word_edges", False)] * (build_bytes(tokens, None, None) <= room)
+    options = f"Any of these options would fit: {', '.join(fitting)};"
+    check_memory(needed, "The graph", f"{options if fitting else 'Use fewer documents,'} {STREAM}.")

@@ -11,6 +11,7 @@ import torch
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_share, listing
+from tg_textgraph.graph.splits import hold_out
 from tg_textgraph.text import Corpus
 from tg_textgraph.text.corpus import each_label, fold
 
@@ -65,11 +66,7 @@ class Targets:
         if classes and check:
             targets._check(corpus)
         random = np.random.default_rng(seed)
-        if "test" not in splits:
-            targets._hold_out("test", test_size, random, stratify=True)
-        if "val" not in splits:
-            targets._hold_out("val", val_size, random, stratify=False)
-        return targets
+        return targets.holding_out("test", test_size, random).holding_out("val", val_size, random)
 
     @property
     def multi_label(self) -> bool:
@@ -87,12 +84,14 @@ class Targets:
         rarest = np.where(members, members.sum(axis=0), np.inf).argmin(axis=1)
         return np.where(members.any(axis=1), rarest, len(self.classes))
 
-    def with_validation(self, share: float, seed: int) -> "Targets":
-        """A copy in which a share of the training rows validate, unless some rows do already."""
-        targets = replace(self, splits=self.splits.copy())
-        if "val" not in targets.splits:
-            targets._hold_out("val", share, np.random.default_rng(seed), stratify=False)
-        return targets
+    def holding_out(self, split: str, share: float, random: np.random.Generator) -> "Targets":
+        """Move a share of the training rows to ``split``, unless it has rows already."""
+        rows = np.flatnonzero(self.splits == "train")
+        if split in self.splits or not len(rows):
+            return self
+        count, splits = int(share * len(rows) + 1e-9), self.splits.copy()
+        splits[hold_out(rows, self.strata()[rows], count, random, split == "test")] = split
+        return replace(self, splits=splits)
 
     def attach(self, data: Data, nodes: np.ndarray | None = None) -> Data:
         """Set ``y`` and the three masks. The documents are ``nodes``, by default the first."""
@@ -103,23 +102,6 @@ class Targets:
             data[f"{split}_mask"] = torch.zeros(data.num_nodes, dtype=torch.bool)
             data[f"{split}_mask"][nodes[self.splits == split]] = True
         return data
-
-    def _hold_out(
-        self, split: str, share: float, random: np.random.Generator, stratify: bool
-    ) -> None:
-        """Move a share of the training rows to ``split``, leaving each class at least one."""
-        rows = random.permutation(np.flatnonzero(self.splits == "train"))
-        if not len(rows):
-            return
-        classes = self.strata()[rows]
-        sizes = np.bincount(classes)
-        rank = np.empty_like(rows)  # How many rows of the same class come earlier.
-        rank[np.argsort(classes, kind="stable")] = np.concatenate(list(map(np.arange, sizes)))
-        order = np.arange(len(rows))
-        if stratify:
-            order = np.argsort((rank + 0.5) / sizes[classes], kind="stable")
-        spare = order[(rank < sizes[classes] - 1)[order]]
-        self.splits[rows[spare[: int(share * len(rows) + 1e-9)]]] = split
 
     def _check(self, corpus: Corpus) -> None:
         taught = set(np.flatnonzero(self.members()[self.splits == "train"].any(axis=0)).tolist())

@@ -1,7 +1,7 @@
 """A graph of words alone, which any document can be attached to."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -13,112 +13,103 @@ from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
 from tg_textgraph._errors import NoWordsError, check_choice, check_integer
+from tg_textgraph.graph import ngrams
 from tg_textgraph.graph.blocks import Blocks, divide_rows, log_counts, row_lengths, unit_rows
+from tg_textgraph.graph.chunked import ChunkedCounts
+from tg_textgraph.graph.counts import Counts, Vocabulary
 from tg_textgraph.graph.factorise import factorise
-from tg_textgraph.graph.lda import TopicModel
-from tg_textgraph.graph.options import check_limits, check_word_options
-from tg_textgraph.graph.pmi import count_windows, pmi_edges
-from tg_textgraph.graph.size import check_build
-from tg_textgraph.graph.terms import (
-    PHRASE_BASE,
-    count_phrases,
-    keys_of_pieces,
-    phrase_keys,
-    piece_keys,
-    pieces_of,
-    prominence,
-)
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.graph.options import GraphOptions, Texts
+from tg_textgraph.graph.topics.model import TopicModel
 from tg_textgraph.text.tokenize import Analyzer, english_stop_words
-from tg_textgraph.text.vocabulary import Tokens, choose_vocabulary
+from tg_textgraph.text.vocabulary import Tokens
 
-_MOST_PHRASES = 500_000
 _MOST_LINKED_WORDS = 50_000
 _LINKED_WORD_DOCUMENTS = 3
 
 
 @dataclass(kw_only=True, eq=False)
-class WordGraph:
-    """Words, joined to each other by PMI and to their four-letter pieces, and two-word phrases.
+class WordGraph(GraphOptions):
+    """The default classifier's graph: words, phrases (bigrams) and pieces (character 4-grams).
 
-    It has no document nodes. :meth:`attach` gives any documents their edges, and changes nothing.
+    Words are joined to each other by PMI. There are no document nodes: :meth:`attach` gives any
+    documents their edges, and changes nothing.
+
+    It takes :class:`TextGraphBuilder`'s ``tokenizer``, ``stop_words``, ``stemmer``, ``min_count``,
+    ``max_df``, ``max_words``, ``window``, ``word_edges``, ``min_pmi``, ``top_k``, ``topics`` and
+    ``seed``, with three differences. ``min_count`` is 1 and ``max_words`` 500,000 by default,
+    because a linear model gains from rare words. And ``stop_words="english"`` keeps those words as
+    *function words*, which have no word-word edges, because "not" and "too" carry meaning.
+    The words of your own list are dropped, as they are by the builder.
 
     Args:
-        stop_words: Words of your own list are dropped. The ``"english"`` ones stay, since "not"
-            and "too" carry meaning, but have no word-word edges.
         max_paired_words: Only this many of the commonest words get phrases and word-word edges.
         rank: The word-word edges are kept as this many of their eigenvectors.
-        pieces: Whether there are piece nodes. They let an unknown word be heard.
+        pieces: Whether there are piece nodes. They give an unknown word features.
         phrases: Whether there are phrase nodes.
-
-    The other arguments are as for :class:`TextGraphBuilder`.
 
     Attributes:
         words_: The word of each word node.
         linked_: The word nodes that have word-word and topic edges.
         vectors_: ``[linked words, rank]``, the low-rank form of the word-word edges.
         topic_model_: The :class:`TopicModel` of the linked words, or ``None``.
+
+    Example:
+        >>> graph = WordGraph(pieces=False).fit(["the red apple", "a red apple", "a fast car"])
+        >>> graph.sizes, graph.phrase(0)
+        ({'word': 6, 'phrase': 1}, ('red', 'apple'))
+        >>> graph.attach(["red car"]).edge_types
+        [('word', 'in', 'document'), ('phrase', 'in', 'document')]
     """
 
-    tokenizer: Any = "unicode"
-    stop_words: str | Collection[str] | None = "english"
-    stemmer: Any = None
     min_count: int | None = 1
-    max_df: float = 1.0
     max_words: int | None = 500_000
     max_paired_words: int | None = None
-    window: int = 20
-    word_edges: bool = True
-    min_pmi: float = 0.0
-    top_k: int | None = None
     rank: int = 300
     pieces: bool = True
     phrases: bool = True
-    topics: int | str = 0
-    seed: int = 0
 
     def __post_init__(self) -> None:
-        check_word_options(self)
-        check_limits(self, "max_paired_words")
+        self.check_options()
+        self._check_limits("max_paired_words")
         check_integer("rank", self.rank, 1, 2000)
         for name in ("word_edges", "pieces", "phrases"):
             check_choice(name, getattr(self, name), [True, False])
         self.topic_model_: TopicModel | None = None
-        soft = isinstance(self.stop_words, str) and self.stop_words == "english"
-        self._analyzer = Analyzer(self.tokenizer, None if soft else self.stop_words, self.stemmer)
-        self._weak = set(map(self._analyzer.word, english_stop_words() if soft else ()))
+        kept = isinstance(self.stop_words, str) and self.stop_words == "english"
+        self._analyzer = Analyzer(self.tokenizer, None if kept else self.stop_words, self.stemmer)
+        self._function_words = set(map(self.analyzer.word, english_stop_words() if kept else ()))
 
-    def tokenize(self, texts: Corpus | Iterable[Document] | Tokens) -> Tokens:
-        """Cut texts up once, for several calls of :meth:`fit` and :meth:`attach`."""
-        if isinstance(texts, Tokens):
-            return texts
-        return Tokens.from_documents(as_corpus(texts).texts, self._analyzer)
+    @property
+    def analyzer(self) -> Analyzer:
+        return self._analyzer
 
-    def fit(self, texts: Corpus | Iterable[Document] | Tokens) -> Self:
+    def fit(self, texts: Texts | ChunkedCounts) -> Self:
         """Learn the nodes, and the edges among them."""
-        tokens = self.tokenize(texts)
-        words = choose_vocabulary(tokens, self.min_count, self.max_df, self.max_words)
-        self._set_words(words, np.bincount(tokens.restrict(words).counts().indices), len(tokens))
-        linked = tokens.restrict(self.linked_words())
-        check_build(linked, self.window if self.word_edges else None, self.top_k)
-        if self.phrases:
-            self._set_phrases(*count_phrases(tokens, self._paired_ids(tokens.words)))
+        counts = texts if isinstance(texts, ChunkedCounts) else Counts(self.tokenize(texts), self)
+        self._set_words(counts.vocabulary())
+        linked, empty = self.linked_words(), np.zeros(0, np.int64)
+        if isinstance(counts, Counts):
+            counts.check_fits(linked)
+        paired = self.words_[: self.max_paired_words]
+        phrases: Any = (
+            ngrams.commonest_phrases(*counts.phrases(paired)) if self.phrases else (empty, empty)
+        )
+        self._phrases, self._document_frequency["phrase"] = phrases
         if self.word_edges:
-            self._set_links(self.links(linked))
-        if self.topics:
-            self.topic_model_ = TopicModel.fit(
-                linked.counts(), linked.words, self.topics, self.seed
-            )
+            self._set_vectors(counts.pmi(linked))
+        if self.topics and isinstance(counts, Counts):
+            in_documents = counts.tokens.restrict(linked).counts()
+            self.topic_model_ = TopicModel.fit(in_documents, linked, self.topics, self.seed)
         return self
 
     @property
     def sizes(self) -> dict[str, int]:
         """The number of nodes of each type that has any."""
-        sizes = {kind: len(self._holders[kind]) for kind in ("word", "phrase", "piece")}
+        sizes = {kind: len(self._document_frequency[kind]) for kind in ("word", "phrase", "piece")}
         sizes["topic"] = len(self.topic_model_ or ())
         return {kind: size for kind, size in sizes.items() if size}
 
-    def attach(self, texts: Corpus | Iterable[Document] | Tokens) -> HeteroData:
+    def attach(self, texts: Texts) -> HeteroData:
         """Documents, with the part of the graph that sends them messages.
 
         Each other node type has ``n_id``, its nodes' numbers in the whole graph. The edges are
@@ -126,29 +117,27 @@ class WordGraph:
         and ``("word", "spells", "document")``, which carries the pieces on. A word that the graph
         lacks has the ``n_id`` 0, and an ``"in"`` edge of weight 0. ``data["document"].x`` is
         the sum of the words' ``vectors_``, and ``usable`` marks documents with a known word
-        outside the stop list. What reaches a document along each route has length 1.
+        outside the stop list. A document's features of each node type have unit length.
         """
         return self.blocks(texts).to_data()
 
-    def blocks(self, texts: Corpus | Iterable[Document] | Tokens) -> Blocks:
+    def blocks(self, texts: Texts) -> Blocks:
         """The same as :meth:`attach`, in NumPy's and SciPy's arrays."""
         tokens = self.tokenize(texts)
-        ids, weights = self._ids(tokens.words), prominence(tokens)
+        ids, weights = self._ids(tokens.words), ngrams.position_weights(tokens)
         nodes = {"word": np.maximum(ids, 0)}
         frequency = log_counts(tokens.documents(), tokens.ids, weights, (len(tokens), len(ids)))
         words = unit_rows(frequency, (ids >= 0) * self._idf("word", nodes["word"]))
         edges = {("word", "in", "document"): words}
         if "phrase" in self.sizes:
-            nodes["phrase"], edges["phrase", "in", "document"] = self._phrase_edges(
-                tokens, ids, weights
-            )
+            nodes["phrase"], phrases = self._phrase_edges(tokens, ids, weights)
+            edges["phrase", "in", "document"] = phrases
         if "piece" in self.sizes:
             nodes["piece"], pieces = self._piece_edges(tokens.words)
-            heard = frequency @ pieces
+            aggregated = frequency @ pieces
             edges["piece", "in", "word"] = pieces
-            edges["word", "spells", "document"] = divide_rows(
-                frequency, row_lengths(heard, heard.data), frequency.data
-            )
+            lengths = row_lengths(aggregated, aggregated.data)
+            edges["word", "spells", "document"] = divide_rows(frequency, lengths, frequency.data)
         if self.topic_model_:
             counts = tokens.restrict(self.topic_model_.words).counts()
             shares = self.topic_model_.topic_given_document(counts) * (counts.sum(1) > 0)[:, None]
@@ -158,29 +147,32 @@ class WordGraph:
         rows = self._vector_rows[ids]
         x = words[:, rows >= 0] @ self.vectors_[rows[rows >= 0]].astype(np.float64)
         x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
-        strong = (ids >= 0) & np.array([word not in self._weak for word in tokens.words], bool)
-        return Blocks(nodes, edges, x, frequency @ strong > 0)
+        content = (ids >= 0) & np.array(
+            [word not in self._function_words for word in tokens.words], bool
+        )
+        return Blocks(nodes, edges, x, frequency @ content > 0)
 
     def linked_words(self) -> list[str]:
         """The words that have word-word and topic edges, commonest first."""
         return [self.words_[node] for node in self.linked_]
 
-    def links(self, texts: Corpus | Iterable[Document] | Tokens) -> sparse.csr_array:
+    def links(self, texts: Texts) -> sparse.csr_array:
         """The PMI edges that texts give the linked words, of which ``vectors_`` is a summary."""
-        tokens = self.tokenize(texts).restrict(self.linked_words())
-        return pmi_edges(count_windows(tokens, self.window, "windows"), self.min_pmi, self.top_k)
+        return Counts(self.tokenize(texts), self).pmi(self.linked_words())
 
     def vector_rows(self, words: Sequence[str]) -> np.ndarray:
         """Each word's row of ``vectors_``, or -1 if it has none."""
         return self._vector_rows[self._ids(words)]
 
-    def holders(self, words: Sequence[str]) -> np.ndarray:
-        """How many of the documents given to ``fit`` hold each word."""
-        return np.append(self._holders["word"], 0)[self._ids(words)]
+    def document_frequency(self, words: Sequence[str]) -> np.ndarray:
+        """How many of the documents given to ``fit`` contain each word."""
+        return np.append(self._document_frequency["word"], 0)[self._ids(words)]
+
+    holders = document_frequency  # Its name in release 0.1.
 
     def phrase(self, node: int) -> tuple[str, str]:
         """The two words of a phrase node."""
-        first, second = divmod(int(self._phrases[node]), PHRASE_BASE)
+        first, second = divmod(int(self._phrases[node]), ngrams.PHRASE_BASE)
         return self.words_[first], self.words_[second]
 
     def state_dict(self) -> dict[str, Any]:
@@ -190,7 +182,7 @@ class WordGraph:
             "words": self.words_,
             "pieces": self._pieces,
             "phrases": self._phrases,
-            "holders": self._holders,
+            "holders": self._document_frequency,
             "linked": self.linked_,
             "vectors": self.vectors_,
             "word_word_edges": self.num_word_edges_,
@@ -200,57 +192,53 @@ class WordGraph:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a graph that has the same options."""
         self._forget_indexes()
-        self._documents, self._holders = state["documents"], state["holders"]
+        self._documents, self._document_frequency = state["documents"], state["holders"]
         self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]
         self.linked_, self.vectors_ = state["linked"], state["vectors"]
         self.num_word_edges_ = state["word_word_edges"]
         linked = self.linked_words()
         self.topic_model_ = None if state["topics"] is None else TopicModel(state["topics"], linked)
 
-    def _set_words(self, words: list[str], holders: np.ndarray, documents: int) -> None:
+    def _set_words(self, vocabulary: Vocabulary) -> None:
         """Start again from these words and their pieces."""
         self._forget_indexes()
-        self.words_, self._documents, self._holders = words, documents, {"word": holders}
-        strong = np.flatnonzero([word not in self._weak for word in words[: self.max_paired_words]])
-        if not len(strong):
+        words, _, frequency, documents = vocabulary
+        self.words_, self._documents = words, documents
+        self._document_frequency = {"word": frequency}
+        content = np.flatnonzero(
+            [word not in self._function_words for word in words[: self.max_paired_words]]
+        )
+        if not len(content):
             raise NoWordsError(
                 "No word is left for the graph: the texts hold only stop words. Check the text "
                 "column and the tokenizer, or set the stop words to none."
             )
-        common = strong[holders[strong] >= min(_LINKED_WORD_DOCUMENTS, holders[strong].max())]
+        common = content[
+            frequency[content] >= min(_LINKED_WORD_DOCUMENTS, frequency[content].max())
+        ]
         self.linked_ = common[:_MOST_LINKED_WORDS]
         self.vectors_, self.num_word_edges_ = np.zeros((len(self.linked_), 0), np.float32), 0
         self.topic_model_ = None
-        self._set_phrases(holders[:0], holders[:0])
 
         pieces: Counter[str] = Counter()
-        for word, count in zip(words, holders.tolist(), strict=True):
-            for piece in pieces_of(word) if self.pieces else ():
+        for word, count in zip(words, frequency.tolist(), strict=True):
+            for piece in ngrams.char_ngrams(word) if self.pieces else ():
                 pieces[piece] += count
         self._pieces = [piece for piece, count in pieces.items() if count > 1]
         counts = np.array([pieces[piece] for piece in self._pieces], np.int64)
-        self._holders["piece"] = np.minimum(counts, documents)
+        self._document_frequency["piece"] = np.minimum(counts, documents)
 
-    def _set_phrases(self, keys: np.ndarray, holders: np.ndarray) -> None:
-        kept = np.sort(np.argsort(-holders, kind="stable")[:_MOST_PHRASES])
-        kept = kept[holders[kept] > 1]
-        self._phrases, self._holders["phrase"] = keys[kept], holders[kept]
-
-    def _set_links(self, edges: sparse.csr_array) -> None:
+    def _set_vectors(self, edges: sparse.csr_array) -> None:
         vectors = normalize(factorise(edges, self.rank, self.seed))
         # Without their common part, documents' sums point in different directions.
-        weights = self._holders["word"][self.linked_] * self._idf("word", self.linked_)
+        weights = self._document_frequency["word"][self.linked_] * self._idf("word", self.linked_)
         vectors -= np.average(vectors, axis=0, weights=weights)
         self.vectors_, self.num_word_edges_ = vectors, edges.nnz
-
-    def _paired_ids(self, words: Sequence[str]) -> np.ndarray:
-        ids = self._ids(words)
-        return np.where(ids < (self.max_paired_words or len(self.words_)), ids, -1)
 
     def _phrase_edges(
         self, tokens: Tokens, ids: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, sparse.csr_array]:
-        starts, keys = phrase_keys(tokens, ids)
+        starts, keys = ngrams.phrase_keys(tokens, ids)
         keys, columns = np.unique(keys, return_inverse=True)
         nodes = np.minimum(np.searchsorted(self._phrases, keys), len(self._phrases) - 1)
         known = self._phrases[nodes] == keys
@@ -260,19 +248,16 @@ class WordGraph:
         return nodes[known], unit_rows(found, self._idf("phrase", nodes[known]))
 
     def _piece_edges(self, words: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
-        owners, keys = piece_keys(words)
+        owners, keys = ngrams.hash_word_ngrams(words)
         found = self._piece_index.get_indexer(pd.Index(keys))
         owners, found = owners[found >= 0], found[found >= 0]
         nodes, columns = np.unique(found, return_inverse=True)
-        entries = (
-            self._idf("piece", found),
-            columns,
-            np.searchsorted(owners, np.arange(len(words) + 1)),
-        )
+        offsets = np.searchsorted(owners, np.arange(len(words) + 1))
+        entries = self._idf("piece", found), columns, offsets
         return nodes, sparse.csr_array(entries, shape=(len(words), len(nodes)))
 
     def _idf(self, kind: str, nodes: np.ndarray) -> np.ndarray:
-        return 1 + np.log((1 + self._documents) / (1 + self._holders[kind][nodes]))
+        return 1 + np.log((1 + self._documents) / (1 + self._document_frequency[kind][nodes]))
 
     def _ids(self, words: Sequence[str]) -> np.ndarray:
         index = self._word_index
@@ -284,7 +269,7 @@ class WordGraph:
 
     @cached_property
     def _piece_index(self) -> pd.Index:
-        return pd.Index(keys_of_pieces(self._pieces))
+        return pd.Index(ngrams.hash_ngrams(self._pieces))
 
     @cached_property
     def _vector_rows(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from tg_textgraph.nn.gated_conv import GatedGCNConv
 from tg_textgraph.nn.models import GatedGCN, TextGCN
 from tg_textgraph.nn.relation import RelationClassifier
 from tg_textgraph.nn.skip import SkipGCN
-from tg_textgraph.text.statement import Statement
+from tg_textgraph.text.terms.statement import Statement
 
 __all__ = [
     "GatedGCN",

@@ -42,6 +42,11 @@ class TextGCNConv(MessagePassing):
         - **edge_index:** ``[2, E]``, an ``EdgeIndex``, or a transposed sparse matrix.
         - **edge_weight:** ``[E]``, optional.
         - **output:** ``[N, out_channels]``.
+
+    Example:
+        >>> ids, edge_index = torch.arange(3)[:, None], torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+        >>> TextGCNConv(3, 2)(ids, edge_index).shape
+        torch.Size([3, 2])
     """
 
     SUPPORTS_FUSED_EDGE_INDEX = True

@@ -37,6 +37,11 @@ class GatedGCNConv(TextGCNConv):
         gate_first: Apply the ReLU to the gate's output, not to its inputs. Without this, as in
             the paper, :math:`H` is never negative and ``"glu-relu"`` equals ``"bi-glu"``.
         **options: As for :class:`TextGCNConv`, whose shapes also hold here.
+
+    Example:
+        >>> ids, edge_index = torch.arange(3)[:, None], torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+        >>> GatedGCNConv(3, 2)(ids, edge_index).shape
+        torch.Size([3, 2])
     """
 
     _branches = 2

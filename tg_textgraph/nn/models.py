@@ -53,6 +53,11 @@ class TextGCN(_Stack):
         num_layers: The number of convolutions.
         dropout: The dropout on each layer's input.
         **options: Passed to every :class:`TextGCNConv`.
+
+    Example:
+        >>> ids, edge_index = torch.arange(3)[:, None], torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+        >>> TextGCN(3, 16, 2)(ids, edge_index).shape
+        torch.Size([3, 2])
     """
 
     def __init__(
@@ -91,6 +96,11 @@ class GatedGCN(_Stack):
         gate: See :class:`GatedGCNConv`.
         gate_first: See :class:`GatedGCNConv`.
         **options: Passed to every convolution.
+
+    Example:
+        >>> ids, edge_index = torch.arange(3)[:, None], torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+        >>> GatedGCN(3, 16, 2)(ids, edge_index).shape
+        torch.Size([3, 2])
     """
 
     def __init__(

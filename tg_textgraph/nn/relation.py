@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tg_textgraph._errors import InputError, check_choice
-from tg_textgraph.nn.encoder import Encoded, SpanEncoder
-from tg_textgraph.text.statement import Statement
+from tg_textgraph.encoders.spans import Encoded, SpanEncoder
+from tg_textgraph.text.terms.statement import Statement
 
 BERT = "google-bert/bert-base-uncased"
 

@@ -1,4 +1,4 @@
-"""The package's default model: linear message passing over a word graph."""
+"""The default model: a linear classifier of the NBSVM and SGC family, on a word graph."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,14 +18,21 @@ class SkipGCN(torch.nn.Module):
         \underbrace{A_w W_w + A_p W_p + A_t W_t}_{\text{skip}}
         + \underbrace{B \, (S \, W_s) + X W_x}_{\text{two hops}} + b
 
-    A document hears its own words, phrases and topics directly. Through its words it also hears
-    their pieces (:math:`S`), and their neighbours in the word graph. As in SGC, that last
-    propagation is done beforehand, and comes in as the document features :math:`X`.
+    The model is linear. A document aggregates its words, phrases and topics in one hop, and its
+    words' character n-grams (:math:`S`) in two. As in SGC, propagation over the word-word edges
+    is done beforehand, and comes in as the document features :math:`X`.
 
     Args:
         sizes: The number of nodes of each type: the graph's ``sizes``.
         in_channels: The width of ``data["document"].x``.
         out_channels: The number of classes.
+
+    Example:
+        >>> from tg_textgraph.graph import WordGraph
+        >>> graph = WordGraph().fit(["red apple", "green apple", "fast car"])
+        >>> data = graph.attach(["red car", "apple"])
+        >>> SkipGCN(graph.sizes, data["document"].x.size(1), out_channels=3)(data).shape
+        torch.Size([2, 3])
     """
 
     def __init__(self, sizes: Mapping[str, int], in_channels: int, out_channels: int) -> None:
@@ -50,11 +57,11 @@ class SkipGCN(torch.nn.Module):
             target = "word" if kind == "piece" else "document"
             edges = data[kind, "in", target]
             nodes = data[kind].n_id, data["word"].n_id if kind == "piece" else x
-            heard = conv(nodes, edges.edge_index, edges.edge_weight)
+            aggregated = conv(nodes, edges.edge_index, edges.edge_weight)
             if kind == "piece":
                 onward = data["word", "spells", "document"]
-                heard = neighbour_sum(
-                    heard, onward.edge_index, onward.edge_weight, num_targets=len(x)
+                aggregated = neighbour_sum(
+                    aggregated, onward.edge_index, onward.edge_weight, num_targets=len(x)
                 )
-            out = out + heard
+            out = out + aggregated
         return out

@@ -19,20 +19,14 @@ def save_classifier_page(evaluation: Evaluation, path: StrPath, title: str = "Cl
     """Write scores beside an SVM's, curves, confusions, top words, a map, and mistakes."""
     classifier, history = evaluation.classifier, evaluation.classifier.history_
     losses = {"training": history.train_loss, "validation": history.val_loss}
+    curves = {"Loss": losses, "Accuracy": {"validation": history.val_accuracy}}
     write_page(
         "classifier.html",
         path,
         title=title,
         evaluation=evaluation,
         summary=classifier.summary_,
-        charts=[
-            _chart(name, curves, history.epochs)
-            for name, curves in {
-                "Loss": losses,
-                "Accuracy": {"validation": history.val_accuracy},
-            }.items()
-            if any(curves.values())
-        ],
+        charts=[_chart(name, c, history.epochs) for name, c in curves.items() if any(c.values())],
         confusion=None if evaluation.corpus.multi_label else _confusion(evaluation),
         top_words=classifier.top_words(),
         points=_points(evaluation),

@@ -25,7 +25,7 @@ def save_taxonomy_page(
         taxonomy=taxonomy,
         title=title,
         seeds=sum(node.seed for node in taxonomy),
-        pieces=_pieces,
+        runs=_runs,
         filing=filing,
         documents=documents,
         typical=lambda name: _typical(filing, documents[name]) if filing else [],
@@ -42,7 +42,7 @@ def _typical(filing: Filing, rows: list[int]) -> Iterator[tuple[Assignment, str,
         yield filing.assignments[row], start, filing.terms(row)
 
 
-def _pieces(evidence: Evidence) -> Iterator[tuple[str, str]]:
+def _runs(evidence: Evidence) -> Iterator[tuple[str, str]]:
     """The sentence as runs of plain text, each with the term that follows it."""
     position = 0
     for start, stop in evidence.spans:

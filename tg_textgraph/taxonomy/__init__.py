@@ -1,7 +1,7 @@
 """Growing a seed taxonomy into a topical one, and filing documents under it."""
 
 from tg_textgraph.taxonomy.corel import CoRel
-from tg_textgraph.taxonomy.filing import Assignment, Filing, assign
+from tg_textgraph.taxonomy.filing.assignment import Assignment, Filing, assign
 from tg_textgraph.taxonomy.tree import Evidence, Node, Taxonomy
 
 __all__ = ["Assignment", "CoRel", "Evidence", "Filing", "Node", "Taxonomy", "assign"]

@@ -5,14 +5,15 @@ both by negative sampling, and each term of a concept's cluster predicts that co
 """
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from scipy import special
 from sklearn.preprocessing import normalize
-from tqdm.auto import tqdm
 
 from tg_textgraph._kernels import simd_kernel
-from tg_textgraph.text.terms import TermIndex
+from tg_textgraph._progress import progress_bar
+from tg_textgraph.text.terms.index import TermIndex
 
 _WIDTH = 100
 _WINDOW = 5
@@ -39,11 +40,12 @@ class ConceptSpace:
         concepts: The term that names each concept, and starts its cluster.
     """
 
-    def __init__(
-        self, index: TermIndex, concepts: Sequence[int], seed: int, progress: bool = False
-    ) -> None:
-        self.clusters = [[term] for term in concepts]
-        random = np.random.default_rng(seed)
+    def __init__(self, index: TermIndex, concepts: Sequence[int], seed: int) -> None:
+        self.index, self.seed, self.clusters = index, seed, [[term] for term in concepts]
+
+    def fit(self) -> Self:
+        index, concepts = self.index, [cluster[0] for cluster in self.clusters]
+        random = np.random.default_rng(self.seed)
         stream, sentences = _word_stream(index)
         documents = index.sentences.documents[sentences]
         counts = np.bincount(stream, minlength=len(index))
@@ -57,8 +59,8 @@ class ConceptSpace:
         document_vectors = np.zeros((documents.max() + 1, _WIDTH), np.float32)
         concept_vectors = np.zeros((len(concepts), _WIDTH), np.float32)
         concept_of = np.full(len(counts), -1)
-        companions = [_keeps_company(index, term) for term in concepts]
-        for epoch in tqdm(range(_EPOCHS), "Learning concepts", unit="epoch", disable=not progress):
+        companions = [_associated(index, term) for term in concepts]
+        for epoch in progress_bar("Learning concepts", "epoch", range(_EPOCHS)):
             for concept, cluster in enumerate(self.clusters):
                 concept_of[cluster] = concept
             # Whole documents are shuffled and sampled, so that windows stay intact.
@@ -75,6 +77,7 @@ class ConceptSpace:
             # All words share one direction, which says nothing of their meaning.
             self.terms = normalize(words[: len(index)] - words[: len(index)].mean(axis=0))
             self._grow_clusters(words[: len(index)] @ concept_vectors.T, companions)
+        return self
 
     def _grow_clusters(self, logits: np.ndarray, companions: list[np.ndarray]) -> None:
         """Each cluster gains the free companion that is nearest to it and predicts its concept."""
@@ -88,7 +91,7 @@ class ConceptSpace:
                 taken.append(cluster[-1])
 
 
-def _keeps_company(index: TermIndex, term: int) -> np.ndarray:
+def _associated(index: TermIndex, term: int) -> np.ndarray:
     """The terms that share several sentences with this one, and far more than chance would.
 
     In the first epochs the vectors alone would choose at random.

@@ -6,25 +6,35 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from tg_textgraph._errors import InputError, check_choice, check_integer, check_seed, listing
+from tg_textgraph._errors import (
+    InputError,
+    check_choice,
+    check_integer,
+    check_seed,
+    listing,
+    option,
+)
 from tg_textgraph._files import StrPath
-from tg_textgraph.classify.vectors import VectorCache, cache_folder
-from tg_textgraph.nn.encoder import SpanEncoder
+from tg_textgraph._progress import showing_progress
+from tg_textgraph.encoders.cache import VectorCache, cache_folder
+from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.nn.relation import BERT, RelationClassifier
 from tg_textgraph.ops.device import choose_device, seeded
 from tg_textgraph.taxonomy.concepts import ConceptSpace
 from tg_textgraph.taxonomy.describe import describe
 from tg_textgraph.taxonomy.draft import Draft
-from tg_textgraph.taxonomy.ranking import Ranking
-from tg_textgraph.taxonomy.relations import PairJudge, SentenceVotes
-from tg_textgraph.taxonomy.seeds import MAX_DEPTH, Edge, SeedSource, read_seeds
-from tg_textgraph.taxonomy.signals import Signals
+from tg_textgraph.taxonomy.io.seeds import MAX_DEPTH, Edge, SeedSource, read_seeds
+from tg_textgraph.taxonomy.paper.procedure import Voting
+from tg_textgraph.taxonomy.paper.votes import SentenceVotes
+from tg_textgraph.taxonomy.ranked.judge import PairJudge
+from tg_textgraph.taxonomy.ranked.procedure import Ranking
+from tg_textgraph.taxonomy.ranked.signals import Signals
 from tg_textgraph.taxonomy.tree import Node, Taxonomy
-from tg_textgraph.taxonomy.voting import Voting
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
-from tg_textgraph.text.terms import TermIndex
+from tg_textgraph.text.terms.index import TermIndex
 
 _FEWEST_TERMS = 50
 
@@ -94,7 +104,7 @@ class CoRel:
         draft = Draft(self.terms_, given, ban, edges)
         self._check_draft(draft, expand)
 
-        with seeded(self.seed, device):
+        with seeded(self.seed, device), showing_progress(self.progress):
             procedure = self._procedure(draft, device, cache)
             self._grow(draft, procedure, expand)
         names = self.terms_.names
@@ -154,13 +164,18 @@ class CoRel:
             classifier.to(device)
         self.relation_classifier_ = classifier
         if self.preset and classifier:
-            votes = SentenceVotes(classifier, draft, cache, self.progress)
-            return Voting(draft, votes, self.seed, self.progress)
-        vectors = VectorCache(SpanEncoder(self.term_encoder).to(device), cache, self.progress)
+            votes = SentenceVotes(classifier, draft, cache)
+            votes.fit(np.random.default_rng(self.seed))
+            return Voting(draft, votes, self.seed)
+        vectors = VectorCache(SpanEncoder(self.term_encoder).to(device), cache)
         concepts = draft.terms(node for node in draft.taxonomy if node.seed)
-        space = ConceptSpace(draft.index, concepts, self.seed, self.progress)
-        judge = PairJudge(classifier, draft, cache, self.progress) if classifier else None
-        return Ranking(draft, Signals(draft.index, space, vectors), judge, self.seed)
+        space = ConceptSpace(draft.index, concepts, self.seed).fit()
+        judge = PairJudge(classifier, draft, cache) if classifier else None
+        ranking = Ranking(draft, signals := Signals(draft.index, space, vectors), judge)
+        if judge:
+            random = np.random.default_rng(self.seed)
+            judge.fit(signals.patterns, ranking.fitness.type_similarity, random)
+        return ranking
 
     def _check_options(self) -> None:
         check_choice("preset", self.preset, ["paper", None])
@@ -180,7 +195,7 @@ class CoRel:
                 0,
                 f"The corpus is too small to learn from: it gives {len(index)} terms, and "
                 f"{_FEWEST_TERMS} are needed. Add English documents (a few thousand work well), "
-                "or lower --min-count (min_count in Python).",
+                f"or lower {option('min_count')}.",
             )
         if not pairs and not problems:
             problems.append(
@@ -191,7 +206,7 @@ class CoRel:
         silent = [
             f"{index.names[parent]} > {index.names[child]}"
             for parent, child in pairs
-            if not index.meetings(parent, child, 1)
+            if not index.cooccurrences(parent, child, 1)
         ]
         remark = f"No sentence mentions both ends of these seed edges: {listing(silent, 100)}."
         if silent and (problems or (self.preset and len(silent) == len(pairs))):

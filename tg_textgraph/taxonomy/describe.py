@@ -6,7 +6,7 @@ import numpy as np
 
 from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.tree import Evidence, Node
-from tg_textgraph.text.terms import TermIndex
+from tg_textgraph.text.terms.index import TermIndex
 
 _CLUSTER_SIZE = 10
 _SENTENCES = 3
@@ -28,8 +28,8 @@ def describe(
     free = draft.free.copy()
     free[[member for cluster in draft.clusters.values() for member in cluster]] = False
     # The share of a term's documents that also hold the node, trusted as their number grows.
-    company = np.log1p(shared) * np.sqrt(shared / np.maximum(in_documents.sum(axis=0), 1))
-    closeness = (meanings[terms] @ meanings.T) * company * (shared >= 2) * free
+    association = np.log1p(shared) * np.sqrt(shared / np.maximum(in_documents.sum(axis=0), 1))
+    closeness = (meanings[terms] @ meanings.T) * association * (shared >= 2) * free
     for first, *gathered in learned:
         closeness[terms.index(first), gathered] *= 1.25
     closeness *= closeness.argmax(axis=0) == np.arange(len(terms))[:, None]
@@ -51,7 +51,9 @@ def _evidence(
     index: TermIndex, term: int, context: list[int], documents: Sequence[str]
 ) -> list[Evidence]:
     """Sentences with the parent, then with seed siblings, then with the term alone."""
-    groups = [list(pair) for other in context for pair in index.meetings(term, other, _SENTENCES)]
+    groups = [
+        list(pair) for other in context for pair in index.cooccurrences(term, other, _SENTENCES)
+    ]
     groups += [[mention] for mention in index.mentions(term, _SENTENCES)]
     found: dict[int, Evidence] = {}
     for mentions in groups:

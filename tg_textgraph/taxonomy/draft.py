@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tg_textgraph._errors import InputError
-from tg_textgraph.taxonomy.seeds import Edge, Seeds, find_cycles
+from tg_textgraph.taxonomy.io.seeds import Edge, Seeds, find_cycles
 from tg_textgraph.taxonomy.tree import Node
-from tg_textgraph.text.terms import TermIndex
+from tg_textgraph.text.terms.index import TermIndex
 
 
 class Proposal(NamedTuple):

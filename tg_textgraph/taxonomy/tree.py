@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph._files import StrPath, write_csv, write_text
-from tg_textgraph.taxonomy.skos import to_turtle
+from tg_textgraph.taxonomy.io.skos import to_turtle
 from tg_textgraph.text.corpus import fold
 
 if TYPE_CHECKING:
@@ -67,6 +67,12 @@ class Taxonomy:
     Attributes:
         root: The parent of the first-layer topics.
         root_terms: Terms that the corpus uses for what the first-layer topics have in common.
+
+    Example:
+        >>> print(Taxonomy(Node("ROOT", children=[Node("fish", children=[Node("tuna")])])))
+        ROOT
+        └── fish  *
+            └── tuna  *
     """
 
     root: Node
@@ -155,16 +161,10 @@ class Taxonomy:
 
     def save_csv(self, path: StrPath) -> None:
         """Write one row per edge: ``parent,child,seed,score,terms``."""
-        rows = [
-            (
-                p.name,
-                c.name,
-                str(c.seed).lower(),
-                "" if c.score is None else c.score,
-                "; ".join(c.terms),
-            )
-            for p, c in self.edges()
-        ]
+        rows = []
+        for parent, child in self.edges():
+            seed, score = str(child.seed).lower(), "" if child.score is None else child.score
+            rows.append((parent.name, child.name, seed, score, "; ".join(child.terms)))
         write_csv(path, [("parent", "child", "seed", "score", "terms"), *rows])
 
     def save_skos(self, path: StrPath, base: str = "urn:taxonomy:") -> None:

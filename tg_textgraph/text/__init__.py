@@ -1,8 +1,8 @@
 """Reading corpora and cutting them into words. Nothing here knows of graphs or torch."""
 
 from tg_textgraph.text.corpus import Corpus
-from tg_textgraph.text.reading import read_corpus, sample_corpus, stream_corpus
-from tg_textgraph.text.terms import TermIndex
+from tg_textgraph.text.reading.files import read_corpus, sample_corpus, stream_corpus
+from tg_textgraph.text.terms.index import TermIndex
 from tg_textgraph.text.tokenize import english_stop_words
 
 __all__ = [

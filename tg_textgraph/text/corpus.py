@@ -32,6 +32,10 @@ class Corpus:
             several labels, a list, tuple or set per document; ``labels`` then holds frozensets.
         splits: ``"train"``, ``"val"`` or ``"test"`` (or a usual synonym) per document.
         ids: Names for the documents; their positions by default.
+
+    Example:
+        >>> Corpus(["red apple", "fast car", "old car"], ["fruit", "vehicle", None])
+        Corpus(3 documents, 2 labelled)
     """
 
     def __init__(
@@ -87,6 +91,26 @@ def as_corpus(
         texts.splits if splits is None else splits,
         texts.ids,
     )
+
+
+def training_labels(corpus: Corpus, transductive: bool) -> dict[int, Hashable]:
+    """By position, the rows that training may read, and their labels.
+
+    All training reads labels through here. A test row is left out or, if ``transductive``,
+    kept without its label.
+    """
+    return {
+        row: None if split == "test" else label
+        for row, (label, split) in enumerate(zip(corpus.labels, corpus.splits, strict=True))
+        if transductive or split != "test"
+    }
+
+
+def check_labelled(labels: Iterable[Hashable]) -> None:
+    if not any(map(each_label, labels)):
+        raise InputError(
+            "There are no training rows: no document outside a test split has a label."
+        )
 
 
 def is_legible(text: Document) -> bool:

@@ -58,11 +58,6 @@ def paper_tokens(text: str) -> list[str]:
     return text.lower().split()
 
 
-def whitespace_tokens(text: str) -> list[str]:
-    """For text that is tokenised already. Letter case is kept."""
-    return text.split()
-
-
 def treebank_tokens(text: str) -> list[str]:
     """NLTK's Penn Treebank tokens, sentence by sentence, lower-cased."""
     from nltk.tokenize import PunktSentenceTokenizer, TreebankWordTokenizer
@@ -76,7 +71,7 @@ TOKENIZERS: dict[str, Tokenize] = {
     "unicode": unicode_tokens,
     "paper": paper_tokens,
     "treebank": treebank_tokens,
-    "whitespace": whitespace_tokens,
+    "whitespace": str.split,  # For text that is tokenised already. Letter case is kept.
 }
 
 

@@ -1,4 +1,4 @@
-"""Documents as arrays of word ids, and the choice of the words to keep."""
+"""Documents as arrays of word ids."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,12 +8,9 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
-from tg_textgraph._errors import InputError, NoWordsError
+from tg_textgraph._errors import InputError
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.tokenize import Analyzer
-
-_USUAL_MIN_COUNT = 5
-_TOKEN_SHARE_TO_KEEP = 0.95
 
 
 @dataclass(frozen=True)
@@ -78,43 +75,3 @@ class Tokens:
         ids = np.array([index.get(word, -1) for word in meanings], np.int32)[self.ids]
         kept = np.flatnonzero(ids >= 0)
         return Tokens(ids[kept], np.searchsorted(kept, self.offsets), list(vocabulary))
-
-
-def choose_vocabulary(
-    tokens: Tokens, min_count: int | None, max_df: float, max_words: int | None
-) -> list[str]:
-    """The words that pass the limits, commonest first, ties in alphabetical order."""
-    ids = tokens.ids, tokens.counts().indices if max_df < 1 else tokens.ids[:0]
-    frequency, holders = (np.bincount(found, minlength=len(tokens.words)) for found in ids)
-    return choose_words(
-        tokens.words, frequency, holders / len(tokens), min_count, max_df, max_words
-    )
-
-
-def choose_words(
-    words: list[str],
-    frequency: np.ndarray,
-    document_shares: np.ndarray,
-    min_count: int | None,
-    max_df: float,
-    max_words: int | None,
-) -> list[str]:
-    if min_count is None:
-        min_count = _automatic_min_count(frequency)
-    keep = (frequency >= min_count) & (document_shares <= max_df)
-    ranked = sorted((-int(frequency[i]), words[i]) for i in np.flatnonzero(keep))
-    if not ranked:
-        raise NoWordsError(
-            f"No word is left for the graph: of {len(words)} distinct words outside the "
-            f"stop list, none passes min_count={min_count} and max_df={max_df}. Relax those "
-            "limits, or check the text column, the tokenizer and the stop words."
-        )
-    return [word for _, word in ranked[:max_words]]
-
-
-def _automatic_min_count(frequency: np.ndarray) -> int:
-    """The paper's limit of 5, lowered as far as it takes to keep 95% of the tokens."""
-    for limit in range(_USUAL_MIN_COUNT, 1, -1):
-        if frequency[frequency >= limit].sum() >= _TOKEN_SHARE_TO_KEEP * frequency.sum():
-            return limit
-    return 1

@@ -1,0 +1,179 @@
+"""Training on a corpus's training rows, and judging the result on its test rows."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tg_textgraph._errors import InputError, check_seed, listing, warn_of_wordless
+from tg_textgraph.classify.calibration import calibration_error
+from tg_textgraph.classify.estimator import TextGraphClassifier
+from tg_textgraph.classify.evaluation.baseline import svm_predictions
+from tg_textgraph.classify.evaluation.scores import Scores
+from tg_textgraph.classify.explanation import Explanation
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Corpus, each_label
+
+_MOST_MAPPED = 1500
+
+
+class Mistake(NamedTuple):
+    id: str
+    label: Any
+    predicted: Any
+    confidence: float
+    explanation: Explanation
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A trained classifier, and what it says of a corpus. Each result is computed when first read.
+
+    Attributes:
+        corpus: The documents, whose labelled ``"test"`` rows are the ones judged. If the
+            classifier was trained on them, reading a score gives a warning.
+
+    Example:
+        >>> from tg_textgraph.text import sample_corpus
+        >>> evaluation = Evaluation.run(TextGraphClassifier(), sample_corpus())
+        >>> [row.label for row in evaluation.scores.per_class]
+        ['business', 'food', 'science', 'sport']
+    """
+
+    classifier: TextGraphClassifier
+    corpus: Corpus
+
+    @classmethod
+    def run(cls, classifier: TextGraphClassifier, corpus: Corpus, test_size: float = 0.2) -> Self:
+        """Fit the classifier, after drawing test rows from each class if the corpus has none."""
+        check_seed(classifier.seed)
+        drawn = Targets.from_corpus(corpus, 0, test_size, classifier.seed, check=False).splits
+        named = any(corpus.splits)  # Then fit warns of the rows whose split is left blank.
+        splits = [
+            "test" if new == "test" else old or (None if named else "train")
+            for new, old in zip(drawn, corpus.splits, strict=True)
+        ]
+        corpus = Corpus(corpus.texts, corpus.labels, splits, corpus.ids)
+        evaluation = cls(classifier.fit(corpus), corpus)
+        tested = {name for label in evaluation.true for name in each_label(label)}
+        if untaught := sorted(tested - set(classifier.classes_.tolist()), key=str):
+            warnings.warn(f"No training row has these labels: {listing(untaught)}.", stacklevel=2)
+        return evaluation
+
+    @cached_property
+    def test_rows(self) -> list[int]:
+        rows = enumerate(zip(self.corpus.labels, self.corpus.splits, strict=True))
+        return [row for row, (label, split) in rows if label is not None and split == "test"]
+
+    def predictions(self, rows: list[int], warn: bool = False) -> tuple[list[Any], np.ndarray]:
+        """These rows' labels and confidences: from their nodes, if training was transductive."""
+        classifier = self.classifier
+        if (probabilities := getattr(classifier, "label_distributions_", None)) is None:
+            outputs = classifier.outputs(self.corpus.select(rows))
+            warn_of_wordless(int((~outputs.usable).sum()) * warn, len(rows))
+            return classifier.decide(classifier.fitted.probabilities(outputs))
+        if len(probabilities) != len(self.corpus):
+            raise InputError(
+                "A transductive classifier is judged on the corpus that it was fitted to."
+            )
+        return classifier.decide(probabilities[rows])
+
+    @cached_property
+    def scores(self) -> Scores | None:
+        """``None`` if there are no test rows."""
+        return Scores.of(self.true, self.predicted) if self.test_rows else None
+
+    @property
+    def true(self) -> list[Any]:
+        return [self.corpus.labels[row] for row in self.test_rows]
+
+    @property
+    def predicted(self) -> list[Any]:
+        return _as_in_a_corpus(self._on_test[0])
+
+    @property
+    def calibration_error(self) -> float | None:
+        """The mean gap between confidence and accuracy, over 15 bins of confidence."""
+        return calibration_error(self._on_test[1], self._right()) if self.test_rows else None
+
+    @cached_property
+    def svm_scores(self) -> Scores | None:
+        """Those of a linear SVM on TF-IDF, tuned and trained on the same training rows."""
+        if not self.test_rows:
+            return None
+        train = self.corpus.select(np.setdiff1d(np.arange(len(self.corpus)), self.test_rows))
+        texts = self.corpus.select(self.test_rows).texts
+        return Scores.of(self.true, svm_predictions(train, texts, self.classifier.seed))
+
+    def mistakes(self, count: int = 20) -> list[Mistake]:
+        """The most confident ones, each explained for a label wrongly given or left out.
+
+        Each has ``id``, ``label``, ``predicted``, ``confidence`` and ``explanation``.
+        """
+        (_, confidence), true, predicted = self._on_test, self.true, self.predicted
+        wrong = np.flatnonzero(~self._right())
+        found, classes = [], self.classifier.classes_.tolist()
+        for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:count]]:
+            label, row = predicted[i], self.test_rows[i]
+            if isinstance(label, frozenset):
+                label = next((name for name in classes if name in label ^ true[i]), None)
+            why = self.classifier.explain(self.corpus.texts[row], label, neighbours=0)
+            name = self.corpus.ids[row]
+            found.append(Mistake(name, true[i], predicted[i], float(confidence[i]), why))
+        return found
+
+    def map(self) -> tuple[Corpus, np.ndarray]:
+        """Up to 1,500 test documents, or else labelled ones, with their t-SNE coordinates."""
+        from sklearn.manifold import TSNE
+
+        labelled = [row for row, label in enumerate(self.corpus.labels) if label is not None]
+        rows, seed = self.test_rows or labelled, self.classifier.seed
+        shown = self.corpus.select(np.random.default_rng(seed).permutation(rows)[:_MOST_MAPPED])
+        vectors = self.classifier.embed(shown)
+        if len(shown) < 4 or not vectors.std(axis=0).any():
+            return shown, np.stack([np.arange(len(shown)), np.zeros(len(shown))], axis=1)
+        perplexity = min(30, (len(shown) - 1) / 3)
+        tsne = TSNE(perplexity=perplexity, metric="cosine", max_iter=500, random_state=seed)
+        return shown, tsne.fit_transform(vectors)
+
+    @cached_property
+    def _on_test(self) -> tuple[list[Any], np.ndarray]:
+        if not self.test_rows:
+            return [], np.zeros(0)
+        self.classifier.warn_of_training_rows(self.corpus.select(self.test_rows))
+        return self.predictions(self.test_rows, warn=True)
+
+    def _right(self) -> np.ndarray:
+        return _matches(self.true, self.predicted)
+
+
+def score_stream(
+    classifier: TextGraphClassifier, corpora: Iterable[Corpus]
+) -> tuple[Scores | None, int, float | None]:
+    """The scores on the labelled test rows, their number, and the calibration error."""
+    true: list[Any] = []
+
+    def tested() -> Iterator[Corpus]:
+        for corpus in corpora:
+            if rows := Evaluation(classifier, corpus).test_rows:
+                true.extend(corpus.labels[row] for row in rows)
+                yield corpus.select(rows)
+
+    found = [row[1:] for row in classifier.predict_stream(tested())]
+    if not found:
+        return None, 0, None
+    predicted = _as_in_a_corpus(label for label, _ in found)
+    right = _matches(true, predicted)
+    error = calibration_error(np.array([confidence for _, confidence in found]), right)
+    return Scores.of(true, predicted), len(true), error
+
+
+def _as_in_a_corpus(predicted: Iterable[Any]) -> list[Any]:
+    return [frozenset(label) if isinstance(label, list) else label for label in predicted]
+
+
+def _matches(true: list[Any], predicted: list[Any]) -> np.ndarray:
+    return np.array([a == b for a, b in zip(true, predicted, strict=True)], bool)

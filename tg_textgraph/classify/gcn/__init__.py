@@ -1,0 +1,1 @@
+"""Text GCN and the gated GCN, trained on a graph with document nodes."""

@@ -1,0 +1,1 @@
+"""The default classifier: a linear model of the NBSVM and SGC family."""

@@ -1,0 +1,202 @@
+"""The default model, a :class:`SkipGCN` on a :class:`WordGraph`, as the estimator uses it."""
+
+import tempfile
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.preprocessing import normalize
+
+from tg_textgraph._errors import InputError, check_choice, check_options, check_positive
+from tg_textgraph._progress import progress_bar
+from tg_textgraph.classify import learner
+from tg_textgraph.classify.learner import Contributions, FitResult, Outputs, TrainingSet
+from tg_textgraph.classify.linear.priors import START
+from tg_textgraph.classify.linear.solver import blank_model
+from tg_textgraph.classify.linear.stream.shard import Shard
+from tg_textgraph.classify.linear.stream.training import MiniBatchTraining, StreamOptions
+from tg_textgraph.classify.linear.training import LinearTraining
+from tg_textgraph.classify.weights import row_weights
+from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph.blocks import Blocks
+from tg_textgraph.ops import processes
+from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.vocabulary import Tokens
+
+#: The graph's defaults for a stream. They bound its memory, whatever the corpus.
+STREAM_GRAPH: dict[str, Any] = {"max_words": 200_000, "max_paired_words": 15_000, "top_k": 1000}
+
+
+class LinearLearner(learner.Learner):
+    """It predicts in double precision, so that a batch's rounding shows in no probability."""
+
+    graph: WordGraph
+
+    def __init__(self, options: learner.LearnerOptions) -> None:
+        super().__init__(options)
+        name, given = options.model, options.model_options
+        if options.preset:
+            raise InputError("A preset is for the papers' models: text-gcn and gated-gcn.")
+        check_options(name, options.graph_options, WordGraph)
+        check_options(name, given, more=["self_training", *START])
+        self.graph = WordGraph(**options.graph_options, topics=options.topics, seed=options.seed)
+        self.self_training = given.get("self_training", True)
+        self.fixed = {setting: given[setting] for setting in START if setting in given}
+        for setting, value in self.fixed.items():
+            check_positive(setting, value)
+        check_choice("self_training", self.self_training, [True, False])
+        if (options.val_size or 0) > 0.5:
+            raise InputError(f"For {name}, val_size must be at most 0.5, not {options.val_size}.")
+
+    def fit(self, documents: TrainingSet) -> FitResult:
+        started, val_size = time.perf_counter(), self.options.val_size
+        with progress_bar("Training", " fits") as bar:
+            run = LinearTraining(self.graph, documents, self.device, bar)
+            run.build_graph()
+            seconds = time.perf_counter() - started
+            run.tune(0.2 if val_size is None else val_size, self.fixed)
+            self.model = run.finish(self.self_training, self.options.transductive).double()
+        seen, validated = documents.seen(self._outputs(run.blocks)), sum(map(len, run.folds))
+        curves = run.history, learner.FIRST_FOLD if run.folds else learner.FINAL_FIT
+        counts = self._counts(run.blocks)
+        return FitResult(seen, run.calibration, *curves, validated, seconds, counts, run.settings)
+
+    def fit_stream(self, corpora: Iterable[Corpus], class_weight: Any, **plan: Any) -> FitResult:
+        processes.check_backend()
+        check_options(self.options.model, plan, StreamOptions)
+        options, val_size = StreamOptions(**plan), self.options.val_size
+        val_size = 0.05 if val_size is None else val_size
+        limits = {k: v for k, v in STREAM_GRAPH.items() if k not in self.options.graph_options}
+        self.graph = replace(self.graph, **limits)
+        with tempfile.TemporaryFile() as scratch:
+            shard, started = Shard.read(corpora, self.graph.tokenize, scratch), time.perf_counter()
+            weights = row_weights(shard.labels, class_weight, 1, np.bincount(shard.codes))
+            run = MiniBatchTraining(
+                self.graph, shard, weights, val_size, self.fixed, options, self.device
+            )
+            run.prepare()
+            seconds = time.perf_counter() - started
+            self.model = run.train().double()
+            named = self.graph.blocks(shard.tokens.select(np.arange(len(shard.ids))))
+        counts = self._counts(named) | {
+            "documents": len(shard.codes),
+            "doc_word_edges": int(self.graph.document_frequency(self.graph.words_).sum()),
+        }
+        rows, validated = shard.codes[shard.rows[: len(shard.ids)]], int(run.held_out.sum())
+        seen = learner.Seen(shard.labels, shard.codes, shard.ids, rows, self._outputs(named))
+        curves = run.history, learner.FINAL_FIT
+        return FitResult(seen, run.calibration, *curves, validated, seconds, counts, run.settings)
+
+    def predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+        return self._outputs(self.graph.blocks(texts).with_features(vectors))
+
+    def word_outputs(self) -> tuple[list[str], Outputs]:
+        """Each word is read as a document. Words come commonest first, and those rank higher."""
+        words = self.graph.linked_words()
+        tokens = Tokens(np.arange(len(words), dtype=np.int32), np.arange(len(words) + 1), words)
+        encoded = len(self.model.weight) - self.graph.vectors_.shape[1]
+        outputs = self._outputs(
+            self.graph.blocks(tokens).with_features(np.zeros((len(words), encoded)))
+        )
+        scores = (
+            self._centred(outputs.scores) * np.log1p(self.graph.document_frequency(words))[:, None]
+        )
+        return words, outputs._replace(scores=scores)
+
+    def topic_embeddings(self) -> np.ndarray:
+        words = self.word_outputs()[1].embeddings
+        if self.graph.topic_model_ is None:
+            return words[:0]
+        return normalize(self.graph.topic_model_.word_given_topic() @ words).astype(np.float32)
+
+    def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
+        """The model is linear, so an edge adds its weight times the score's gradient in it."""
+        tokens = self.graph.tokenize([text])
+        data = self.graph.blocks(tokens).with_features(vector).to_data().to(self.device)
+        inputs = {edge[:2]: data[edge] for edge in data.edge_types if edge[2] == "document"}
+        leaves = [data["document"].x, *(edges.edge_weight for edges in inputs.values())]
+        with torch.enable_grad():
+            for leaf in leaves:
+                leaf.requires_grad_()
+            score = self.model(data)[0] @ torch.from_numpy(direction).to(self.device)
+            gradients = torch.autograd.grad(score, leaves)
+        x, *weights = (leaf.detach().cpu().numpy() for leaf in leaves)
+        gradient, *edge_gradients = (values.cpu().numpy() for values in gradients)
+        added = {
+            edge: np.bincount(edges.edge_index[0].cpu(), w * p, len(data[edge[0]].n_id))
+            for (edge, edges), w, p in zip(inputs.items(), weights, edge_gradients, strict=True)
+        }
+
+        rank = self.graph.vectors_.shape[1]
+        words = added["word", "in"] + added.get(("word", "spells"), 0)
+        words = words + self._through_neighbours(tokens.words, weights[0], gradient[0, :rank])
+        parts = Contributions(dict(zip(tokens.words, words.tolist(), strict=True)))
+        for place, value in enumerate(added.get(("phrase", "in"), np.zeros(0)).tolist()):
+            pair = self.graph.phrase(int(data["phrase"].n_id[place]))
+            parts.phrases[" ".join(pair)] = value
+            for word in pair:
+                parts.words[word] += value / 2
+        parts.topics = dict(enumerate(added.get(("topic", "in"), np.zeros(0)).tolist()))
+        parts.encoder = float(x[0, rank:] @ gradient[0, rank:])
+        return parts
+
+    def state_dict(self) -> dict[str, Any]:
+        weights = {name: w.float().cpu().numpy() for name, w in self.model.state_dict().items()}
+        return {"graph": self.graph.state_dict(), "model": weights}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.graph.load_state_dict(state["graph"])
+        channels, classes = state["model"]["weight"].shape
+        self.model = blank_model(self.graph.sizes, channels, classes, self.device)
+        self.model.load_state_dict({name: torch.tensor(w) for name, w in state["model"].items()})
+        self.model.double().requires_grad_(False)
+
+    def _scores(self, blocks: Blocks) -> np.ndarray:
+        """On a CPU this is the model's formula in SciPy, which for one document is much quicker."""
+        if self.device.type != "cpu":
+            return self.model(blocks.to_data().to(self.device)).cpu().numpy()
+        scores = blocks.x @ self.model.weight.numpy() + self.model.bias.numpy()
+        for (kind, relation, target), edges in blocks.edges.items():
+            if relation == "in":
+                summed = edges @ self.model.convs[kind].weight.numpy()[blocks.nodes[kind]]
+                if target == "word":
+                    summed = blocks.edges["word", "spells", "document"] @ summed
+                scores += summed
+        return scores
+
+    def _outputs(self, blocks: Blocks) -> Outputs:
+        """An embedding is a document's low-rank features beside its centred class scores."""
+        features, scores = blocks.x[:, : self.graph.vectors_.shape[1]], self._scores(blocks)
+        centred = self._centred(scores)
+        centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+        return Outputs(
+            scores, np.hstack([features, centred], dtype=np.float32) / 2**0.5, blocks.usable
+        )
+
+    def _centred(self, scores: np.ndarray) -> np.ndarray:
+        scores = scores - self.model.bias.cpu().numpy()
+        return scores - scores.mean(axis=1, keepdims=True)
+
+    def _through_neighbours(
+        self, words: list[str], weights: np.ndarray, gradient: np.ndarray
+    ) -> np.ndarray:
+        rows = self.graph.vector_rows(words)
+        sent = (weights * (rows >= 0))[:, None] * self.graph.vectors_[rows]
+        return sent @ gradient / max(float(np.linalg.norm(sent.sum(axis=0))), 1e-12)
+
+    def _counts(self, blocks: Blocks) -> dict[str, int]:
+        def edges(kind: str) -> int:
+            there = kind in self.graph.sizes
+            return int(np.count_nonzero(blocks.edges[kind, "in", "document"].data)) if there else 0
+
+        kinds = "word", "topic", "phrase", "piece"
+        return {
+            "documents": len(blocks.x),
+            **{f"{kind}s": self.graph.sizes.get(kind, 0) for kind in kinds},
+            "doc_word_edges": edges("word"),
+            "word_word_edges": self.graph.num_word_edges_,
+            "doc_topic_edges": edges("topic"),
+        }

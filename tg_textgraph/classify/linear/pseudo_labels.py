@@ -1,0 +1,47 @@
+"""Which unlabelled documents to learn from, and under which labels."""
+
+import numpy as np
+from scipy import special
+
+#: The share of the unlabelled documents that each round of self-training takes.
+ROUNDS = (0.3, 0.55, 0.8)
+_TESTED_ROWS = 5000
+#: In a smaller pool, the classes' shares stray by chance, and matching them would force errors.
+POOL_PER_CLASS = 40
+
+
+def same_distribution(sample: np.ndarray, pool: np.ndarray, seed: int) -> bool:
+    """Whether some documents' vectors could be a random draw from the same source as a pool's.
+
+    A permutation test of the distance between the means. It fails where, say, ten examples
+    of each class were picked from a corpus in which some classes are rare.
+    """
+    random = np.random.default_rng(seed)
+    sample, pool = (random.permutation(rows)[:_TESTED_ROWS] for rows in (sample, pool))
+    vectors = np.concatenate([sample, pool])
+    contrast = np.repeat([1 / len(sample), -1 / len(pool)], [len(sample), len(pool)])
+    shuffled = random.permuted(np.tile(contrast, (200, 1)), axis=1)
+    by_chance = np.linalg.norm(shuffled @ vectors, axis=1)
+    return bool(np.linalg.norm(contrast @ vectors) <= np.quantile(by_chance, 0.95))
+
+
+def match_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Shift each class's logits until the classes are predicted in about these shares."""
+    for _ in range(30):
+        predicted = special.softmax(logits, axis=1).mean(axis=0)
+        logits = logits + np.log((shares + 1e-9) / (predicted + 1e-9))
+    return logits
+
+
+def confident(scores: np.ndarray, share: float) -> np.ndarray:
+    """Each row's best class, or -1 outside the ``share`` of that class with the widest lead.
+
+    Choosing within each class keeps the easy classes from crowding out the others.
+    """
+    second, first = np.sort(scores, axis=1)[:, -2:].T
+    best, chosen = scores.argmax(axis=1), np.full(len(scores), -1)
+    for number in np.unique(best):
+        rows = np.flatnonzero(best == number)
+        ranked = rows[np.argsort((second - first)[rows], kind="stable")]
+        chosen[ranked[: int(np.ceil(share * len(rows)))]] = number
+    return chosen

@@ -1,0 +1,45 @@
+"""Where a run in mini-batches keeps its progress. Only the first process needs the folder."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from tg_textgraph._errors import InputError
+from tg_textgraph._files import StrPath
+from tg_textgraph.classify.storage import bundle
+from tg_textgraph.ops import processes
+
+_KIND = "tg_textgraph checkpoint"
+
+
+class Checkpoint:
+    """With no folder, nothing is kept. ``run`` is all that must agree for a run to be resumed."""
+
+    def __init__(self, folder: StrPath | None) -> None:
+        self.name = folder
+        self.folder = (
+            Path(folder).expanduser() if folder is not None and processes.rank() == 0 else None
+        )
+        if self.folder:
+            bundle.check_destination(self.folder, _KIND)
+
+    def read(self, run: object) -> dict[str, Any] | None:
+        """Every process must call this."""
+        there = self.folder and (self.folder / bundle.MANIFEST).exists()
+        state = processes.from_rank(
+            bundle.read_bundle(self.folder, _KIND) if self.folder and there else None
+        )
+        if state and state["run"] != _digest(run):
+            raise InputError(
+                f"The checkpoint in {self.name} is of another corpus, other options or another "
+                "number of processes. Delete it, or name another folder."
+            )
+        return state
+
+    def write(self, run: object, state: dict[str, Any]) -> None:
+        if self.folder:
+            bundle.write_bundle(self.folder, {"run": _digest(run), **state}, _KIND)
+
+
+def _digest(run: object) -> str:
+    return hashlib.sha256(repr(run).encode()).hexdigest()

@@ -1,0 +1,56 @@
+"""Choosing the default model's few settings, on documents kept out of the graph.
+
+A training document helped to make the word graph's edges, and a new one did not. Validating on
+documents inside the graph would therefore overrate those edges.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tg_textgraph.graph import splits
+from tg_textgraph.graph.targets import Targets
+
+Settings = dict[str, float]
+
+_ENOUGH_ROWS = 1000
+_FACTOR = 4.0
+_MOST_MOVES = 2
+# A move must lower the summed log-loss by this share, and by one nat.
+_LEAST_GAIN = 0.005
+
+
+def draw_folds(targets: Targets, share: float, seed: int) -> list[np.ndarray]:
+    """The rows to hold out in turn: the corpus's own validation rows, or stratified draws.
+
+    There are as many draws as it takes to see 1,000 rows. None takes a class's only example.
+    """
+    if len(given := np.flatnonzero(targets.splits == "val")):
+        return [given]
+    if not share:
+        return []
+    rows, random = np.flatnonzero(targets.splits == "train"), np.random.default_rng(seed)
+    drawn = splits.folds(rows, targets.strata()[rows], max(2, round(1 / share)), random)
+    return enough_folds(drawn, _ENOUGH_ROWS)
+
+
+def enough_folds(folds: list[np.ndarray], rows: int) -> list[np.ndarray]:
+    """The fewest of the first folds that hold so many rows, or all."""
+    return folds[: 1 + int((np.cumsum([len(fold) for fold in folds]) < rows).sum())]
+
+
+def coordinate_search(
+    start: Settings, names: list[str], loss: Callable[[Settings], float]
+) -> Settings:
+    """Multiply or divide each named setting in turn by 4, for as long as the loss clearly falls."""
+    best, lowest = start, loss(start)
+    for name in names:
+        for factor in (_FACTOR, 1 / _FACTOR):
+            for _ in range(_MOST_MOVES):
+                candidate = best | {name: best[name] * factor}
+                if (value := loss(candidate)) > lowest - max(_LEAST_GAIN * lowest, 1):
+                    break
+                best, lowest = candidate, value
+            if best[name] != start[name]:
+                break
+    return best

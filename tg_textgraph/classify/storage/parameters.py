@@ -1,0 +1,65 @@
+"""The estimator's parameters as JSON, and back. Functions are never stored, only asked for."""
+
+from collections.abc import Collection, Hashable, Mapping
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from tg_textgraph._errors import InputError, listing
+
+_OWN = {"own": True}
+_BY_LABEL = ("class_weight", "hierarchy")
+_PLAIN = (str, int, float, bool, type(None))
+_CODE = ("tokenizer", "stemmer")
+
+
+def check_labels(classes: list[Hashable]) -> None:
+    if odd := [c for c in classes if not isinstance(c, _PLAIN) or isinstance(c, Enum)]:
+        raise InputError(f"Only text and numbers can be saved as labels, not {listing(odd)}.")
+
+
+def to_json(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Where things run, and where a cache lies, belong to a machine and are left out."""
+    stored = {k: v for k, v in parameters.items() if k not in ("device", "progress")}
+    for name in ("graph_options", "model_options", "encoder_options"):
+        options = (stored[name] or {}).items()
+        stored[name] = {k: json_option(k, v) for k, v in options if not _is_place(k, v)} or None
+    for name in _BY_LABEL:
+        if isinstance(stored[name], Mapping):  # JSON's keys could only be text.
+            stored[name] = list(stored[name].items())
+    if (encoder := stored["encoder"]) is not None:
+        stored["encoder"] = str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
+    return stored
+
+
+def from_json(stored: dict[str, Any], replacements: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = dict(stored)
+    parameters |= {name: dict(stored[name]) for name in _BY_LABEL if isinstance(stored[name], list)}
+    own = [name for name in _CODE if (stored["graph_options"] or {}).get(name) == _OWN]
+    if missing := [name for name in own if name not in replacements]:
+        raise InputError(
+            f"This classifier was trained with your own {missing[0]}, and a bundle holds no code. "
+            f"Pass it again in Python: TextGraphClassifier.load(folder, {missing[0]}=...)."
+        )
+    for name, value in replacements.items():
+        if name in own:
+            parameters["graph_options"][name] = value
+        elif name == "encoder" and stored["encoder"]:
+            parameters["encoder"] = value
+        elif name == "cache" and stored["encoder"]:
+            parameters["encoder_options"] = (stored["encoder_options"] or {}) | {name: value}
+        else:
+            raise InputError(f"This classifier has no {name} to replace.")
+    return parameters
+
+
+def _is_place(name: str, value: Any) -> bool:
+    return name == "cache" and not isinstance(value, bool)
+
+
+def json_option(name: str, value: Any) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if name in _CODE:
+        return _OWN
+    return sorted(value) if isinstance(value, Collection) else value

@@ -1,0 +1,1 @@
+"""Hugging Face encoders: loading, pooling, and the cache of their vectors."""

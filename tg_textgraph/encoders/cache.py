@@ -1,0 +1,88 @@
+"""A frozen encoder whose work is kept on disk, so that a rerun repeats none of it."""
+
+import hashlib
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tg_textgraph._errors import InputError
+from tg_textgraph._files import StrPath, check_writable
+from tg_textgraph._progress import progress_bar
+from tg_textgraph.encoders.spans import Encoded, SpanEncoder
+
+FORMAT_VERSION = 1
+_BATCH = 64
+
+
+def cache_folder(cache: StrPath | bool) -> Path | None:
+    """``True`` is the user's cache folder, and ``False`` is none."""
+    if cache is False:
+        return None
+    if cache is True:
+        from platformdirs import user_cache_path
+
+        cache = user_cache_path("tg_textgraph")
+    folder = Path(cache).expanduser()
+    check_writable(folder)
+    return folder
+
+
+class VectorCache:
+    """Span vectors in an SQLite file, keyed by the model's weights and the tokens it reads.
+
+    They are stored, and always returned, at half precision: a rerun gives the same result.
+    """
+
+    def __init__(self, encoder: SpanEncoder, folder: Path | None) -> None:
+        self.encoder = encoder.eval()
+        digest = hashlib.sha256()
+        for key, weight in encoder.state_dict().items():
+            if weight.is_floating_point() and key not in encoder.untrained:
+                digest.update(weight.flatten()[::97].cpu().numpy().tobytes())
+        self.fingerprint = digest.hexdigest()[:24]
+        name = f"vectors-v{FORMAT_VERSION}-{self.fingerprint}.sqlite"
+        self.path = ":memory:" if folder is None else folder / name
+
+    def __call__(self, texts: Sequence[Encoded], task: str) -> np.ndarray:
+        """``[texts, spans * width]``. ``task`` labels the progress bar."""
+        try:
+            with closing(sqlite3.connect(self.path, timeout=60)) as store:
+                store.execute(
+                    "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB)"
+                )
+                found = {text: self._read(store, text) for text in texts}
+                missing = [text for text, value in found.items() if value is None]
+                found |= self._encode(store, missing, task)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"The cache {self.path} is unusable ({error}). Delete it.") from error
+        rows = [np.frombuffer(found[text] or b"", np.float16) for text in texts]
+        return np.array(rows, np.float32)
+
+    def _read(self, store: sqlite3.Connection, text: Encoded) -> bytes | None:
+        row = store.execute("SELECT value FROM vectors WHERE key = ?", [_key(text)]).fetchone()
+        return row[0] if row else None
+
+    def _encode(
+        self, store: sqlite3.Connection, texts: list[Encoded], task: str
+    ) -> dict[Encoded, bytes]:
+        values: dict[Encoded, bytes] = {}
+        texts.sort(key=lambda text: len(text.ids))  # Batches of one length need no padding.
+        with progress_bar(task if len(texts) > _BATCH else "", "text", total=len(texts)) as bar:
+            for start in range(0, len(texts), _BATCH):
+                batch = texts[start : start + _BATCH]
+                with torch.inference_mode():
+                    vectors = self.encoder(batch).half().cpu().numpy()
+                values |= {text: row.tobytes() for text, row in zip(batch, vectors, strict=True)}
+                with store:  # One transaction per batch: an interrupted run keeps its work.
+                    rows = [(_key(text), values[text]) for text in batch]
+                    store.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+                bar.update(len(batch))
+        return values
+
+
+def _key(text: Encoded) -> bytes:
+    return hashlib.sha256(np.array([*text.ids, *np.ravel(text.spans)], np.int64).tobytes()).digest()

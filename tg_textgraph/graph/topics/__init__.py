@@ -1,0 +1,1 @@
+"""LDA, and the edges of topic nodes."""

@@ -1,0 +1,1 @@
+"""Filing documents under a taxonomy."""

@@ -1,0 +1,1 @@
+"""The CoRel paper's procedure for growing a taxonomy."""

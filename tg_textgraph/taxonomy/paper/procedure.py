@@ -1,0 +1,90 @@
+"""The paper's procedure: the relation classifier's votes choose roots, topics and subtopics."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tg_textgraph.taxonomy.concepts import ConceptSpace
+from tg_textgraph.taxonomy.draft import Draft, Proposal
+from tg_textgraph.taxonomy.paper.coclustering import subtopic_groups
+from tg_textgraph.taxonomy.paper.votes import CHILD, PARENT, SentenceVotes
+from tg_textgraph.taxonomy.tree import Node
+
+_THRESHOLD = 0.7
+_MOST_ROOTS = 3
+# BERT reads tens of statements a second on a CPU, so one step may look at this many pairs.
+_PAIRS_PER_STEP = 500
+_MENTIONS_PER_TYPE = 3
+
+
+class Voting:
+    def __init__(self, draft: Draft, votes: SentenceVotes, seed: int) -> None:
+        self.draft, self.index, self.votes, self.seed = draft, draft.index, votes, seed
+        self.training_pairs = votes.training_pairs
+
+    @cached_property
+    def space(self) -> ConceptSpace:
+        """Learned when it is first needed, which is once the first layer is complete."""
+        return ConceptSpace(self.index, self.draft.terms(self.draft.taxonomy), self.seed).fit()
+
+    @cached_property
+    def roots(self) -> list[int]:
+        """The terms that most first-layer seeds call their parent, by how many do."""
+        topics = self.draft.first_layer()
+        scores = self._scores(topics, CHILD, _PAIRS_PER_STEP // 2)
+        support = (scores > _THRESHOLD).sum(axis=0)
+        common = np.flatnonzero(support == max(support.max(), 1))
+        return common[:_MOST_ROOTS].tolist()
+
+    def topics(self, width: int) -> list[Proposal]:
+        if not self.roots:
+            return []
+        scores = self._scores(self.roots, PARENT, _PAIRS_PER_STEP).mean(axis=0)
+        best = np.argsort(-scores, kind="stable")[:width].tolist()
+        root = self.draft.taxonomy.root
+        return [Proposal(root, [term], scores[term]) for term in best if scores[term] > _THRESHOLD]
+
+    def subtopics(self, parents: Sequence[Node], width: int) -> Iterator[Proposal]:
+        scores = self._scores(self.draft.terms(parents), PARENT, _PAIRS_PER_STEP)
+        owners = scores.argmax(axis=0)
+        for row, parent in enumerate(parents):
+            candidates = np.flatnonzero((scores[row] > _THRESHOLD) & (owners == row))
+            if not len(candidates):
+                continue
+            groups = subtopic_groups(
+                self.space.terms[candidates], self._types(candidates), self.seed
+            )
+            # Terms are numbered from the commonest, which thus names its group.
+            found = [
+                Proposal(parent, candidates[g].tolist(), scores[row, candidates[g]].mean())
+                for g in groups
+            ]
+            yield from sorted(found, key=lambda proposal: -proposal.score)[:width]
+
+    def meanings(self) -> np.ndarray:
+        return self.space.terms
+
+    def _scores(self, terms: Sequence[int], side: int, budget: int) -> np.ndarray:
+        """``[terms, all terms]``: the vote for ``side``, over each term's closest companions."""
+        rows, pairs = [], []
+        for row, term in enumerate(terms):
+            shared = self.index.companions(term) * self.draft.free
+            closest = np.argsort(-shared / np.sqrt(self.index.counts + 1), kind="stable")
+            for other in closest[: min(np.count_nonzero(shared), max(budget // len(terms), 1))]:
+                rows.append(row)
+                pairs.append((term, int(other)))
+        scores = np.zeros((len(terms), len(self.index)))
+        scores[rows, [other for _, other in pairs]] = self.votes(pairs)[:, side]
+        return scores
+
+    def _types(self, terms: np.ndarray) -> np.ndarray:
+        """Each term's BERT vector, averaged over a few of its mentions."""
+        encoder, texts, sizes = self.votes.classifier.encoder, [], []
+        for term in terms:
+            sizes.append(len(mentions := self.index.mentions(term, _MENTIONS_PER_TYPE)))
+            texts += [
+                encoder.tokenize(text, [span]) for text, span in map(self.index.quote, mentions)
+            ]
+        vectors = self.votes.vectors(texts, "Reading types")
+        return np.array([part.mean(axis=0) for part in np.split(vectors, np.cumsum(sizes)[:-1])])

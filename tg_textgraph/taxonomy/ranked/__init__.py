@@ -1,0 +1,1 @@
+"""The default procedure for growing a taxonomy."""

@@ -1,0 +1,1 @@
+"""Sentences, and the terms mined from them."""

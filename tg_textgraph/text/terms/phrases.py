@@ -1,0 +1,123 @@
+"""Phrase mining: which runs of words are terms, and where each one stands."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tg_textgraph.text.terms.words import Words
+
+_LONGEST = 5
+# A term stands as a whole noun phrase in at least this share of its occurrences.
+_LEAST_WHOLE_SHARE = 0.05
+# A phrase is this many times commoner than chance would make it, however it is cut in two.
+_LEAST_COHESION = 5.0
+
+
+@dataclass
+class Occurrences:
+    """Where one key is spelled out: for each length in tokens, arrays of start positions."""
+
+    runs: list[tuple[int, np.ndarray]] = field(default_factory=list)
+    count: int = 0
+    whole: int = 0
+    cohesive: bool = False
+
+
+def mine(words: Words, min_count: int) -> dict[str, Occurrences]:
+    """The keys that are frequent, cohesive, end in a noun, and can stand alone."""
+    found: dict[str, Occurrences] = defaultdict(Occurrences)
+    for length, starts, cohesion in _repeated_runs(words):
+        if len(starts := starts[words.is_noun[starts + length - 1]]):
+            first = starts[0]
+            entry = found["".join(words.keys[word] for word in words.ids[first : first + length])]
+            entry.runs.append((length, starts))
+            entry.count += len(starts)
+            entry.whole += int((words.opened[starts] & words.closed[starts + length - 1]).sum())
+            entry.cohesive |= cohesion >= _LEAST_COHESION
+    return {
+        key: entry
+        for key, entry in found.items()
+        if entry.count >= min_count
+        and entry.whole >= max(min_count / 4, _LEAST_WHOLE_SHARE * entry.count)
+        and entry.cohesive
+        and len(key) > 2
+    }
+
+
+def locate(words: Words, key: str) -> Occurrences:
+    """Every run of tokens that spells a key, unless all are function words: "are a" is no area."""
+    entry = Occurrences()
+    number = {word: i for i, word in enumerate(words.keys) if word and word in key}
+
+    def extend(starts: np.ndarray | None, length: int, rest: str) -> None:
+        if not rest and starts is not None:
+            meant = starts[~words.is_function[starts[:, None] + np.arange(length)].all(axis=1)]
+            entry.runs.append((length, meant))
+            entry.count += len(meant)
+        for word in (word for word in number if rest.startswith(word)):
+            if starts is None:
+                matching = np.flatnonzero(words.ids == number[word])
+            else:
+                matching = starts[words.ids[starts + length] == number[word]]
+            if len(matching):
+                extend(matching, length + 1, rest[len(word) :])
+
+    extend(None, 0, key)
+    return entry
+
+
+def segment(terms: Iterable[Occurrences], size: int, first: Iterable[int] = ()) -> np.ndarray:
+    """Read from left to right, taking the longest term at each place.
+
+    Returns a row ``(start, stop, term)`` per mention. No other term may overlap an occurrence
+    of the terms numbered in ``first``.
+    """
+    terms = list(terms)
+    longest, term_at, reserved = np.zeros(size, int), np.zeros(size, int), np.zeros(size, int)
+    first = set(first)
+    for term in first:
+        for length, starts in terms[term].runs:
+            reserved[starts[:, None] + np.arange(length)] = 1
+    before = np.concatenate([[0], np.cumsum(reserved)])
+    for term, occurrences in enumerate(terms):
+        for length, starts in occurrences.runs:
+            free = (term in first) | (before[starts + length] == before[starts])
+            starts = starts[free & (longest[starts] < length)]
+            longest[starts], term_at[starts] = length, term
+
+    starts, taken, reached = np.flatnonzero(longest), [], 0
+    for start, length in zip(starts.tolist(), longest[starts].tolist(), strict=True):
+        if start >= reached:
+            taken.append(start)
+            reached = start + length
+    starts = np.array(taken, int)
+    return np.stack([starts, starts + longest[starts], term_at[starts]], axis=1)
+
+
+def _repeated_runs(words: Words) -> Iterator[tuple[int, np.ndarray, float]]:
+    """Each run of content words seen twice or more: its length, its starts and its cohesion."""
+    starts = np.flatnonzero(words.is_content)
+    codes = np.zeros(len(starts), np.int64)
+    # Per length and position, how often the run that starts there occurs.
+    frequency = np.zeros((_LONGEST + 1, len(words.ids)), np.int32)
+    for length in range(1, _LONGEST + 1):
+        longer = words.is_content[starts + length - 1]
+        starts = starts[longer]
+        codes = codes[longer] * len(words.keys) + words.ids[starts + length - 1]
+        _, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
+        frequency[length, starts] = counts[codes]
+        repeated = counts[codes] > 1
+        starts, codes = starts[repeated], codes[repeated]
+        if not len(starts):
+            return
+        grouped = starts[np.argsort(codes, kind="stable")]
+        sizes = counts[counts > 1]
+        firsts = grouped[np.cumsum(sizes) - sizes]
+        cohesion = np.full(len(sizes), np.inf)
+        for cut in range(1, length):
+            chance = frequency[cut, firsts] / len(words.ids) * frequency[length - cut, firsts + cut]
+            cohesion = np.minimum(cohesion, sizes / chance)
+        for group, value in zip(np.split(grouped, np.cumsum(sizes)[:-1]), cohesion, strict=True):
+            yield length, group, value
