@@ -1,12 +1,14 @@
 """The gold taxonomies, and the rule by which an added edge is judged against them.
 
 MeSH is the US National Library of Medicine's. The Intelligence Task Ontology is OpenBioLink's.
+Open English Wordnet follows Princeton WordNet.
 """
 
 import csv
 import gzip
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +30,7 @@ def _singular(word: str) -> str:
     return _WORD_ALIASES.get(word, word)
 
 
+@cache
 def normalise(name: str) -> str:
     words = re.findall(r"[^\W_]+", " ".join(reversed(name.split(","))).lower())
     name = " ".join(map(_singular, words))
@@ -64,6 +67,61 @@ class Gold:
         return None if above is None or below is None else above in self.ancestors(below)
 
 
+class WordNet(Gold):
+    """A name has the ancestors of all its senses.
+
+    Attributes:
+        senses: By normalised name, its synsets.
+        fields: By synset, its lexicographer field, such as ``noun.food``.
+        names: By synset, its names as WordNet spells them.
+        hypernyms: By synset, the synsets just above it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__([], {})
+        synsets = read_rows(folder / "wordnet_noun_synsets.tsv.gz")
+        self.fields = {synset: field for synset, field, _ in synsets}
+        self.names = {synset: names.split("|") for synset, _, names in synsets}
+        self.senses: dict[str, set[str]] = defaultdict(set)
+        self.hypernyms: dict[str, set[str]] = defaultdict(set)
+        for synset, names in self.names.items():
+            for name in names:
+                self.senses[normalise(name)].add(synset)
+        for parent, child in read_rows(folder / "wordnet_noun_edges.tsv.gz"):
+            self.hypernyms[child].add(parent)
+            for name in self.names[child]:
+                self.parents[normalise(name)] |= self.terms_of([parent])
+        self.known = set(self.senses)
+        self._above: dict[str, set[str]] = {}
+
+    def terms_of(self, synsets: Iterable[str]) -> set[str]:
+        return {normalise(name) for synset in synsets for name in self.names[synset]}
+
+    def above(self, synset: str) -> set[str]:
+        """Its hypernyms at any distance."""
+        if synset not in self._above:
+            parents = self.hypernyms[synset]
+            self._above[synset] = parents.union(*map(self.above, parents))
+        return self._above[synset]
+
+    def ancestors(self, term: str) -> set[str]:
+        if term not in self._ancestors:
+            above = set().union(*map(self.above, self.senses[term]))
+            self._ancestors[term] = self.terms_of(above) - {term}
+        return self._ancestors[term]
+
+    def judge(self, parent: str, child: str) -> bool | None:
+        """WordNet files many compounds away from their heads, so those are not judged."""
+        if normalise(child).endswith(f" {normalise(parent)}"):
+            return None
+        return super().judge(parent, child)
+
+
+def read_rows(path: Path) -> list[list[str]]:
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        return [line.rstrip("\n").split("\t") for line in file]
+
+
 def mesh(path: Path) -> Gold:
     with gzip.open(path, "rt", encoding="utf-8") as file:
         names = {row["tree_number"]: row["name"] for row in csv.DictReader(file, delimiter="\t")}
@@ -89,7 +147,14 @@ def ito(path: Path) -> Gold:
     return Gold([(row["parent"], row["child"]) for row in rows], synonyms)
 
 
+@cache
+def wordnet(folder: Path) -> WordNet:
+    return WordNet(folder)
+
+
+@cache
 def load(corpus: str, folder: Path) -> Gold:
-    return (
-        mesh(folder / "mesh-2015.tsv.gz") if corpus == "medline" else ito(folder / "ito-tasks.tsv")
-    )
+    """The gold for a corpus: MeSH for medline, ITO for ai-papers, and WordNet for any other."""
+    if corpus == "medline":
+        return mesh(folder / "mesh-2015.tsv.gz")
+    return ito(folder / "ito-tasks.tsv") if corpus == "ai-papers" else wordnet(folder)

@@ -13,7 +13,7 @@ from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.io.seeds import read_seeds
 from tg_textgraph.taxonomy.paper.coclustering import subtopic_groups
 from tg_textgraph.taxonomy.paper.votes import SentenceVotes
-from tg_textgraph.taxonomy.ranked.patterns import Patterns
+from tg_textgraph.taxonomy.patterns import Patterns
 from tg_textgraph.text import TermIndex
 
 pytest.importorskip("nltk")

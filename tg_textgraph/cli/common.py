@@ -98,8 +98,8 @@ def add_encoder_options(parser: argparse.ArgumentParser) -> Group:
 
 
 def add_cache(group: Group) -> None:
-    group.add("--cache", "DIR", Path, "for the encoders' work (default: your cache folder)")
-    group.add_switch("--no-cache", "cache", "keep none of the encoders' work")
+    group.add("--cache", "DIR", Path, "for work that a rerun can use (default: your cache folder)")
+    group.add_switch("--no-cache", "cache", "keep none of that work")
 
 
 def hush_transformers(quiet: bool) -> None:

@@ -17,6 +17,8 @@ def register(commands: Any) -> None:
     parser.add_argument("--seeds", required=True, type=Path, metavar="FILE", help=formats)
     files = "gets taxonomy.json, .html, .csv (the edges) and .ttl (SKOS)"
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help=files)
+    about = "terms to put under their likeliest parents: one a line, or a table's term column"
+    parser.add_argument("--terms", type=Path, metavar="FILE", help=about)
     common.add_running(parser)
     common.add_reading(parser, "text", "id")
 
@@ -31,10 +33,13 @@ def register(commands: Any) -> None:
     growth = common.Group(parser, "growth")
     growth.add("--preset", "NAME", str, "paper, for the paper's own procedure")
     growth.add("--depth", "N", int, "the deepest level that gets new nodes (default: 3)")
-    growth.add("--width", "N[,N...]", widths, "new children per node, by level (default: 8,30,3)")
+    growth.add("--width", "N[,N...]", widths, "the most new children, by level (default: 8,50,20)")
+    growth.add("--min-score", "P", float, "add edges that are this likely right (default: 0.7)")
     growth.add("--min-count", "N", int, "the fewest mentions of a term (default: by corpus size)")
-    about = "a masked model, or none (default: BERT)"
-    growth.add("--relation-encoder", "NAME", common.model_or_none, about)
+    about = "or none (default: all-MiniLM-L6-v2, and BERT for the paper preset)"
+    growth.add("--relation-encoder", "NAME", common.model_or_none, f"for the classifier, {about}")
+    about = "rereads the likeliest pairs, or none (default: nli-deberta-v3-xsmall)"
+    growth.add("--entailment-model", "NAME", common.model_or_none, about)
     growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: all-MiniLM-L6-v2)")
     common.add_cache(growth)
     parser.set_defaults(run=run, edits=edits, growth=growth)
@@ -48,9 +53,12 @@ def run(options: argparse.Namespace) -> None:
 
     from tg_textgraph.report import save_taxonomy_page
     from tg_textgraph.taxonomy import CoRel
+    from tg_textgraph.taxonomy.io.terms import read_terms
+
+    terms = read_terms(options.terms) if options.terms else []
 
     corel = CoRel(**common.running(options), **options.growth.given(options))
-    taxonomy = corel.fit(corpus, options.seeds, **options.edits.given(options))
+    taxonomy = corel.fit(corpus, options.seeds, terms=terms, **options.edits.given(options))
 
     taxonomy.save(options.out / "taxonomy.json")
     taxonomy.save_csv(options.out / "taxonomy.csv")

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -12,10 +13,12 @@ import torch
 from tg_textgraph._errors import InputError
 from tg_textgraph._files import StrPath, check_writable
 from tg_textgraph._progress import progress_bar
-from tg_textgraph.encoders.spans import Encoded, SpanEncoder
+from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel
 
 FORMAT_VERSION = 1
 _BATCH = 64
+
+Model = TypeVar("Model", bound=PretrainedModel)
 
 
 def cache_folder(cache: StrPath | bool) -> Path | None:
@@ -31,19 +34,15 @@ def cache_folder(cache: StrPath | bool) -> Path | None:
     return folder
 
 
-class VectorCache:
-    """Span vectors in an SQLite file, keyed by the model's weights and the tokens it reads.
+class VectorCache(Generic[Model]):
+    """A model's outputs in an SQLite file, keyed by the model's weights and the tokens it reads.
 
     They are stored, and always returned, at half precision: a rerun gives the same result.
     """
 
-    def __init__(self, encoder: SpanEncoder, folder: Path | None) -> None:
+    def __init__(self, encoder: Model, folder: Path | None) -> None:
         self.encoder = encoder.eval()
-        digest = hashlib.sha256()
-        for key, weight in encoder.state_dict().items():
-            if weight.is_floating_point() and key not in encoder.untrained:
-                digest.update(weight.flatten()[::97].cpu().numpy().tobytes())
-        self.fingerprint = digest.hexdigest()[:24]
+        self.fingerprint = encoder.fingerprint()
         name = f"vectors-v{FORMAT_VERSION}-{self.fingerprint}.sqlite"
         self.path = ":memory:" if folder is None else folder / name
 

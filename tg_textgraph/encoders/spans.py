@@ -3,26 +3,16 @@
 import sys
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from tg_textgraph._errors import InputError, check_integer
-
-Span = tuple[int, int]
-
-
-class Encoded(NamedTuple):
-    """Token ids, and the token span of each marked part."""
-
-    ids: tuple[int, ...]
-    spans: tuple[Span, ...]
+from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel, Span
 
 
-class SpanEncoder(torch.nn.Module):
+class SpanEncoder(PretrainedModel):
     """Gives one vector per marked span: the mean of its tokens' last hidden states.
 
     Args:
@@ -31,31 +21,13 @@ class SpanEncoder(torch.nn.Module):
     """
 
     def __init__(self, name: str, max_length: int = 48) -> None:
-        from transformers import AutoModel, AutoTokenizer
+        from transformers import AutoModel
 
-        super().__init__()
+        super().__init__(name, AutoModel)
         check_integer("max_length", max_length, 8)
-        try:
-            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            # A checkpoint would otherwise load in the precision it was saved in.
-            self.model, loading = AutoModel.from_pretrained(
-                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-            )
-        except (OSError, ValueError, ImportError, SafetensorError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"Could not load the model {name!r}: {cause} Check the name "
-                "and the network, or download the model elsewhere and give its folder."
-            ) from error
-        # A folder without a tokenizer's files loads as one that knows no word.
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise InputError(f"{name} holds no tokenizer. Save the model's own beside it.")
-        #: Parameters that the checkpoint lacks, such as an unused pooler's, and that are random.
-        self.untrained = {f"model.{key}" for key in loading["missing_keys"]}
         if hasattr(self.model, "decoder"):  # The config of a saved T5 encoder does not tell.
             self.model = self.model.get_encoder()
         self.max_length = min(max_length, _positions(self.model), self.tokenizer.model_max_length)
-        self._special = set(self.tokenizer.all_special_ids) - {self.tokenizer.unk_token_id}
         self.width: int = self.model.config.hidden_size
         # What the model expects around a text, such as [CLS] and [SEP].
         bare, framed = (self._ids("a"), self.tokenizer("a")["input_ids"])
@@ -96,22 +68,11 @@ class SpanEncoder(torch.nn.Module):
 
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
         """``[texts, spans, width]``, for texts with equally many spans."""
-        device, rows = self.model.device, [torch.tensor(text.ids) for text in batch]
-        ids = pad_sequence(rows, True, self.tokenizer.pad_token_id or 0).to(device)
-        attention = pad_sequence([torch.ones_like(row) for row in rows], True).to(device)
+        device, (ids, attention) = self.model.device, self._pad(batch)
         states = self.model(input_ids=ids, attention_mask=attention).last_hidden_state
         starts, stops = torch.tensor([text.spans for text in batch], device=device).split(1, dim=2)
         positions = torch.arange(ids.size(1), device=device)
         return ((starts <= positions) & (positions < stops)) / (stops - starts) @ states
-
-    def _ids(self, text: str) -> list[int]:
-        return self._rows([text])[0]
-
-    def _rows(self, texts: list[str]) -> list[list[int]]:
-        """A literal "[MASK]" in a user's text is read as its letters, or else dropped."""
-        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        rows = self.tokenizer(texts, **options)["input_ids"]
-        return [[token for token in row if token not in self._special] for row in rows]
 
 
 def _positions(model: Any) -> int:

@@ -1,37 +1,55 @@
 """CoRel's relation classifier."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.utils import parameters_to_vector
 
 from tg_textgraph._errors import InputError, check_choice
-from tg_textgraph.encoders.spans import Encoded, SpanEncoder
+from tg_textgraph.encoders.pretrained import Encoded
+from tg_textgraph.encoders.spans import SpanEncoder
+from tg_textgraph.nn import hypernymy
+from tg_textgraph.nn.pairs import read_pairs
 from tg_textgraph.text.terms.statement import Statement
 
 BERT = "google-bert/bert-base-uncased"
 
+Pair = Statement | tuple[str, str] | tuple[str, str, str | None]
+
 
 class RelationClassifier(torch.nn.Module):
-    """Reads a sentence with two terms, and says which is the parent of the other, if either.
+    """Says which of two terms is the parent of the other, if either.
 
-    From `"CoRel: Seed-Guided Topical Taxonomy Construction by Concept Learning and Relation
-    Transferring" <https://arxiv.org/abs/2010.06714>`_.
+    By default it is all-MiniLM-L6-v2 with a head that was pretrained on public hierarchies, so it
+    needs no training. With another encoder it is the untrained classifier of `"CoRel: Seed-Guided
+    Topical Taxonomy Construction by Concept Learning and Relation Transferring"
+    <https://arxiv.org/abs/2010.06714>`_.
 
     Args:
-        encoder: A masked language model on the Hugging Face hub, or its folder.
+        encoder: A model on the Hugging Face hub, or its folder. By default all-MiniLM-L6-v2, and
+            BERT if you ask for masking or for an untrained head.
         freeze: Train the head alone. The encoder then stays in evaluation mode.
-        mask_terms: Replace both terms by the mask token, as the paper does. Otherwise the
-            encoder reads them, and a term's vector is the mean over its tokens.
-        head: ``"linear"`` on the two vectors, as in the paper, or ``"symmetric"``, which
-            compares them, and swaps its answer when the terms swap.
+        mask_terms: Replace both terms by the mask token, as the paper does. Every pair then
+            needs a sentence. By default, unless the head is pretrained.
+        head: ``"pretrained"``; ``"linear"`` on the two vectors, as in the paper; or
+            ``"symmetric"``, which compares them. By default the first if the encoder is the one
+            that it was trained on, and otherwise the second. The pretrained head reads the names
+            alone, until training moves the ``context`` weights of a sentence's vectors from 0.
         max_length: The most tokens to read. A sentence is cropped around its terms.
 
     Shapes:
-        - **input:** a sequence of :class:`Statement`.
-        - **output:** logits ``[statements, 3]``, in the order of :attr:`classes`.
+        - **input:** a list of ``(first, second)``, ``(first, second, sentence)`` or
+          :class:`Statement`; or a ``DataLoader``'s columns of those, as in ``model(*batch)``.
+        - **output:** logits ``[pairs, 3]``, in the order of :attr:`classes`.
+
+    Example:
+        >>> model = RelationClassifier().eval()
+        >>> logits = model([("fish", "tuna"), ("violin", "instrument"), ("fish", "violin")])
+        >>> [model.classes[best] for best in logits.argmax(1)]
+        ['first is parent', 'second is parent', 'neither']
     """
 
     #: What the three logits mean.
@@ -39,23 +57,36 @@ class RelationClassifier(torch.nn.Module):
 
     def __init__(
         self,
-        encoder: str = BERT,
+        encoder: str | None = None,
         *,
         freeze: bool = True,
-        mask_terms: bool = True,
-        head: str = "linear",
+        mask_terms: bool | None = None,
+        head: str | None = None,
         max_length: int = 48,
     ) -> None:
         super().__init__()
-        check_choice("head", head, ["linear", "symmetric"])
+        check_choice("head", head, ["pretrained", "linear", "symmetric", None])
+        may_be_pretrained = not mask_terms and head in ("pretrained", None)
+        encoder = encoder or (hypernymy.ENCODER if may_be_pretrained else BERT)
         self.freeze = freeze
-        self.mask_terms = mask_terms
         self.encoder = SpanEncoder(encoder, max_length).requires_grad_(not freeze)
-        if mask_terms and self.encoder.tokenizer.mask_token_id is None:
+        #: Whether the head is the one that ships with the package.
+        self.pretrained = may_be_pretrained and self.encoder.fingerprint() == hypernymy.FINGERPRINT
+        self.mask_terms = not self.pretrained if mask_terms is None else mask_terms
+        if head == "pretrained" and not self.pretrained:
+            raise InputError(f"The pretrained head needs {hypernymy.ENCODER}, without mask_terms.")
+        if self.mask_terms and self.encoder.tokenizer.mask_token_id is None:
             raise InputError(f"{encoder!r} has no mask token. Choose a masked model such as BERT.")
         width = self.encoder.width
-        self.head = torch.nn.Linear(2 * width, 3) if head == "linear" else SymmetricHead(width)
-        self.train()
+        self.head: Any
+        if self.pretrained:
+            self.head = hypernymy.HypernymyHead.load(hypernymy.SHIPPED)
+            self.context = torch.nn.Parameter(torch.zeros(2 * width))
+        else:
+            self.head = (
+                SymmetricHead(width) if head == "symmetric" else torch.nn.Linear(2 * width, 3)
+            )
+        self.train(not self.pretrained)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -65,15 +96,66 @@ class RelationClassifier(torch.nn.Module):
     def tokenize(self, statement: Statement) -> Encoded:
         return self.encoder.tokenize(statement.text, statement[1:], self.mask_terms)
 
-    def embed(self, statements: Sequence[Statement]) -> Tensor:
+    def embed(self, statements: Sequence[Any], second: Any = None, sentence: Any = None) -> Tensor:
         """The two terms' vectors side by side: what ``head`` reads."""
-        if not statements or not all(isinstance(item, Statement) for item in statements):
-            raise InputError("Pass a list of one or more statements. Statement.of makes one.")
+        pairs = read_pairs(statements, second, sentence)
+        rows = [row for row, pair in enumerate(pairs) if isinstance(pair, Statement)]
+        if self.pretrained:
+            names = [name for pair in pairs for name in _names(pair)]
+            vectors = self.encoder(self.encoder.tokenize_whole(names)).view(len(pairs), -1)
+            if not rows:
+                return vectors
+            in_context = self.context * self._read([pairs[row] for row in rows])
+            return vectors.index_add(0, torch.tensor(rows, device=vectors.device), in_context)
+        read = [pair if isinstance(pair, Statement) else Statement.bare(*pair) for pair in pairs]
+        if self.mask_terms and any(one == Statement.bare(*_names(one)) for one in read):
+            raise InputError(
+                "With both terms masked, pairs without a sentence all look alike. Give each a "
+                "sentence, pass mask_terms=False, or use the pretrained RelationClassifier()."
+            )
+        return self._read(read)
+
+    def forward(
+        self, statements: Sequence[Any], second: Any = None, sentence: Any = None
+    ) -> Tensor:
+        """Logits, ``[pairs, 3]``. With ``second``, the arguments are columns."""
+        return self.head(self.embed(statements, second, sentence))
+
+    @torch.enable_grad()
+    def adapt(self, edges: Sequence[Pair], unrelated: Sequence[Pair] = ()) -> Self:
+        """Fit the head's last layer to a few ``(parent, child)`` edges, and to unrelated pairs.
+
+        A penalty holds the weights near where they were, so a pretrained head keeps what it knows.
+        """
+        with torch.no_grad():
+            self.eval()
+            pairs = read_pairs([*edges, *unrelated])
+            x = torch.cat([self.embed(pairs[i : i + 64]) for i in range(0, len(pairs), 64)])
+        y = torch.tensor([0] * len(edges) + [2] * len(unrelated), device=x.device)
+        # Each pair is also learned in reverse.
+        x, y = torch.cat([x, x.roll(x.size(1) // 2, 1)]), torch.cat([y, y.clamp(min=1)])
+        weights = list((self.head.out if self.pretrained else self.head).parameters())
+        start, penalty = parameters_to_vector(weights).detach(), 30 if self.pretrained else 0.1
+        optimizer = torch.optim.LBFGS(weights, max_iter=30, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            optimizer.zero_grad()
+            moved = (parameters_to_vector(weights) - start).square().sum()
+            value = F.cross_entropy(self.head(x), y, reduction="sum") + penalty * moved
+            value.backward(inputs=weights)
+            return value.detach()
+
+        optimizer.step(loss)
+        return self
+
+    def _read(self, statements: Sequence[Any]) -> Tensor:
         return self.encoder([self.tokenize(statement) for statement in statements]).flatten(1)
 
-    def forward(self, statements: Sequence[Statement]) -> Tensor:
-        """Logits, ``[statements, 3]``."""
-        return self.head(self.embed(statements))
+
+def _names(pair: Statement | tuple[str, str]) -> tuple[str, str]:
+    if isinstance(pair, Statement):
+        return pair.text[slice(*pair.first)], pair.text[slice(*pair.second)]
+    return pair
 
 
 class SymmetricHead(torch.nn.Module):

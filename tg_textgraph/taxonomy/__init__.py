@@ -2,6 +2,17 @@
 
 from tg_textgraph.taxonomy.corel import CoRel
 from tg_textgraph.taxonomy.filing.assignment import Assignment, Filing, assign
+from tg_textgraph.taxonomy.metrics import PlacementScores, TaxonomyScores
 from tg_textgraph.taxonomy.tree import Evidence, Node, Taxonomy
 
-__all__ = ["Assignment", "CoRel", "Evidence", "Filing", "Node", "Taxonomy", "assign"]
+__all__ = [
+    "Assignment",
+    "CoRel",
+    "Evidence",
+    "Filing",
+    "Node",
+    "PlacementScores",
+    "Taxonomy",
+    "TaxonomyScores",
+    "assign",
+]

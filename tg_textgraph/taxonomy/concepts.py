@@ -76,7 +76,8 @@ class ConceptSpace:
             )  # fmt: skip
             # All words share one direction, which says nothing of their meaning.
             self.terms = normalize(words[: len(index)] - words[: len(index)].mean(axis=0))
-            self._grow_clusters(words[: len(index)] @ concept_vectors.T, companions)
+            if concepts:
+                self._grow_clusters(words[: len(index)] @ concept_vectors.T, companions)
         return self
 
     def _grow_clusters(self, logits: np.ndarray, companions: list[np.ndarray]) -> None:

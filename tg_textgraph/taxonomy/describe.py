@@ -1,6 +1,7 @@
 """Giving each node its term cluster and the sentences that support it."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -9,35 +10,52 @@ from tg_textgraph.taxonomy.tree import Evidence, Node
 from tg_textgraph.text.terms.index import TermIndex
 
 _CLUSTER_SIZE = 10
+_LEAST_SHARE = 0.3
 _SENTENCES = 3
 _LONGEST_QUOTE = 600
 
 
-def describe(
-    draft: Draft, meanings: np.ndarray, learned: Sequence[list[int]], documents: Sequence[str]
-) -> None:
-    """Set clusters and evidence. ``learned`` are the clusters that concept learning gathered.
+class Procedure(Protocol):
+    #: The terms that may join a cluster.
+    is_concept: np.ndarray
 
-    A cluster holds the node's synonyms and stored terms, then the free terms that are nearer
-    to it, in meaning and by shared documents, than to any other node.
+    def meanings(self) -> np.ndarray:
+        """A vector for each term."""
+
+    def gathered(self) -> list[list[int]]:
+        """The clusters of concept learning, whose terms are preferred."""
+
+
+def describe(draft: Draft, procedure: Procedure, documents: Sequence[str]) -> None:
+    """Set clusters and evidence.
+
+    A cluster holds the node's synonyms and stored terms. Then come concepts that are nearer to it
+    than to any other node, that seldom occur without it, and that occur with each other.
     """
-    index, edges = draft.index, draft.taxonomy.edges()
+    index, meanings = draft.index, procedure.meanings()
+    edges = [(parent, node) for parent, node in draft.taxonomy.edges() if draft.terms([node])]
     terms = draft.terms(node for _, node in edges)
     in_documents = index.in_documents()
-    shared = (in_documents[:, terms].T @ in_documents).toarray()
-    free = draft.free.copy()
+    of_terms = in_documents.T.tocsr()
+    shared = (of_terms[terms] @ in_documents).toarray()
+    free = draft.free & procedure.is_concept
     free[[member for cluster in draft.clusters.values() for member in cluster]] = False
     # The share of a term's documents that also hold the node, trusted as their number grows.
-    association = np.log1p(shared) * np.sqrt(shared / np.maximum(in_documents.sum(axis=0), 1))
-    closeness = (meanings[terms] @ meanings.T) * association * (shared >= 2) * free
-    for first, *gathered in learned:
+    share = shared / np.maximum(in_documents.sum(axis=0), 1)
+    closeness = (meanings[terms] @ meanings.T) * np.log1p(shared) * np.sqrt(share)
+    closeness *= free & (shared >= 2) & (share >= _LEAST_SHARE)
+    for first, *gathered in procedure.gathered():
         closeness[terms.index(first), gathered] *= 1.25
     closeness *= closeness.argmax(axis=0) == np.arange(len(terms))[:, None]
 
     for (parent, node), term, row in zip(edges, terms, closeness, strict=True):
-        nearest = [i for i in np.argsort(-row, kind="stable")[:_CLUSTER_SIZE] if row[i] > 0]
-        cluster = [*draft.clusters[term], *nearest][: max(_CLUSTER_SIZE, len(draft.clusters[term]))]
-        node.terms = [index.names[member] for member in cluster]
+        nearest = [i for i in np.argsort(-row, kind="stable")[: 3 * _CLUSTER_SIZE] if row[i] > 0]
+        meet, chosen = (of_terms[nearest] @ of_terms[nearest].T).toarray() > 0, list[int]()
+        for position in range(len(nearest)):
+            chosen += [position] * bool(meet[position, chosen].all())
+        cluster = [*draft.clusters[term], *(nearest[position] for position in chosen)]
+        size = max(_CLUSTER_SIZE, len(draft.clusters[term]))
+        node.terms = [index.names[member] for member in cluster[:size]]
         node.evidence = _evidence(index, term, _context(draft, parent, node), documents)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from tg_textgraph._errors import InputError
@@ -38,12 +39,15 @@ class Draft:
 
         edited = [name for edge in edges for name in edge if not self._is_root(name)]
         names = dict.fromkeys(seeds.names + edited)
-        self.problems += [self._absence(name) for name in names if index.find(name) is None]
+        # A term that an earlier run placed need not be in the corpus.
+        placed = {node.name for node in self.taxonomy if not node.seed} - set(edited)
+        absent = [name for name in names if name not in placed and index.find(name) is None]
+        self.problems += map(self._absence, absent)
         for node in self.taxonomy:
-            if (term := index.find(node.name)) in self._nodes:
+            if (term := index.find(node.name)) in self._nodes and node.seed:
                 twin = self._nodes[term].name
                 self.problems.append(f"{twin!r} and {node.name!r} are one term. Keep one of them.")
-            elif term is not None:
+            elif term is not None and term not in self._nodes:
                 self._tie(node, [term])
         self._keep_stored_clusters()
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
@@ -77,6 +81,19 @@ class Draft:
         return [
             (term, child) for term, node in self._nodes.items() for child in self.examples(node)
         ]
+
+    def sibling_pairs(self) -> list[tuple[int, int]]:
+        families = map(self.examples, (self.taxonomy.root, *self.taxonomy))
+        return [pair for family in families for pair in combinations(family[:12], 2)]
+
+    def holds(self, name: str) -> bool:
+        return name in self.taxonomy or self.node(name) is not None
+
+    def add_name(self, parent: Node, name: str, score: float) -> None:
+        """Add a user's term, as the user spells it."""
+        parent.children.append(node := Node(name, seed=False, score=round(float(score), 3)))
+        if (term := self.index.find(name)) is not None and term not in self._nodes:
+            self._tie(node, [term])
 
     def add(self, proposals: Iterable[Proposal]) -> None:
         for parent, cluster, score in proposals:
@@ -151,21 +168,23 @@ class Draft:
         """An earlier run's node goes with its subtree, whose terms are free again."""
         banned = []
         for name in names:
-            if (term := self.index.find(name)) is None:
+            term = self.index.find(name)
+            node = self.taxonomy[name] if name in self.taxonomy else self.node(name)
+            if term is None and node is None:
                 warnings.warn(f"Nothing to ban: {self._absence(name)}", stacklevel=4)
                 continue
-            banned.append(term)
-            subtree = [node, *node.descendants()] if (node := self._nodes.get(term)) else []
-            if any(self.index.find(end) == term for edge in self._waiting for end in edge):
+            banned += [] if term is None else [term]
+            subtree = [node, *node.descendants()] if node else []
+            if term in self._found(end for edge in self._waiting for end in edge):
                 self.problems.append(f"{name!r} is banned, but also part of a corrected edge.")
             if any(member.seed for member in subtree):
                 self.problems.append(f"{name!r} is banned, but it is a seed or has seeds below it.")
                 continue
             for member in subtree:
                 self._detach(member)
-                freed = self._terms.pop(id(member))
-                del self._nodes[freed], self.clusters[freed]
-                self.free[freed] = True
+                if (freed := self._terms.pop(id(member), None)) is not None:
+                    del self._nodes[freed], self.clusters[freed]
+                    self.free[freed] = True
         self.free[banned] = False
         self.clusters = {
             t: [m for m in ms if m == t or m not in banned] for t, ms in self.clusters.items()

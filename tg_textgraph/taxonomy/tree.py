@@ -39,7 +39,7 @@ class Node:
     Attributes:
         name: A seed's is spelled as the user spelled it.
         seed: Whether the user put it here.
-        score: For an added node, from 0 to 1: how firmly it belongs under its parent.
+        score: For an added node, the probability that it belongs under its parent.
         terms: Its cluster, starting with the corpus's spelling of its name.
         evidence: Sentences that support it: first those that also mention its parent.
     """

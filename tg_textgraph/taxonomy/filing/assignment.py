@@ -19,7 +19,7 @@ from tg_textgraph.graph import Nodes, WordGraph
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops.device import choose_device
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph
-from tg_textgraph.taxonomy.io.seeds import SeedSource, read_seeds
+from tg_textgraph.taxonomy.io.seeds import SeedSource, read_tree
 from tg_textgraph.taxonomy.tree import ROOT, Taxonomy, name_key
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, training_labels
 
@@ -200,9 +200,7 @@ def assign(
 
 
 def _read(source: SeedSource) -> Taxonomy:
-    tree, _, problems = read_seeds(source)
-    if problems:
-        raise InputError(" ".join(problems))
+    tree = read_tree(source)
     if not 2 <= len(tree) <= MAX_TOPICS:
         raise InputError(f"The taxonomy has {len(tree)} topics. Give from 2 to {MAX_TOPICS}.")
     return tree

@@ -67,6 +67,14 @@ def read_seeds(source: SeedSource) -> Seeds:
     return checked._replace(taxonomy=copy.deepcopy(source))
 
 
+def read_tree(source: SeedSource) -> Taxonomy:
+    """As :func:`read_seeds`, for a caller that has no further problems to report."""
+    tree, _, problems = read_seeds(source)
+    if problems:
+        raise InputError(" ".join(problems))
+    return tree
+
+
 def _parse(text: str) -> Seeds:
     lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
     pairs = pairwise(filter(None, lines))

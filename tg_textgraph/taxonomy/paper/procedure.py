@@ -8,7 +8,7 @@ import numpy as np
 from tg_textgraph.taxonomy.concepts import ConceptSpace
 from tg_textgraph.taxonomy.draft import Draft, Proposal
 from tg_textgraph.taxonomy.paper.coclustering import subtopic_groups
-from tg_textgraph.taxonomy.paper.votes import CHILD, PARENT, SentenceVotes
+from tg_textgraph.taxonomy.paper.votes import CHILD, PARENT, Pair, SentenceVotes
 from tg_textgraph.taxonomy.tree import Node
 
 _THRESHOLD = 0.7
@@ -21,7 +21,7 @@ _MENTIONS_PER_TYPE = 3
 class Voting:
     def __init__(self, draft: Draft, votes: SentenceVotes, seed: int) -> None:
         self.draft, self.index, self.votes, self.seed = draft, draft.index, votes, seed
-        self.training_pairs = votes.training_pairs
+        self.is_concept = np.ones(len(self.index), bool)
 
     @cached_property
     def space(self) -> ConceptSpace:
@@ -45,7 +45,7 @@ class Voting:
         root = self.draft.taxonomy.root
         return [Proposal(root, [term], scores[term]) for term in best if scores[term] > _THRESHOLD]
 
-    def subtopics(self, parents: Sequence[Node], width: int) -> Iterator[Proposal]:
+    def subtopics(self, parents: Sequence[Node], width: int, last: bool) -> Iterator[Proposal]:
         scores = self._scores(self.draft.terms(parents), PARENT, _PAIRS_PER_STEP)
         owners = scores.argmax(axis=0)
         for row, parent in enumerate(parents):
@@ -62,19 +62,26 @@ class Voting:
             ]
             yield from sorted(found, key=lambda proposal: -proposal.score)[:width]
 
+    def gathered(self) -> list[list[int]]:
+        return self.space.clusters
+
     def meanings(self) -> np.ndarray:
         return self.space.terms
 
-    def _scores(self, terms: Sequence[int], side: int, budget: int) -> np.ndarray:
-        """``[terms, all terms]``: the vote for ``side``, over each term's closest companions."""
-        rows, pairs = [], []
-        for row, term in enumerate(terms):
+    def pairs(self, terms: Sequence[int], budget: int) -> list[Pair]:
+        """Each term with the free terms that it most often shares a sentence with."""
+        pairs = []
+        for term in terms:
             shared = self.index.companions(term) * self.draft.free
             closest = np.argsort(-shared / np.sqrt(self.index.counts + 1), kind="stable")
-            for other in closest[: min(np.count_nonzero(shared), max(budget // len(terms), 1))]:
-                rows.append(row)
-                pairs.append((term, int(other)))
-        scores = np.zeros((len(terms), len(self.index)))
+            count = min(np.count_nonzero(shared), max(budget // len(terms), 1))
+            pairs += [(term, other) for other in closest[:count].tolist()]
+        return pairs
+
+    def _scores(self, terms: Sequence[int], side: int, budget: int) -> np.ndarray:
+        """``[terms, all terms]``: the vote for ``side``."""
+        pairs, scores = self.pairs(terms, budget), np.zeros((len(terms), len(self.index)))
+        rows = [terms.index(term) for term, _ in pairs]
         scores[rows, [other for _, other in pairs]] = self.votes(pairs)[:, side]
         return scores
 

@@ -1,7 +1,6 @@
 """Training the relation classifier on a corpus, and asking it about pairs of terms."""
 
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -17,31 +16,18 @@ Pair = tuple[int, int]
 PARENT, CHILD, NEITHER = range(3)
 
 
-class Relations:
-    """A frozen classifier, with its encoder's work cached."""
-
-    def __init__(self, classifier: RelationClassifier, draft: Draft, cache: Path | None) -> None:
-        self.classifier = classifier.eval()
-        self.index = draft.index
-        self.vectors = VectorCache(classifier.encoder, cache)
-        self.seed_pairs = draft.seed_pairs()
-        families = [draft.examples(node) for node in (draft.taxonomy.root, *draft.taxonomy)]
-        self.sibling_pairs = [pair for family in families for pair in combinations(family[:12], 2)]
-        self.training_pairs = self.seed_pairs + self.sibling_pairs
-
-    def _embed(self, statements: Sequence[Statement], task: str) -> Tensor:
-        vectors = self.vectors(list(map(self.classifier.tokenize, statements)), task)
-        encoder = self.classifier.encoder
-        return torch.from_numpy(vectors).view(-1, 2 * encoder.width).to(encoder.model.device)
-
-
-class SentenceVotes(Relations):
-    """The paper's way: a linear head on masked sentences, and a vote among the confident ones."""
+class SentenceVotes:
+    """A linear head on masked sentences, and a vote among the confident ones."""
 
     STATEMENTS_PER_PAIR = 4
     _TRAINING_STATEMENTS_PER_PAIR = 50
     _EPOCHS = 5
     _CONFIDENCE = 0.5
+
+    def __init__(self, classifier: RelationClassifier, draft: Draft, cache: Path | None) -> None:
+        self.classifier, self.index = classifier.eval(), draft.index
+        self.vectors = VectorCache(classifier.encoder, cache)
+        self.seed_pairs, self.sibling_pairs = draft.seed_pairs(), draft.sibling_pairs()
 
     def fit(self, random: np.random.Generator) -> None:
         def statements(pairs: list[Pair]) -> list[Statement]:
@@ -55,7 +41,7 @@ class SentenceVotes(Relations):
         negative += [self.index.statement(mention, mention + 1) for mention in drawn]
 
         x = self._embed(positive + negative, "Reading seed statements")
-        x = torch.cat([x, swapped(x)])
+        x = torch.cat([x, _swapped(x)])
         labels = [[side] * len(positive) + [NEITHER] * len(negative) for side in (PARENT, CHILD)]
         y = torch.tensor(labels, device=x.device).flatten()
         # Unweighted, "neither" is two thirds of the data, and becomes nearly every answer.
@@ -73,7 +59,7 @@ class SentenceVotes(Relations):
         x = self._embed([s for statements in found for s in statements], "Reading statements")
         forward, backward = (
             self._predict(x),
-            self._predict(swapped(x))[:, [CHILD, PARENT, NEITHER]],
+            self._predict(_swapped(x))[:, [CHILD, PARENT, NEITHER]],
         )
         # KL(uniform || prediction), in both orders.
         divergence = -np.log(3 * np.maximum([forward, backward], 1e-12)).mean(axis=2)
@@ -83,10 +69,15 @@ class SentenceVotes(Relations):
         np.add.at(votes, (owners[confident], (forward + backward).argmax(axis=1)[confident]), 1)
         return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
 
+    def _embed(self, statements: Sequence[Statement], task: str) -> Tensor:
+        vectors = self.vectors(list(map(self.classifier.tokenize, statements)), task)
+        encoder = self.classifier.encoder
+        return torch.from_numpy(vectors).view(-1, 2 * encoder.width).to(encoder.model.device)
+
     @torch.no_grad()
     def _predict(self, vectors: Tensor) -> np.ndarray:
         return self.classifier.head(vectors).softmax(dim=1).cpu().numpy()
 
 
-def swapped(x: Tensor) -> Tensor:
+def _swapped(x: Tensor) -> Tensor:
     return x.roll(x.size(1) // 2, dims=1)

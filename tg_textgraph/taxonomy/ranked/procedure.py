@@ -1,155 +1,142 @@
-"""The default procedure: cheap signals shortlist terms, and the relation classifier vets them.
+"""The default procedure: it turns the ranker's probabilities for single edges into one tree.
 
-A term is compared with the parent and with the parent's example children, so it need not share
-a sentence with either.
+Parents compete for each term, a term waits for the next level if a more specific parent will take
+it, and a synonym joins its node's cluster.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from tg_textgraph._progress import progress_bar
 from tg_textgraph.taxonomy.draft import Draft, Proposal
-from tg_textgraph.taxonomy.paper.votes import CHILD, PARENT
-from tg_textgraph.taxonomy.ranked.fitness import Fitness
-from tg_textgraph.taxonomy.ranked.judge import PairJudge
-from tg_textgraph.taxonomy.ranked.signals import Signals
+from tg_textgraph.taxonomy.ranked.features import Query
+from tg_textgraph.taxonomy.ranked.ranker import Ranker
+from tg_textgraph.taxonomy.ranked.spellings import LEAST_RATIO, letter_ratio, spelling_features
 from tg_textgraph.taxonomy.tree import Node
 
-# How many candidates the relation classifier reads for each place to fill.
-_SHORTLIST = 3
+_LIKELY = 0.5
+_MOST_EXAMPLES = 8
 _MOST_ROOTS = 3
-# Cosines between names, once the mean of all names is removed.
-_SYNONYMS = 0.82
-_OVERLAPPING_TOPICS = 0.55
+# For each first-layer topic that may be added, so many candidates are read.
+_READ_PER_TOPIC = 8
+# A first-layer topic has at least so many likely children that no other topic has.
+_FEWEST_CHILDREN = 3
 
 
 class Ranking:
-    def __init__(self, draft: Draft, signals: Signals, judge: PairJudge | None) -> None:
-        self.draft, self.index, self.signals, self.judge = draft, draft.index, signals, judge
-        self.space = signals.space
-        self.fitness = Fitness(draft, signals)
+    def __init__(self, draft: Draft, ranker: Ranker, min_score: float) -> None:
+        self.draft, self.index, self.ranker, self.min_score = draft, draft.index, ranker, min_score
+        self.features, self.is_concept = ranker.features, ranker.is_concept
 
-    @property
-    def training_pairs(self) -> list[tuple[int, int]]:
-        return self.judge.training_pairs if self.judge else []
+    def gathered(self) -> list[list[int]]:
+        return []
+
+    def meanings(self) -> np.ndarray:
+        return np.hstack([self.features.statistics.embeddings, self.features.names])
 
     @cached_property
     def roots(self) -> list[int]:
-        """Terms of which the text or their names make the first-layer seeds a kind."""
-        topics, signals = self.draft.first_layer(), self.signals
-        support = np.array([signals.named_as_kind_of([t]) + signals.heads_of([t]) for t in topics])
-        evidence = support.sum(axis=0) * np.square((support > 0).sum(axis=0)) * self.draft.free
-        shortlist = _best(evidence * (signals.by_name(topics) > 1), _SHORTLIST * _MOST_ROOTS)
-        pairs = [(term, topic) for term in shortlist for topic in topics]
-        above = self._relation(pairs)[:, PARENT].reshape(-1, len(topics)).mean(axis=1)
-        scores = above * evidence[shortlist]
-        scores[scores < scores.max(initial=0) / 3] = 0
-        return [shortlist[i] for i in _best(scores, _MOST_ROOTS)]
+        """Terms that are likely above all of the first-layer seeds."""
+        topics, statistics = self.draft.first_layer()[:_MOST_EXAMPLES], self.features.statistics
+        stated = (statistics.hearst + statistics.compounds)[:, topics].sign().sum(axis=1)
+        candidates = _best(stated * self.draft.free, 4 * _MOST_ROOTS)
+        scores = np.array([self.ranker.estimate(Query(t)).below[topics].mean() for t in candidates])
+        return [candidates[i] for i in _best(scores * (scores >= _LIKELY), _MOST_ROOTS)]
 
     def topics(self, width: int) -> list[Proposal]:
-        """Peers of the first-layer seeds that are broad, below their roots, and distinct."""
-        signals, scores = self.signals, self._topic_scores()
-        shortlist = _best(scores, _SHORTLIST * width)
-        for root in self.roots:
-            scores[shortlist] *= 1 + self._descent(root, shortlist) / 2 / len(self.roots)
-        self.fitness.is_peer[shortlist] = True
-        chosen: list[int] = []
-        for term in sorted(shortlist, key=lambda term: -scores[term]):
-            overlaps = (signals.names[chosen] @ signals.names[term] > _OVERLAPPING_TOPICS).any()
-            if len(chosen) < width and not overlaps and not signals.compounds_of(chosen)[term]:
-                chosen.append(term)
-        parent, bar = self.draft.taxonomy.root, scores[shortlist].min(initial=np.inf)
-        return [Proposal(parent, [term], _confidence(scores[term] / bar)) for term in chosen]
-
-    def subtopics(self, parents: Sequence[Node], width: int) -> Iterator[Proposal]:
-        """Each term goes to the parent that it fits best, if it fits well enough."""
-        draft, signals = self.draft, self.signals
+        """Peers of the first-layer seeds, by how many terms each would add to the tree."""
+        draft, estimate = self.draft, self.ranker.estimate
         placed = draft.terms(draft.taxonomy)
-        fits = np.array([self.fitness.under(parent) for parent in parents])
-        best_parent, is_compound = fits.argmax(axis=0), signals.compounds_of(placed)
-        usable = self.fitness.is_concept & ~signals.heads_of(placed)
-        for row, parent in enumerate(parents):
-            term, below = draft.term(parent), draft.terms(parent.descendants())
-            # A compound belongs under its own head, as deep as the tree has one.
-            direct = signals.compounds_of([term]) & ~signals.compounds_of(below)
-            # What the text calls the parent, or its children, a kind of is no child.
-            is_above = signals.named_as_kind_of([term, *draft.examples(parent)]) > 0
-            allowed = usable & draft.free & (direct | ~(is_compound | is_above))
-            scores = fits[row] * (best_parent == row) * allowed
-            shortlist = _best(scores * (scores > 0.85), _SHORTLIST * width)
-            unsure = [child for child in shortlist if not direct[child]]
-            scores[unsure] *= 0.8 + self._descent(term, unsure) * 2 / 3
-            ranked = sorted((t for t in shortlist if scores[t] > 1), key=lambda t: -scores[t])
-            for cluster in self._distinct(ranked, parent)[:width]:
-                yield Proposal(parent, cluster, _confidence(scores[cluster[0]]))
+        scores = self.ranker(Query(None, tuple(draft.first_layer()[:_MOST_EXAMPLES]))).below
+        taken = np.max([estimate(query).below for query in self._queries(draft.taxonomy)], axis=0)
+        allowed = draft.free & self.is_concept & (scores >= self.min_score) & (taken < _LIKELY)
+        candidates = _best(scores * allowed * self.features.breadth, _READ_PER_TOPIC * width)
+        below = {term: estimate(Query(term)).below for term in candidates}
+        below = {t: found for t, found in below.items() if found[placed].max() < _LIKELY}
 
-    def meanings(self) -> np.ndarray:
-        return np.hstack([self.space.terms, self.signals.names / 2])
+        chosen: list[Proposal] = []
+        while below and len(chosen) < width:
+            open_ = draft.free & self.is_concept & (taken < _LIKELY)
+            gains = {term: (found[open_] >= _LIKELY).sum() for term, found in below.items()}
+            found = below.pop(term := max(gains, key=gains.__getitem__))
+            if gains[term] < _FEWEST_CHILDREN:
+                break
+            peers = [proposal.cluster[0] for proposal in chosen]
+            distinct = taken[term] < _LIKELY and found[peers].max(initial=0) < _LIKELY
+            if distinct and self._synonym(term, placed + peers) is None:
+                chosen.append(Proposal(draft.taxonomy.root, [term], scores[term]))
+                taken = np.maximum(taken, found)
+        return chosen
 
-    def _topic_scores(self) -> np.ndarray:
-        """0 for a term that lies under a seed, above one, or is another sort of thing."""
-        draft, signals, fitness = self.draft, self.signals, self.fitness
-        topics, placed = draft.first_layer(), draft.terms(draft.taxonomy)
-        under = np.max([fitness.under(node) for node in fitness.seeded], axis=0)
-        nearest = (signals.names @ signals.names[placed].T).max(axis=1)
-        is_below = (under + nearest >= 1.35) | signals.compounds_of(placed)
-        is_above = (signals.named_as_kind_of(placed) > 0) | signals.heads_of(placed)
-        allowed = (
-            draft.free
-            & fitness.is_concept
-            & (fitness.type_similarity > 1.5)
-            & ~is_below
-            & ~is_above
+    def subtopics(self, parents: Sequence[Node], width: int, last: bool) -> Iterator[Proposal]:
+        """Unless this is the ``last`` level, a term is left for a child that would take it."""
+        draft, queries = self.draft, self._queries(parents)
+        steps = progress_bar("Ranking terms" if len(queries) > 3 else "", "parent", queries)
+        scores = np.array([self.ranker(query).below for query in steps])
+        best = scores.max(axis=0) * (draft.free & self.is_concept)
+        accepted = np.flatnonzero((best >= self.min_score) & (best > 0))
+        owners = dict(zip(accepted.tolist(), scores[:, accepted].argmax(axis=0), strict=True))
+        children = [] if last else self._queries(c for parent in parents for c in parent.children)
+        clusters, room = dict(draft.clusters), np.full(len(parents), width)
+
+        for term in self._general_first(owners, best, width):
+            if (synonym := self._synonym(term, list(clusters))) is not None:
+                clusters[synonym] += [term] * (term not in clusters[synonym])
+                draft.free[term] = False
+            elif room[owners[term]] and not any(self._takes(child, term) for child in children):
+                if self._is_above(term, queries[owners[term]]):
+                    continue
+                room[owners[term]] -= 1
+                clusters[term] = [term]
+                children += [] if last else [Query(term)]
+                yield Proposal(parents[owners[term]], clusters[term], best[term])
+
+    def _general_first(self, owners: dict[int, int], scores: np.ndarray, width: int) -> list[int]:
+        """By how many of the other terms each is above; and then the likeliest first."""
+        terms = sorted(owners, key=lambda term: -scores[term])
+        if len(terms) > width:  # The cap on width keeps the likeliest, so order matters less.
+            rank = {owner: iter(range(len(terms))) for owner in owners.values()}
+            terms = [term for term in terms if next(rank[owners[term]]) < 4 * width]
+        below = np.array([self.ranker.estimate(Query(term)).below[terms] for term in terms])
+        below = below.reshape(len(terms), len(terms))
+        above = ((below >= _LIKELY) & (below > below.T)).sum(axis=1)
+        return [terms[i] for i in np.argsort(-above, kind="stable")]
+
+    def _takes(self, parent: Query, term: int) -> bool:
+        if self.ranker.judge is None and self.ranker.estimate(parent).below[term] < _LIKELY / 2:
+            return False
+        return self.ranker(parent).below[term] >= self.min_score and not self._is_above(
+            term, parent
         )
-        breadth = signals.patterns.compounds @ (fitness.is_concept & (fitness.type_similarity > 1))
-        return allowed * (
-            signals.by_usage(topics)
-            + signals.by_name(topics) / 2
-            + signals.listed_with(topics)
-            + signals.named_as_example_of(self.roots)
-            + 2 * signals.compounds_of(self.roots)
-            + np.log1p(breadth)
-            + 2 * fitness.log_frequency
-        )
 
-    def _distinct(self, ranked: list[int], parent: Node) -> list[list[int]]:
-        """Merge synonyms, and hold back a sibling's compounds for the level below."""
-        signals, clusters, keys = self.signals, self.draft.clusters, self.index.keys
-        existing = self.draft.terms([parent, *parent.children])
-        found: dict[int, list[int]] = {}
-        deeper = signals.compounds_of(ranked)
-        for term in (term for term in ranked if not deeper[term]):
-            kin = [t for t in (*existing, *found) if not signals.patterns.compounds[t, term]]
-            # "Angina pectoris" starts with "angina", which makes it likelier to be a synonym.
-            extends = [
-                keys[t].startswith(keys[term]) or keys[term].startswith(keys[t]) for t in kin
-            ]
-            cosines = signals.names[kin] @ signals.names[term] + 0.15 * np.array(extends)
-            if cosines.max(initial=0) < _SYNONYMS:
-                found[term] = [term]
-            else:
-                cluster = (clusters | found)[kin[cosines.argmax()]]
-                cluster += [term] if term not in cluster else []
-                self.draft.free[term] = False
-        return list(found.values())
+    def _is_above(self, term: int, parent: Query) -> bool:
+        """Whether the reverse edge is the likelier one. A user's judge is not second-guessed."""
+        estimate = self.ranker.estimate
+        reverse = estimate(Query(term)).below[parent.parent]
+        return self.ranker.judge is None and reverse > estimate(parent).below[term]
 
-    def _descent(self, parent: int, terms: list[int]) -> np.ndarray:
-        """From -1 to 1: how much likelier each term is below the parent than above it."""
-        relation = self._relation([(parent, term) for term in terms])
-        return relation[:, PARENT] - relation[:, CHILD]
+    def _synonym(self, term: int, others: list[int]) -> int | None:
+        """The one of ``others`` that is likely the same concept, by its meaning or its spelling."""
+        names, cosines = self.index.names, self.features.names[others] @ self.features.names[term]
+        same = self.ranker.estimate(Query(term)).same[others]
+        nearest = np.argsort(-cosines, kind="stable")[:3]
+        if alike := [
+            i for i in nearest if letter_ratio(names[term], names[others[i]]) >= LEAST_RATIO
+        ]:
+            pairs = [(names[term], names[others[i]]) for i in alike]
+            logits = self.ranker.networks["spellings"](spelling_features(pairs, cosines[alike]))
+            same[alike] = np.maximum(same[alike], special.expit(logits[:, 0]))
+        return others[same.argmax()] if same.max() >= _LIKELY else None
 
-    def _relation(self, pairs: list[tuple[int, int]]) -> np.ndarray:
-        """Without a classifier, every pair gets the answer that changes no score."""
-        return self.judge(pairs) if self.judge else np.tile([0.45, 0.15, 0.4], (len(pairs), 1))
+    def _queries(self, nodes: Iterable[Node]) -> list[Query]:
+        draft = self.draft
+        tied = (node for node in nodes if draft.terms([node]))
+        return [Query(draft.term(n), tuple(draft.examples(n)[:_MOST_EXAMPLES])) for n in tied]
 
 
 def _best(scores: np.ndarray, count: int) -> list[int]:
     """The positions of the highest positive scores, highest first."""
     return [i for i in np.argsort(-scores, kind="stable")[:count].tolist() if scores[i] > 0]
-
-
-def _confidence(score: float) -> float:
-    """0.5 at the bar, and 0.88 half as high again."""
-    return float(special.expit(4 * (score - 1)))

@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -39,13 +40,13 @@ class TermIndex:
 
     def __init__(
         self,
-        texts: Iterable[Document],
+        texts: Iterable[Document] | Sentences,
         *,
         min_count: int | None = None,
         max_terms: int = 20_000,
         include: Sequence[str] = (),
     ) -> None:
-        self.sentences = Sentences.from_documents(texts)
+        self.sentences = texts if isinstance(texts, Sentences) else Sentences.from_documents(texts)
         self.words = words = Words(self.sentences, include)
         if min_count is None:
             min_count = int(np.clip(len(words.ids) ** 0.5 / 200, 3, 20))
@@ -68,6 +69,26 @@ class TermIndex:
         swallowed = [self._number[key] for key in wanted if counts[key] < min_count]
         mentions = phrases.segment(map(found.__getitem__, self.keys), len(words.ids), swallowed)
 
+        self._set_mentions(mentions)
+        self.names = [self.spellings(term)[0] for term in range(len(self))]
+
+    def state_dict(self) -> dict[str, Any]:
+        """The index as arrays, numbers and strings alone."""
+        mentions = np.stack([self.starts, self.stops, self.terms], axis=1).astype(np.int32)
+        parts = {"sentences": vars(self.sentences), "words": self.words.state_dict()}
+        return parts | {"keys": self.keys, "names": self.names, "mentions": mentions}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        self = cls.__new__(cls)
+        self.sentences = Sentences(**state["sentences"])
+        self.words = Words.from_state(state["words"], self.sentences)
+        self.keys, self.names = state["keys"], state["names"]
+        self._number = {key: term for term, key in enumerate(self.keys)}
+        self._set_mentions(state["mentions"].astype(np.int64))
+        return self
+
+    def _set_mentions(self, mentions: np.ndarray) -> None:
         #: Per mention, in reading order: its span of tokens, its term and its sentence.
         self.starts, self.stops, self.terms = mentions.T
         self.mention_sentences = self.sentences.of(self.starts)
@@ -75,7 +96,6 @@ class TermIndex:
         by_term = np.argsort(self.terms, kind="stable")
         self._mentions = np.split(by_term, np.cumsum(self.counts)[:-1])
         self.in_sentences = self._incidence(self.mention_sentences, len(self.sentences.texts))
-        self.names = [self.spellings(term)[0] for term in range(len(self))]
 
     def __len__(self) -> int:
         return len(self.keys)

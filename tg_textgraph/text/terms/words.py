@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import count
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,14 +39,6 @@ _MORE_STOP_WORDS = {
     "well", "whereas", "whether", "whose", "would", "yet",
 }  # fmt: skip
 
-_DEGREE_WORDS = {"less", "more", "most", "very", "highly", "quite", "relatively", "too"}
-
-# Modifiers that make no new concept, and that the test by degree words misses.
-_EMPTY_MODIFIERS = {
-    "advanced", "classic", "classical", "conventional", "early", "late", "major", "minor", "new",
-    "novel", "potential", "primary", "prior", "standard", "stateoftheart", "traditional",
-}  # fmt: skip
-
 _PLURALS = (
     ("ies", "y"), ("s", ""), ("es", ""), ("es", "is"), ("ices", "ex"), ("ices", "ix"),
     ("ves", "f"), ("ves", "fe"), ("men", "man"), ("children", "child"),
@@ -54,6 +47,7 @@ _PLURALS = (
 _JOINERS = re.compile(r"['’]s$|['’\-‐‑]")
 # An abbreviation is read everywhere as the long form that has this share of its definitions.
 _DOMINANT_SHARE = 0.7
+_NOT_STORED = ("sentences", "_number")
 
 
 class Words:
@@ -100,10 +94,6 @@ class Words:
         #: Per token, whether it can be the last word of a term.
         self.is_noun = self.is_content & ((after_auxiliary < 0.1) & ~is_participle)[form_ids]
 
-        graded = share(np.roll(per_token(among(_DEGREE_WORDS)), 1))
-        self._descriptive = set(forms[(graded + after_auxiliary > 0.04) & (frequency >= 20)])
-        self._descriptive |= _EMPTY_MODIFIERS
-
         # A plural is read as its singular only where that is a noun: "news" is not "new".
         nouns = (share(self.closed) >= 0.15) | (frequency < 10)
         self._nouns = dict(zip(forms[nouns], frequency[nouns].tolist(), strict=True))
@@ -119,6 +109,15 @@ class Words:
         self._long_forms = self._spell_out_abbreviations()
         self.keys = list(self._number)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], sentences: Sentences) -> Self:
+        self = cls.__new__(cls)
+        vars(self).update(state, sentences=sentences)
+        return self
+
     def keys_of(self, name: str) -> list[str]:
         """The keys that a user's term may stand for, likeliest first."""
         tokens = _tokens(name)
@@ -128,10 +127,6 @@ class Words:
             "".join(self._long_forms.get(t.upper(), _plain(t.lower())) for t in tokens),
         ]
         return list(dict.fromkeys(readings))
-
-    def is_descriptive(self, word: str) -> bool:
-        """Whether things are often said to be this, or to be more so: "severe", not "renal"."""
-        return _plain(word.lower()) in self._descriptive
 
     def _key(self, spelling: str) -> str:
         if spelling.isupper():  # AIDS is no plural.

@@ -1,0 +1,1 @@
+"""Fits the weights that taxonomies are grown with, and scores them."""

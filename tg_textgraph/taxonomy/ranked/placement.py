@@ -1,0 +1,185 @@
+"""The probability that each node of a tree is a given term's parent, from the names alone.
+
+A network scores a shortlist of nodes by the term's likeness to each node and to its children, and
+a softmax makes them compete. The root stands for "under none of the topics".
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse, special
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
+
+from tg_textgraph.nn.hypernymy import HypernymyHead
+from tg_textgraph.taxonomy.ranked.network import Columns, Network
+from tg_textgraph.taxonomy.ranked.ranker import PairScorer
+from tg_textgraph.taxonomy.tree import Taxonomy, name_key
+
+Encode = Callable[[list[str]], np.ndarray]
+
+_SHORTLIST = 48
+# The entailment model, or a user's judge, reads so many of a term's likeliest parents.
+READ = 8
+
+
+class Candidates(NamedTuple):
+    """Nodes by their position in the tree, where the root is 0, and the features of each."""
+
+    nodes: np.ndarray
+    columns: Columns
+
+
+class Placement:
+    """``head_encode`` gives the vectors that the ``head`` was trained on."""
+
+    def __init__(
+        self,
+        taxonomy: Taxonomy,
+        terms: Sequence[str],
+        encode: Encode,
+        head: HypernymyHead | None = None,
+        head_encode: Encode | None = None,
+    ) -> None:
+        self.nodes, self.head = [taxonomy.root, *taxonomy], head
+        size, number = len(self.nodes), {id(node): i for i, node in enumerate(self.nodes)}
+        self.parents = np.zeros(size, int)
+        lineages = [[0]]
+        for i, node in enumerate(self.nodes):
+            for child in node.children:
+                self.parents[number[id(child)]] = i
+            if i:
+                lineages.append([*lineages[self.parents[i]], i])
+        self.depths = np.array(list(map(len, lineages))) - 1.0
+        ends = np.concatenate(lineages), np.repeat(np.arange(size), self.depths.astype(int) + 1)
+        #: ``[nodes, nodes]``: 1 where the column is the row, or lies below it.
+        self.subtrees = sparse.csr_array((np.ones(len(ends[0])), ends))
+        self.counts = np.bincount(self.parents[1:], minlength=size)
+
+        #: The nodes' names, and then the terms.
+        self.names = [name_key(name) for name in (*(node.name for node in self.nodes), *terms)]
+        self.words = [name.replace("-", " ").split() or [name] for name in self.names]
+        self.vectors = {
+            "name": encode(self.names),
+            "last word": encode([w[-1] for w in self.words]),
+        }
+        letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True)
+        self.vectors["spelling"] = sparse.csr_array(letters.fit_transform(self.names))
+        if head is not None and head_encode is not None:
+            with torch.no_grad():
+                names = torch.from_numpy(head_encode(self.names)).to(head.out.weight)
+                self.encoded = head.encode(names)
+            roles = self.encoded[:, -head.out.in_features :].cpu().numpy()
+            self.vectors["role"] = normalize(roles - roles.mean(axis=0))
+        self._of_nodes = {view: vectors[:size] for view, vectors in self.vectors.items()}
+
+    def probabilities(
+        self,
+        term: int,
+        networks: Mapping[str, Network],
+        entail: PairScorer | None = None,
+        judge: PairScorer | None = None,
+    ) -> np.ndarray:
+        """One for each node. ``term`` is a position in ``terms``."""
+        nodes, columns = self.candidates(term)
+        logits = networks["placement"](columns)[:, 0]
+        if (judge or entail) and len(nodes) > 1:
+            read, pairs = self.pairs(term, nodes, logits)
+            if judge:  # The root is the parent if the judge takes none of the others.
+                chances = np.zeros(len(nodes))
+                chances[read] = judge(pairs)
+                chances[0] = 1 - chances.max()
+                logits = logits + 4 * np.log(chances + 1e-6)
+            elif entail:
+                columns = self.entailment_features(nodes, logits, read, entail(pairs))
+                logits = networks["placement second"](columns)[:, 0]
+        found = np.zeros(len(self.nodes))
+        found[nodes] = special.softmax(logits.astype(float))
+        return found
+
+    def candidates(self, term: int) -> Candidates:
+        size, parents = len(self.nodes), self.parents
+        row, columns, allowed = size + term, {}, np.ones(size, bool)
+        if self.names[row] in self.names[1:size]:  # It is in the tree, which must not give it away.
+            allowed[self.subtrees[[self.names.index(self.names[row], 1)]].indices] = False
+        for view, vectors in self._of_nodes.items():
+            own = self.vectors[view][[row]]
+            cosines = vectors @ (own.toarray() if sparse.issparse(own) else own)[0]
+            cosines[0], cosines[~allowed], nearest = 0, 0, np.zeros(size)
+            np.maximum.at(nearest, parents[1:], cosines[1:])
+            columns[view], columns[f"{view} nearest child"] = cosines, nearest
+            columns[f"{view} children"] = np.bincount(parents, cosines, size) / self.counts.clip(1)
+            columns[f"{view} parent"] = cosines[parents]
+            columns[f"{view} best"] = np.full(size, cosines.max())
+            for sharpness in (10, 30):
+                votes = np.append(0, special.softmax(sharpness * cosines[1:]))
+                tallies = votes, np.bincount(parents, votes, size), self.subtrees @ votes
+                for name, tally in zip(("own", "children", "subtree"), tallies, strict=True):
+                    columns[f"{view} votes {name} {sharpness}"] = np.log(tally + 1e-3)
+        columns |= {"children": np.log1p(self.counts), "leaf": self.counts == 0}
+        columns |= {"depth": self.depths / self.depths.max(), "root": self.depths == 0}
+
+        rough = sum(np.exp(values) for name, values in columns.items() if name.endswith(" 10"))
+        others = np.flatnonzero(allowed)[1:]
+        nodes = np.append(0, others[np.argsort(-rough[others], kind="stable")[:_SHORTLIST]])
+        columns = {name: values[nodes] for name, values in columns.items()}
+        words, names = _stems(self.words[row]), [_stems(self.words[node]) for node in nodes]
+        columns["ends with it"] = np.array([words[-len(name) :] == name for name in names])
+        columns["holds it"] = np.array([len({*words} & {*name}) / len(name) for name in names])
+        columns["is held by it"] = np.array(
+            [len({*words} & {*name}) / len(words) for name in names]
+        )
+        columns["size"] = np.log(size)
+        return Candidates(nodes, columns | (self._by_head(row, nodes) if self.head else {}))
+
+    def pairs(
+        self, term: int, nodes: np.ndarray, logits: np.ndarray
+    ) -> tuple[np.ndarray, list[tuple[str, str]]]:
+        """The positions of the likeliest candidates but the root, and their pairs of names."""
+        read = 1 + np.argsort(-logits[1:], kind="stable")[:READ]
+        return read, [
+            (self.names[node], self.names[len(self.nodes) + term]) for node in nodes[read]
+        ]
+
+    def entailment_features(
+        self, nodes: np.ndarray, logits: np.ndarray, read: np.ndarray, odds: np.ndarray
+    ) -> Columns:
+        entailment, is_read = np.zeros(len(self.nodes)), np.isin(np.arange(len(nodes)), read)
+        entailment[nodes[read]] = special.expit(odds)
+        of_children, relative = np.zeros(len(self.nodes)), np.zeros(len(nodes))
+        np.maximum.at(of_children, self.parents[1:], entailment[1:])
+        relative[read] = odds - odds.max()
+        return {
+            "first": special.log_softmax(logits),
+            "read": is_read,
+            "entailment": entailment[nodes],
+            "entailment below the best": relative,
+            "entailment of a child": of_children[nodes],
+            "best entailment": odds.max(),
+            "leaf": self.counts[nodes] == 0,
+            "root": nodes == 0,
+        }
+
+    @torch.no_grad()
+    def _by_head(self, row: int, nodes: np.ndarray) -> Columns:
+        assert self.head is not None
+        first = self.encoded[nodes]
+        logits = self.head.relations(self.head.hidden(first, self.encoded[row].expand_as(first)))
+        below, above, same, _ = logits.log_softmax(1).cpu().numpy().T * (nodes > 0)
+        chances, of_children = np.zeros((2, len(self.nodes)))
+        chances[nodes[1:]] = np.exp(below[1:])
+        np.maximum.at(of_children, self.parents[1:], chances[1:])
+        return {
+            "head below": below,
+            "head above": above,
+            "head same": same,
+            "head of the parent": chances[self.parents[nodes]],
+            "head of a child": of_children[nodes],
+            "head best": chances.max(),
+        }
+
+
+def _stems(words: list[str]) -> list[str]:
+    return [word.removesuffix("s").removesuffix("e")[:7] for word in words]
