@@ -7,7 +7,7 @@ Open English Wordnet follows Princeton WordNet.
 import csv
 import gzip
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -47,6 +47,8 @@ class Gold:
         self.known = {normalise(name) for edge in edges for name in edge}
         self.synonyms = {normalise(other): normalise(name) for other, name in synonyms.items()}
         self._ancestors: dict[str, set[str]] = {}
+        #: By term, its kinds: MeSH's categories or WordNet's fields. No edge is judged by them.
+        self.categories: dict[str, set[str]] = defaultdict(set)
 
     def term(self, name: str) -> str | None:
         """The gold's term for a name, if it has one."""
@@ -92,6 +94,9 @@ class WordNet(Gold):
             for name in self.names[child]:
                 self.parents[normalise(name)] |= self.terms_of([parent])
         self.known = set(self.senses)
+        for term, senses in self.senses.items():
+            counts = Counter(self.fields[sense] for sense in senses)
+            self.categories[term] = {f for f, count in counts.items() if 3 * count >= len(senses)}
         self._above: dict[str, set[str]] = {}
 
     def terms_of(self, synsets: Iterable[str]) -> set[str]:
@@ -134,6 +139,7 @@ def mesh(path: Path) -> Gold:
         if parts[0] in ("C01", "C02", "C03") or "Respiratory Tract Infections" in above:
             above.append("infection")
         lineage[normalise(name)] |= set(map(normalise, above)) - {normalise(name)}
+        gold.categories[normalise(name)].add(number[0])
     gold._ancestors |= lineage
     return gold
 

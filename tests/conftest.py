@@ -83,3 +83,17 @@ def require():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
     return skip_or_fail
+
+
+@pytest.fixture(scope="session")
+def pretrained(tmp_path_factory):
+    """CoRel's options for the real default models, which are downloaded once."""
+    from tg_textgraph import InputError
+    from tg_textgraph.taxonomy import CoRel
+
+    options = {"cache": tmp_path_factory.mktemp("pretrained")}
+    try:
+        CoRel(**options).rank_parents(["pear"], ["fruit", "tool"])
+    except InputError as error:
+        pytest.skip(f"needs the default models: {error}")
+    return options

@@ -33,3 +33,9 @@ def test_mesh_counts_infections_of_every_branch(shared):
         True,
         False,
     ]
+
+
+def test_in_wordnet_a_name_has_the_ancestors_of_all_its_senses(shared):
+    wordnet = gold.load("recipes", shared / "taxonomy")
+    edges = [("fish", "tuna"), ("cactus", "tuna"), ("tuna", "fish"), ("sauce", "soy sauce")]
+    assert [wordnet.judge(*edge) for edge in edges] == [True, True, False, None]

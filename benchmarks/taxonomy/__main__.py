@@ -9,28 +9,20 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 from benchmarks import gold as golds
 from benchmarks import records
-from benchmarks.publish import ROOT
 from benchmarks.taxonomy import domains, scores, tasks
 from tg_textgraph.taxonomy import CoRel, Taxonomy
-
-RELEASE = "2a1ff17"
 
 
 def released_trees(domain: str, seeds: list, arguments: argparse.Namespace) -> list[Taxonomy]:
     """Grown by a checkout of the release. They stay in --work: delete them if tasks change."""
     out = (arguments.work / "release" / domain).resolve()
     if len(list(out.glob("*.json"))) < len(seeds):
-        with tempfile.TemporaryDirectory() as folder:
-            archive = subprocess.run(
-                ["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True
-            )
-            subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        with domains.released() as folder:
             (trees := Path(folder, "trees.json")).write_text(json.dumps(seeds))
             script, corpus = (
                 Path(__file__).with_name("grow.py"),

@@ -1,6 +1,8 @@
 """What the taxonomy scripts share: arguments, mined corpora, and the held-out weights."""
 
 import argparse
+import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
+from benchmarks.publish import ROOT
 from benchmarks.taxonomy import tasks
 from tg_textgraph.encoders.cache import VectorCache, cache_folder
 from tg_textgraph.encoders.documents import DocumentEncoder
@@ -20,6 +23,8 @@ from tg_textgraph.taxonomy.mining import MinedCorpus, Miner
 from tg_textgraph.taxonomy.ranked import network
 from tg_textgraph.taxonomy.ranked.features import Features
 from tg_textgraph.text import Corpus, read_corpus
+
+RELEASE = "2a1ff17"
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -44,6 +49,7 @@ def corpus(domain: str, data: Path) -> Corpus:
     return read_corpus(tasks.corpus_path(domain, data), labelled=False)
 
 
+@cache
 def mined(domain: str, data: Path) -> MinedCorpus:
     return Miner()(corpus(domain, data).texts, [], None, 0, cache_folder(True))
 
@@ -53,9 +59,9 @@ def encoder() -> DocumentEncoder:
     return DocumentEncoder(ENCODER, torch.device("cpu"))
 
 
-def features(domain: str, arguments: argparse.Namespace) -> Features:
-    """With the held-out head."""
-    found, head = mined(domain, arguments.data), HypernymyHead.load(held_out_head(arguments))
+def features(domain: str, arguments: argparse.Namespace, shipped: bool = False) -> Features:
+    found = mined(domain, arguments.data)
+    head = HypernymyHead.load(hypernymy.SHIPPED if shipped else held_out_head(arguments))
     names = encoder()(found.index.names)
     return Features(found.index, found.statistics, names, head, names)
 
@@ -78,3 +84,13 @@ def held_out_weights(arguments: argparse.Namespace, domain: str | None) -> Itera
         patch.object(network, "SHIPPED", ranker),
     ):
         yield
+
+
+@contextmanager
+def released() -> Iterator[str]:
+    """A folder with the source of release 0.1, from this checkout's history."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["git", "archive", RELEASE]
+        archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield folder

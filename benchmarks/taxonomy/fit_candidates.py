@@ -1,6 +1,7 @@
 """Fits the networks that tell concepts from other terms, and spellings of one name.
 
-concepts.tsv has model-labelled terms, drawn at random from those mined from seven corpora. A term
+concepts.tsv has model-labelled terms, drawn at random from those mined from seven corpora: two
+thirds from all terms, and a third from those that end with another term. A term
 is no concept if it is padded ("remaining cheese"), a fragment, a lone adjective, or vague.
 """
 
@@ -23,12 +24,12 @@ from benchmarks.taxonomy import domains
 from benchmarks.taxonomy.networks import fit_binary
 from tg_textgraph.taxonomy.ranked.candidates import concept_features
 from tg_textgraph.taxonomy.ranked.network import Network, as_matrix, standardise
-from tg_textgraph.taxonomy.ranked.spellings import LEAST_RATIO, letter_ratio, spelling_features
+from tg_textgraph.taxonomy.ranked.spellings import are_alike, spelling_features
 
 _VECTORS = ("first word", "last word", "whole name")
 # Chosen by leaving each corpus out: the penalty, and a vector's scale beside the other features'.
-_C, _VECTOR_SCALE = 0.03, 0.2
-_SPELLED_NAMES = 15_000
+_C, _VECTOR_SCALE = 0.03, 0.25
+_SPELLED_NAMES = 30_000
 _labelled: dict[str, tuple[dict, np.ndarray]] = {}
 
 
@@ -55,7 +56,7 @@ def fit_concepts(parts: list[tuple[dict, np.ndarray]], vectors: bool) -> Network
     widths = [np.size(parts[0][0][name][0]) for name in names]
     factors = np.repeat([_VECTOR_SCALE if name in _VECTORS else 1 for name in names], widths)
     mean, scale = x.mean(axis=0), (x.std(axis=0) + 1e-3) / factors
-    model = LogisticRegression(C=_C, max_iter=1000)
+    model = LogisticRegression(C=_C, max_iter=1000, class_weight="balanced")
     model.fit(standardise(x, mean, scale), np.concatenate([labels for _, labels in parts]))
     return Network(names, [mean, scale, model.coef_.T, model.intercept_])
 
@@ -78,7 +79,7 @@ def fit_spellings(data: Path) -> Network:
                 a, b = names[row], names[other]
                 # The miner has merged hyphenations and plurals already.
                 merged = normalise(a).replace(" ", "") == normalise(b).replace(" ", "")
-                if not merged and letter_ratio(a, b) >= LEAST_RATIO:
+                if not merged and are_alike(a, b):
                     pairs.append((a, b))
                     cosines.append(cosine)
     columns = spelling_features(pairs, np.array(cosines))

@@ -22,8 +22,8 @@ from tg_textgraph.taxonomy.ranked.placement import Placement
 from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy
 
 #: How many trees are drawn from each hierarchy.
-TREES = {"mesh": 150, "wordnet": 150, "ito": 30, "attack": 10}
-_SMALLEST, _LARGEST, _LEAVES, _ENTAILED = 12, 2500, 24, 1100
+TREES = {"mesh": 200, "wordnet": 200, "ito": 30, "attack": 10}
+_SMALLEST, _LARGEST, _LEAVES, _ENTAILED = 12, 2500, 24, 1500
 
 
 def sources(arguments: argparse.Namespace) -> dict[str, Hierarchy]:
@@ -50,6 +50,7 @@ def draw_trees(source: Hierarchy, count: int) -> Iterator[tuple[Taxonomy, dict[s
     tops = [c for c in named if _SMALLEST <= len(below.get(c, ())) <= _LARGEST]
     for top in draws.choices(tops, [len(below[top]) for top in tops], k=count):
         share = draws.choice([1, 1, 0.6, 0.3, _SMALLEST / len(below[top])])
+        inner_share = share * draws.choice([1, 0.5, 0.2])  # Many trees have wide, flat families.
         leaves = [concept for concept in below[top] if not source.children[concept]]
         held = draws.sample(leaves, min(_LEAVES, len(leaves) // 4 + 1, len(leaves)))
         root, names, terms = Node(ROOT), set(), {}
@@ -59,9 +60,10 @@ def draw_trees(source: Hierarchy, count: int) -> Iterator[tuple[Taxonomy, dict[s
         seen = {concept for concept, _ in pending}
         for concept, parent in pending:  # The list grows as it is read.
             name = next(iter(source.names[concept]), None)
+            is_kept = draws.random() < (inner_share if source.children[concept] else share)
             if name and name not in names and concept in held:
                 terms[name] = parent.name
-            elif name and name not in names and (parent is root or draws.random() < share):
+            elif name and name not in names and (parent is root or is_kept):
                 parent.children.append(parent := Node(name))
             names.add(name)
             pending += [(child, parent) for child in source.children[concept] if child not in seen]

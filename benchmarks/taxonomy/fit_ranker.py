@@ -1,6 +1,8 @@
 """Fits the ranker: once on all domains, to ship, and once without each domain, to score it.
 
-It needs `fit_head --held-out` first. It records each left-out domain's mean average precision.
+Run `fit_head` first, with and without --held-out. Users' terms may or may not be among those that
+the head learned, so the shipped ranker learns from both heads. The others see the held-out one.
+Each left-out domain's mean average precision is recorded.
 """
 
 import argparse
@@ -45,15 +47,18 @@ class Domain:
     peers: list[Row]
 
     @classmethod
-    def load(cls, name: str, arguments: argparse.Namespace) -> "Domain":
-        features = domains.features(name, arguments)
+    def load(cls, name: str, arguments: argparse.Namespace, shipped: bool = False) -> "Domain":
+        features = domains.features(name, arguments, shipped)
         labeller = Labeller(name, features.index, golds.load(name, arguments.data))
 
         def row(parent: str, query: Query) -> Row:
             terms, columns = features(query)
             columns = {name: np.asarray(values, np.float32) for name, values in columns.items()}
-            labels = labeller.labels(parent, terms, only_broad=query.parent is None)
-            return Row(parent, query, terms, columns, labels)
+            if query.parent is None:
+                return Row(
+                    parent, query, terms, columns, labeller.peer_labels(parent, query, terms)
+                )
+            return Row(parent, query, terms, columns, labeller.labels(parent, terms))
 
         kinds = labeller.queries(), labeller.first_layers()
         return cls(name, features, labeller, *([row(*q) for q in kind] for kind in kinds))
@@ -141,7 +146,9 @@ def mean_average_precision(domain: Domain, networks: dict[str, Network], third: 
 def foods(arguments: argparse.Namespace) -> set[str]:
     """The gold of recipes, which is part of 20NG's."""
     wordnet = golds.wordnet(arguments.data)
-    return wordnet.terms_of(s for s, field in wordnet.fields.items() if field == "noun.food")
+    return {"noun.food"} | wordnet.terms_of(
+        s for s, field in wordnet.fields.items() if field == "noun.food"
+    )
 
 
 def main() -> None:
@@ -149,18 +156,22 @@ def main() -> None:
     torch.set_flush_denormal(True)
     every = {name: Domain.load(name, arguments) for name in tasks.DOMAINS}
     hidden = {name: set() for name in (*every, None)} | {"recipes": foods(arguments)}
+    familiar = [Domain.load(name, arguments, shipped=True) for name in every if name != "ai-papers"]
     fitted = {}
     for left_out in hidden:
         training = [domain for name, domain in every.items() if name != left_out]
         fitted[left_out] = fit_candidates.networks(arguments, left_out)
+        both = [*training, *(familiar if left_out is None else ())]
         for head, prefix in {True: "with head ", False: "without head "}.items():
-            passes = fit_passes(training, head, hidden[left_out])
+            passes = fit_passes(both if head else training, head, hidden[left_out])
             fitted[left_out] |= {prefix + name: net for name, net in passes.items()}
         print(f"Fitted two passes without {left_out}", flush=True)
 
     thirds = {name: third_pass_rows(d, variant(fitted[name], True)) for name, d in every.items()}
     for left_out, networks in fitted.items():
         rows = [row for name in every if name != left_out for row in thirds[name]]
+        if left_out is None:
+            rows += [row for d in familiar for row in third_pass_rows(d, variant(networks, True))]
         parts = [row[1:] for row in rows if row[0] not in hidden[left_out]]
         third = fit(list(parts[0][0]), parts, False, hidden=8, steps=600, dropout=0)
         networks["with head third"] = third

@@ -17,6 +17,7 @@ from benchmarks.taxonomy import domains, tasks
 from tg_textgraph.taxonomy import CoRel, Node, PlacementScores, Taxonomy
 from tg_textgraph.taxonomy.tree import ROOT, name_key
 
+_LARGER = "sentence-transformers/all-mpnet-base-v2"
 _NEIGHBOURS, _SHARPNESS = (3, 5, 10, 20), (1, 10, 30)
 
 
@@ -63,9 +64,13 @@ def main() -> None:
             tree = tree_of(parents, set(terms))
             with domains.held_out_weights(arguments, None):
                 ours = score(CoRel().rank_parents(terms, tree, count=20))
-            # The peer gets whichever of its settings scores best.
-            peers = [score(votes(tree, terms, k, s)) for k in _NEIGHBOURS for s in _SHARPNESS]
-            results = {"default": ours, "votes": peers}
+                larger = score(CoRel(term_encoder=_LARGER).rank_parents(terms, tree, count=20))
+            peers = {
+                f"{k}, {s}": score(votes(tree, terms, k, s))
+                for k in _NEIGHBOURS
+                for s in _SHARPNESS
+            }
+            results = {"default": ours, "mpnet": larger, "votes": peers}
             path = arguments.results / "placement.jsonl"
             records.record(path, tree=name, seed=seed, terms=len(terms), **results)
 

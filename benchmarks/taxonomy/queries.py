@@ -12,7 +12,7 @@ from tg_textgraph.taxonomy.ranked.ranker import BELOW, OTHER, SAME
 from tg_textgraph.text import TermIndex
 
 UNKNOWN = -1
-_WITH_EXAMPLES, _WITHOUT_EXAMPLES, _FIRST_LAYERS = 400, 600, 200
+_WITH_EXAMPLES, _WITHOUT_EXAMPLES, _FIRST_LAYERS = 400, 600, 300
 
 
 @dataclass
@@ -42,23 +42,41 @@ class Labeller:
         return found
 
     def first_layers(self) -> list[tuple[str, Query]]:
-        """Broad terms of one gold parent, which the query does not name."""
-        draws, broad = random.Random(0), {t for t, below in self.below.items() if len(below) >= 3}
-        groups: dict[str, list[str]] = {}
-        for term in sorted(broad):
-            ancestors = self.gold.ancestors(term)
-            covered = set().union(*map(self.gold.ancestors, ancestors & broad))
-            for parent in sorted(ancestors - covered):
-                groups.setdefault(parent, []).append(term)
-        parents = [parent for parent, group in groups.items() if 3 <= len(group) <= 60]
-        chosen = draws.sample(parents * 10, min(_FIRST_LAYERS, 10 * len(parents)))
-        return [(p, self._query(None, groups[p], draws)) for p in chosen]
+        """Broad terms of one of the gold's kinds, near each other or far apart, and that kind."""
+        draws, groups, found = random.Random(0), dict[tuple[str, str], list[str]](), []
+        for term in sorted(t for t, below in self.below.items() if len(below) >= 3):
+            for kind in sorted(self._kinds(term)):
+                for parent in ["", *sorted(self.gold.ancestors(term))]:
+                    groups.setdefault((kind, parent), []).append(term)
+        keys = [key for key, group in groups.items() if len(group) >= 3]
+        sizes = [len(groups[key]) for key in keys]
+        for key in draws.choices(keys, sizes, k=5 * _FIRST_LAYERS) if keys else ():
+            query = self._query(None, groups[key], draws)
+            terms = [self.terms[example] for example in query.examples]
+            if not set(terms) & set().union(*map(self.gold.ancestors, terms)):
+                found.append((key[0], query))
+        return found[:_FIRST_LAYERS]
 
-    def labels(self, parent: str, terms: np.ndarray, only_broad: bool = False) -> np.ndarray:
-        """A first-layer topic must have children, so the others are no evidence for one."""
-        known = [self.terms[term] for term in terms]
-        known = [k if not only_broad or len(self.below.get(k, ())) >= 2 else None for k in known]
-        return np.array([self._label(parent, child) for child in known])
+    def labels(self, parent: str, terms: np.ndarray) -> np.ndarray:
+        return np.array([self._label(parent, self.terms[term]) for term in terms])
+
+    def peer_labels(self, kind: str, query: Query, terms: np.ndarray) -> np.ndarray:
+        """A peer is of the seeds' kind. Terms below or above a seed are no evidence."""
+        seeds = {self.terms[example] for example in query.examples}
+        above, labels = set().union(*map(self.gold.ancestors, seeds)), []
+        for term in (self.terms[t] for t in terms):
+            if term is None or term in above or seeds & self.gold.ancestors(term):
+                labels.append(UNKNOWN)
+            else:
+                labels.append(BELOW if kind in self._kinds(term) else OTHER)
+        return np.array(labels)
+
+    def _kinds(self, term: str) -> set[str]:
+        """In a recipe, a word has its sense as food."""
+        if isinstance(self.gold, WordNet) and self.domain == "recipes":
+            fields = {self.gold.fields[sense] for sense in self.gold.senses[term]}
+            return fields & {"noun.food"} or self.gold.categories[term]
+        return self.gold.categories[term]
 
     def _query(self, parent: str | None, choices: list[str], draws: random.Random) -> Query:
         examples = draws.sample(choices, min(draws.choice([1, 2, 3, 3, 3, 4]), len(choices) - 1))

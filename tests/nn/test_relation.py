@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils.data import DataLoader
 
 from tests import toy
 from tg_textgraph import InputError
@@ -121,3 +122,74 @@ def test_pretrained_bert_carries_the_relation_to_new_terms_and_wording(require):
     assert fit_and_score(model, pairs, unseen, 0.05, 100) > 0.85
     bare = model([Statement.bare(child, parent) for parent, child, _ in unseen])
     assert (bare[:, 1] > bare[:, 0]).all()
+
+
+PAIRS = [("fish", "tuna"), ("oak", "tree"), ("bird", "hammer"), ("metal", "zinc"), ("cat", "dog")]
+
+
+@pytest.fixture(scope="module")
+def default(pretrained):
+    return RelationClassifier()
+
+
+def test_the_default_judges_bare_pairs_untrained_and_swaps_its_answer_with_them(default):
+    logits = default(PAIRS)
+    assert logits.argmax(1).tolist() == [0, 1, 2, 0, 2]
+    torch.testing.assert_close(default([pair[::-1] for pair in PAIRS]), logits[:, [1, 0, 2]])
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5])
+@pytest.mark.parametrize("form", ["pairs", "sentences", "statements", "dicts"])
+def test_a_stock_data_loaders_batches_give_the_same_logits(tiny_bert, size, form):
+    model = RelationClassifier(tiny_bert, mask_terms=False)
+    rows = [(a, b, f"We saw the {b} and the {a}.") for a, b in PAIRS]
+    rows = PAIRS if form == "pairs" else rows
+    items = {
+        "statements": [Statement.of(row[-1], *row[:2]) for row in rows if len(row) == 3],
+        "dicts": [dict(zip(("first", "second", "sentence"), row, strict=False)) for row in rows],
+    }.get(form, rows)
+    batches = DataLoader(items, batch_size=size)
+    found = [model(batch) if form == "dicts" else model(*batch) for batch in batches]
+    torch.testing.assert_close(torch.cat(found), model(rows))
+
+
+def test_a_batch_that_is_not_unpacked_is_read_with_a_warning(default):
+    with pytest.warns(UserWarning, match=r"model\(\*batch\)"):
+        torch.testing.assert_close(default(next(iter(DataLoader(PAIRS, 5)))), default(PAIRS))
+
+
+def test_masked_pairs_without_a_sentence_are_refused(classifier):
+    for pairs in (PAIRS, [Statement.bare("fish", "tuna")]):
+        with pytest.raises(InputError, match="all look alike"):
+            classifier(pairs)
+
+
+@pytest.mark.parametrize("pairs", [[], ["fish", "tuna"], [("fish",)], [("fish", " ")], [(1, 2)]])
+def test_what_is_no_list_of_pairs_is_refused(classifier, pairs):
+    with pytest.raises(InputError, match=r"pairs of terms|is not \(first"):
+        classifier(pairs)
+
+
+def test_the_pretrained_head_needs_its_own_encoder(tiny_bert):
+    with pytest.raises(InputError, match="MiniLM"):
+        RelationClassifier(tiny_bert, head="pretrained")
+
+
+def test_adapting_learns_the_seeds_and_keeps_what_was_known(default, device):
+    model = copy.deepcopy(default).to(device)
+    edges = [("breakfast", "toast"), ("breakfast", "coffee"), ("picnic", "sandwich")]
+    before = model(edges).softmax(1)[:, 0]
+    assert (model.adapt(edges, [("toast", "coffee")])(edges).softmax(1)[:, 0] > before).all()
+    assert model(PAIRS).argmax(1).tolist() == [0, 1, 2, 0, 2]
+
+
+def test_training_lets_the_pretrained_head_read_sentences(default):
+    model = copy.deepcopy(default)
+    pairs = [("fish", "tuna", "Tuna is a fish."), ("fish", "tuna", "No fish eats tuna.")]
+    torch.testing.assert_close(*model(pairs))
+    optimizer = torch.optim.Adam([model.context], 0.05)
+    for _ in range(30):
+        optimizer.zero_grad()
+        F.cross_entropy(model(pairs), torch.tensor([0, 2])).backward()
+        optimizer.step()
+    assert model(pairs).argmax(1).tolist() == [0, 2]

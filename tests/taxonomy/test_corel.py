@@ -1,15 +1,20 @@
 import copy
 import json
+import shutil
 
 import pytest
+import torch
 
 from tests import toy
 from tg_textgraph import InputError
 from tg_textgraph.cli import main
 from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.taxonomy import CoRel, Taxonomy
+from tg_textgraph.taxonomy.statistics import TermStatistics
+from tg_textgraph.text import TermIndex
 
 pytest.importorskip("nltk")
+pytestmark = pytest.mark.filterwarnings("ignore:The relation classifier's head is pretrained")
 
 TEXTS = toy.documents()
 
@@ -47,7 +52,7 @@ def test_it_finds_the_root_a_new_topic_and_a_third_level(grown):
 
 def test_added_nodes_carry_a_score_a_cluster_and_real_sentences(grown):
     for node in (node for node in grown if not node.seed):
-        assert 0.5 <= node.score <= 1
+        assert CoRel.min_score <= node.score <= 1
         assert node.terms[0] == node.name
         assert node.evidence
         for entry in node.evidence:
@@ -55,8 +60,10 @@ def test_added_nodes_carry_a_score_a_cluster_and_real_sentences(grown):
             assert node.name in [entry.text[start:stop] for start, stop in entry.spans]
 
 
-def test_a_rerun_gives_the_same_taxonomy_and_runs_no_encoder(options, grown, monkeypatch):
+def test_a_rerun_gives_the_same_taxonomy_and_neither_mines_nor_encodes(options, grown, monkeypatch):
     monkeypatch.delattr(SpanEncoder, "forward")
+    monkeypatch.delattr(TermIndex, "spellings")
+    monkeypatch.delattr(TermStatistics, "of")
     assert CoRel(**options).fit(TEXTS, toy.SEEDS) == grown
 
 
@@ -74,7 +81,6 @@ def test_one_node_of_an_earlier_result_can_be_expanded(options):
     assert describe[0] == describe[1]
 
 
-@pytest.mark.filterwarnings("ignore:No sentence mentions")
 @pytest.mark.parametrize("from_earlier", [False, True])
 def test_bans_and_corrected_edges(options, grown, from_earlier):
     banned = "buffalo"
@@ -127,8 +133,7 @@ def test_all_seed_problems_are_listed_at_once_before_a_model_loads(tmp_path):
 
 def test_a_seed_without_a_statement_stops_only_the_paper_preset(options):
     seeds = {"animal": ["plum"]}
-    with pytest.warns(UserWarning, match="animal > plum"):
-        assert "plum" in CoRel(**options, depth=1).fit(TEXTS, seeds)
+    assert "plum" in CoRel(**options, depth=1).fit(TEXTS, seeds)
     with pytest.raises(InputError, match="animal > plum"):
         CoRel(**options, preset="paper").fit(TEXTS, seeds)
 
@@ -138,7 +143,11 @@ def test_a_seed_without_a_statement_stops_only_the_paper_preset(options):
     [
         (TEXTS[:3], toy.SEEDS, {}, "too small.*Add English documents"),
         (["", "!"], toy.SEEDS, {}, "too small"),
-        (TEXTS, ["animal", "fruit"], {}, "No topic has a seed child"),
+        (TEXTS, ["animal", "fruit"], {"preset": "paper"}, "No topic has a seed child"),
+        (TEXTS, toy.SEEDS, {"min_score": 1.5}, r"min_score \(--min-score\)"),
+        (TEXTS, toy.SEEDS, {"judge": "a model"}, "judge must be a function"),
+        (TEXTS, toy.SEEDS, {"judge": lambda pairs: [2] * len(pairs)}, "probability from 0 to 1"),
+        (TEXTS, toy.SEEDS, {"judge": lambda pairs: "yes"}, "probability from 0 to 1"),
         (TEXTS, toy.SEEDS, {"width": []}, "width"),
         (TEXTS, toy.SEEDS, {"term_encoder": "/no/such/model"}, "give its folder"),
     ],
@@ -196,3 +205,53 @@ def test_a_topic_given_through_edges_is_filled_and_terms_are_mined_once(options)
     later = corel.fit(TEXTS, earlier, edges=[("vehicle", "van"), ("vehicle", "truck")])
     assert "tractor" in children(later, "vehicle")
     assert corel.terms_ is terms
+
+
+def test_a_damaged_term_cache_is_rebuilt(options, grown, tmp_path):
+    cache = shutil.copytree(options["cache"], tmp_path / "cache")
+    files = list(cache.glob("*-v1-*/weights-*"))
+    assert len(files) >= 2
+    for file in files:
+        file.write_bytes(file.read_bytes()[:-9])
+    assert CoRel(**options | {"cache": cache}).fit(TEXTS, toy.SEEDS) == grown
+
+
+def test_a_higher_min_score_keeps_fewer_edges(options, grown):
+    least = sorted(node.score for node in grown if not node.seed)[-5]
+    strict = CoRel(**options, min_score=least).fit(TEXTS, toy.SEEDS)
+    scores = [node.score for node in strict if not node.seed]
+    assert 0 < len(scores) < sum(not node.seed for node in grown)
+    assert min(scores) >= least
+
+
+KNOWN = {("animal", name) for name in ("goat", "donkey", "camel", "llama")}
+KNOWN |= {("camel", "llama"), ("fruit", "plum")}
+
+
+class Oracle(torch.nn.Module):
+    def forward(self, pairs):
+        return torch.tensor([[3.0, 0, 0] if pair in KNOWN else [0, 0, 3.0] for pair in pairs])
+
+
+@pytest.mark.parametrize("judge", [lambda pairs: [0.909 * (p in KNOWN) for p in pairs], Oracle()])
+def test_a_judge_decides_and_a_term_goes_under_its_most_specific_parent(options, judge):
+    taxonomy = CoRel(**options, judge=judge, width=(0, 9)).fit(TEXTS, toy.SEEDS)
+    added = {(p.name, c.name): c.score for p, c in taxonomy.edges() if not c.seed}
+    assert added == dict.fromkeys(KNOWN - {("animal", "llama")}, 0.909)
+    flat = CoRel(**options, judge=judge, width=(0, 9), depth=2).fit(TEXTS, toy.SEEDS)
+    assert "llama" in children(flat, "animal")
+
+
+def test_parents_compete_for_a_term(options):
+    scores = {("animal", "goat"): 0.8, ("fruit", "goat"): 0.95}
+    corel = CoRel(**options, judge=lambda pairs: [scores.get(p, 0) for p in pairs], width=(0, 9))
+    taxonomy = corel.fit(TEXTS, {"animal": ["horse"], "fruit": ["sheep", "camel"]})
+    assert (children(taxonomy, "animal"), children(taxonomy, "fruit")) == ([], ["goat"])
+
+
+def test_another_relation_encoder_gets_a_warning_and_is_still_adapted(options):
+    with pytest.warns(UserWarning, match="pretrained for .*MiniLM"):
+        (corel := CoRel(**options, depth=1)).fit(TEXTS, toy.SEEDS)
+    edges = [(parent, child) for parent in toy.SEEDS for child in toy.SEEDS[parent]]
+    assert set(edges) < set(corel.relation_pairs_)
+    assert corel.relation_classifier_(edges).argmax(1).tolist() == [0] * len(edges)

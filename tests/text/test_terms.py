@@ -105,3 +105,17 @@ def test_a_seed_never_matches_function_words():
     index = TermIndex(["The IT is big. We saw it. Dogs are a joy."], include=["IT", "area"])
     assert index.counts[index.find("IT")] == 1
     assert index.find("area") is None
+
+
+def test_a_given_singular_matches_plurals_though_the_corpus_uses_it_only_as_a_modifier():
+    texts = ["Heat the vegetable oil.", "Chop the vegetables."] * 12
+    index = TermIndex(texts, include=["vegetable"])
+    assert index.names[index.find("vegetable")] == "vegetables"
+
+
+def test_an_index_restored_from_its_state_is_the_same():
+    index = TermIndex(["We saw heart attacks (HA) in the ward.", "The HA was in a ward."] * 4)
+    restored = TermIndex.from_state(index.state_dict())
+    first, second = restored.find("HA"), restored.find("wards")
+    assert (first, second) == (index.find("heart attack"), index.find("ward"))
+    assert restored.statements(first, second, 9) == index.statements(first, second, 9) != []

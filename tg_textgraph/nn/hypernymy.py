@@ -53,9 +53,10 @@ class HypernymyHead(torch.nn.Module):
 
     def hidden(self, first: Tensor, second: Tensor) -> Tensor:
         """``[2, pairs, channels]``: :math:`h` of encoded names, in both orders."""
-        sizes = [self.roles[1].in_features, *[self.pair.out_features] * 2]
+        channels = self.pair.out_features
+        sizes = [first.size(1) - 2 * channels, channels, channels]
         names, parent, _ = torch.stack([first, second]).split(sizes, dim=2)
-        child = torch.stack([second, first])[..., -sizes[-1] :]
+        child = torch.stack([second, first])[..., -channels:]
         product = (names[0] * names[1]).expand_as(names)
         return F.gelu(self.pair(torch.cat([product, parent * child, parent, child], dim=2)))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -101,6 +102,7 @@ class CoRel:
     progress: bool = False
     terms_: TermIndex = field(init=False, repr=False)
     _miner: Miner = field(init=False, repr=False, default_factory=Miner)
+    _unlearned: Any = field(init=False, repr=False, default=None)
 
     def fit(
         self,
@@ -143,7 +145,8 @@ class CoRel:
             procedure: Ranking | Voting
             if models and not self.preset:
                 procedure = Ranking(draft, models.ranker(mined), self.min_score)
-                self.relation_classifier_ = models.classifier
+                procedure.merge_synonyms()
+                self._classifier = models.classifier
             else:
                 procedure = self._voting(draft, device, cache)
             self._grow(draft, procedure, expand)
@@ -151,8 +154,21 @@ class CoRel:
             if models and wanted:
                 self._place(draft, wanted, models)
         describe(draft, procedure, corpus.ids)
-        self._adapt(draft)
+        edges, siblings = (
+            [(draft.index.names[a], draft.index.names[b]) for a, b in pairs[:_MOST_ADAPTED]]
+            for pairs in (draft.seed_pairs(), draft.sibling_pairs())
+        )
+        self.relation_pairs_ = edges + siblings
+        self._unlearned = (edges, siblings) if edges and not self.preset else None
         return draft.taxonomy
+
+    @property
+    def relation_classifier_(self) -> RelationClassifier | None:
+        """The ranker reads the seeds itself, so the head is fitted to them only for this."""
+        if self._classifier and self._unlearned:
+            self._classifier.adapt(*self._unlearned)
+            self._unlearned = None
+        return self._classifier
 
     def rank_parents(
         self, terms: Iterable[str], taxonomy: SeedSource, count: int = 5
@@ -235,19 +251,9 @@ class CoRel:
     def _voting(self, draft: Draft, device: torch.device, cache: Path | None) -> Voting:
         encoder = BERT if self.relation_encoder == "auto" else self.relation_encoder
         classifier = RelationClassifier(encoder, mask_terms=True, max_length=32).to(device)
-        self.relation_classifier_, votes = classifier, SentenceVotes(classifier, draft, cache)
+        self._classifier, votes = classifier, SentenceVotes(classifier, draft, cache)
         votes.fit(np.random.default_rng(self.seed))
         return Voting(draft, votes, self.seed)
-
-    def _adapt(self, draft: Draft) -> None:
-        """The paper's classifier has learned from the seeds already."""
-        edges, siblings = (
-            [(draft.index.names[a], draft.index.names[b]) for a, b in pairs[:_MOST_ADAPTED]]
-            for pairs in (draft.seed_pairs(), draft.sibling_pairs())
-        )
-        self.relation_pairs_ = edges + siblings
-        if self.relation_classifier_ and edges and not self.preset:
-            self.relation_classifier_.adapt(edges, siblings)
 
     def _check_options(self) -> None:
         check_choice("preset", self.preset, ["paper", None])

@@ -10,7 +10,7 @@ from tg_textgraph.taxonomy.tree import Evidence, Node
 from tg_textgraph.text.terms.index import TermIndex
 
 _CLUSTER_SIZE = 10
-_LEAST_SHARE = 0.3
+_LEAST_SHARE, _LEAST_COSINE = 0.25, 0.4
 _SENTENCES = 3
 _LONGEST_QUOTE = 600
 
@@ -20,7 +20,7 @@ class Procedure(Protocol):
     is_concept: np.ndarray
 
     def meanings(self) -> np.ndarray:
-        """A vector for each term."""
+        """A unit vector for each term."""
 
     def gathered(self) -> list[list[int]]:
         """The clusters of concept learning, whose terms are preferred."""
@@ -42,8 +42,9 @@ def describe(draft: Draft, procedure: Procedure, documents: Sequence[str]) -> No
     free[[member for cluster in draft.clusters.values() for member in cluster]] = False
     # The share of a term's documents that also hold the node, trusted as their number grows.
     share = shared / np.maximum(in_documents.sum(axis=0), 1)
-    closeness = (meanings[terms] @ meanings.T) * np.log1p(shared) * np.sqrt(share)
-    closeness *= free & (shared >= 2) & (share >= _LEAST_SHARE)
+    cosines = meanings[terms] @ meanings.T
+    closeness = cosines * np.log1p(shared) * np.sqrt(share)
+    closeness *= free & (shared >= 3) & (share >= _LEAST_SHARE) & (cosines >= _LEAST_COSINE)
     for first, *gathered in procedure.gathered():
         closeness[terms.index(first), gathered] *= 1.25
     closeness *= closeness.argmax(axis=0) == np.arange(len(terms))[:, None]

@@ -9,6 +9,7 @@ from tg_textgraph.taxonomy.concepts import ConceptSpace
 from tg_textgraph.taxonomy.draft import Draft, Proposal
 from tg_textgraph.taxonomy.paper.coclustering import subtopic_groups
 from tg_textgraph.taxonomy.paper.votes import CHILD, PARENT, Pair, SentenceVotes
+from tg_textgraph.taxonomy.patterns import usage_vectors
 from tg_textgraph.taxonomy.tree import Node
 
 _THRESHOLD = 0.7
@@ -21,6 +22,7 @@ _MENTIONS_PER_TYPE = 3
 class Voting:
     def __init__(self, draft: Draft, votes: SentenceVotes, seed: int) -> None:
         self.draft, self.index, self.votes, self.seed = draft, draft.index, votes, seed
+        self._usage = usage_vectors(self.index)
         self.is_concept = np.ones(len(self.index), bool)
 
     @cached_property
@@ -55,11 +57,12 @@ class Voting:
             groups = subtopic_groups(
                 self.space.terms[candidates], self._types(candidates), self.seed
             )
-            # Terms are numbered from the commonest, which thus names its group.
-            found = [
-                Proposal(parent, candidates[g].tolist(), scores[row, candidates[g]].mean())
-                for g in groups
-            ]
+            found = []
+            for group in (candidates[positions] for positions in groups):
+                # The term nearest to the group's centre names it.
+                centrality = self.space.terms[group] @ self.space.terms[group].sum(axis=0)
+                cluster = group[np.argsort(-centrality, kind="stable")].tolist()
+                found.append(Proposal(parent, cluster, scores[row, group].mean()))
             yield from sorted(found, key=lambda proposal: -proposal.score)[:width]
 
     def gathered(self) -> list[list[int]]:
@@ -69,13 +72,18 @@ class Voting:
         return self.space.terms
 
     def pairs(self, terms: Sequence[int], budget: int) -> list[Pair]:
-        """Each term with the free terms that it most often shares a sentence with."""
-        pairs = []
+        """Each term with some of the free terms that it shares a sentence with.
+
+        Those are read first that are used as it and its seed children are. The terms that it
+        meets most often are seldom its children.
+        """
+        pairs, families = [], self.draft.seed_pairs()
         for term in terms:
-            shared = self.index.companions(term) * self.draft.free
-            closest = np.argsort(-shared / np.sqrt(self.index.counts + 1), kind="stable")
-            count = min(np.count_nonzero(shared), max(budget // len(terms), 1))
-            pairs += [(term, other) for other in closest[:count].tolist()]
+            family = [term, *(child for parent, child in families if parent == term)]
+            others = np.flatnonzero(self.index.companions(term) * self.draft.free)
+            alike = self._usage[others] @ self._usage[family].sum(axis=0)
+            closest = others[np.argsort(-alike, kind="stable")[: max(budget // len(terms), 1)]]
+            pairs += [(term, other) for other in closest.tolist()]
         return pairs
 
     def _scores(self, terms: Sequence[int], side: int, budget: int) -> np.ndarray:

@@ -109,13 +109,15 @@ class Features:
         parent, examples = query
         parents = [] if parent is None else [parent]
         columns = {f"candidate {name}": values for name, values in self.own.items()}
-        for role, terms in {"parent": parents, "examples": list(examples)}.items():
-            columns |= {f"{role} {name}": values for name, values in self._against(terms).items()}
+        for role, given in {"parent": parents, "examples": list(examples)}.items():
+            columns |= {f"{role} {name}": values for name, values in self._against(given).items()}
 
         # Any one strong sign is enough to be read.
         signs = [columns[f"{r} {view} z"] for r in ("parent", "examples") for view in self.views]
         rough = np.sum(signs, axis=0) / (1 + bool(parents and examples)) + np.max(signs, axis=0)
         rough += 10 * (columns["parent hearst"] + columns["parent compound"])
+        if parent is None:  # A first-layer topic is a broad term, and no kind of a seed.
+            rough += 2 * self.breadth - 20 * columns["examples compound"]
         rough[[*parents, *examples]] = -np.inf
         count = min(SHORTLIST, len(rough) - len(parents) - len(examples))
         terms = np.sort(np.argpartition(-rough, count - 1)[:count])
@@ -139,6 +141,7 @@ class Features:
                 cosines = vectors[terms] @ vectors.T
             mean = cosines.sum(axis=0) / count
             columns[view], columns[f"{view} nearest"] = mean, cosines.max(axis=0, initial=0)
+            columns[f"{view} farthest"] = cosines.min(axis=0, initial=1) * (len(terms) > 1)
             columns[f"{view} z"] = (mean - mean.mean()) / (mean.std() or 1)
             columns[f"{view} own"] = (mean[terms].sum() - 1) / max(count - 1, 1) * (count > 1)
         for name, matrix in {"spelling": self.spelling, "words": self.words}.items():
@@ -184,6 +187,14 @@ class Features:
             columns["head examples"] = logits[size:, 0].mean()
             columns["head like examples"] = states[:size] @ states[size:].mean(axis=0)
         return columns
+
+    @torch.no_grad()
+    def same_by_head(self, first: int, second: int) -> float:
+        """The head's probability that two terms are synonyms; 0 without a head."""
+        if self.head is None:
+            return 0
+        hidden = self.head.hidden(self.encoded[[first]], self.encoded[[second]])
+        return float(self.head.relations(hidden).softmax(1)[0, 2])
 
     def context(self, terms: np.ndarray, logits: np.ndarray) -> Columns:
         """For a second pass: how the first scored each term, its neighbours and its head noun."""

@@ -5,11 +5,11 @@ a softmax makes them compete. The root stands for "under none of the topics".
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
@@ -21,6 +21,7 @@ from tg_textgraph.taxonomy.tree import Taxonomy, name_key
 Encode = Callable[[list[str]], np.ndarray]
 
 _SHORTLIST = 48
+_RIDGE, _SPELLING_WEIGHT = 0.5, 0.3
 # The entailment model, or a user's judge, reads so many of a term's likeliest parents.
 READ = 8
 
@@ -61,7 +62,7 @@ class Placement:
         #: The nodes' names, and then the terms.
         self.names = [name_key(name) for name in (*(node.name for node in self.nodes), *terms)]
         self.words = [name.replace("-", " ").split() or [name] for name in self.names]
-        self.vectors = {
+        self.vectors: dict[str, Any] = {
             "name": encode(self.names),
             "last word": encode([w[-1] for w in self.words]),
         }
@@ -74,6 +75,14 @@ class Placement:
             roles = self.encoded[:, -head.out.in_features :].cpu().numpy()
             self.vectors["role"] = normalize(roles - roles.mean(axis=0))
         self._of_nodes = {view: vectors[:size] for view, vectors in self.vectors.items()}
+        gram = self._kernel(slice(size)) + _RIDGE * np.eye(size)
+        self._gram = linalg.cho_factor(gram, overwrite_a=True)
+
+    def _kernel(self, rows: list[int] | slice) -> np.ndarray:
+        """Between some of the names and the nodes', by meaning and by spelling."""
+        names, letters = self.vectors["name"], self.vectors["spelling"]
+        alike = (letters[rows] @ self._of_nodes["spelling"].T).toarray()
+        return (names[rows] @ self._of_nodes["name"].T) ** 2 + _SPELLING_WEIGHT * alike
 
     def probabilities(
         self,
@@ -118,10 +127,16 @@ class Placement:
                 tallies = votes, np.bincount(parents, votes, size), self.subtrees @ votes
                 for name, tally in zip(("own", "children", "subtree"), tallies, strict=True):
                     columns[f"{view} votes {name} {sharpness}"] = np.log(tally + 1e-3)
+        # Kernel ridge regression writes the term as a sum of nodes, which then vote.
+        weights = linalg.cho_solve(self._gram, self._kernel([row])[0], check_finite=False) * allowed
+        ridge = np.bincount(parents[1:], weights[1:], size) + weights * (self.counts > 0)
+        columns |= {"ridge": ridge, "ridge own": weights, "ridge subtree": self.subtrees @ weights}
+        columns["ridge share"] = ridge / max(ridge.max(), 0.01)
         columns |= {"children": np.log1p(self.counts), "leaf": self.counts == 0}
         columns |= {"depth": self.depths / self.depths.max(), "root": self.depths == 0}
 
         rough = sum(np.exp(values) for name, values in columns.items() if name.endswith(" 10"))
+        rough = rough + 3 * columns["ridge share"]
         others = np.flatnonzero(allowed)[1:]
         nodes = np.append(0, others[np.argsort(-rough[others], kind="stable")[:_SHORTLIST]])
         columns = {name: values[nodes] for name, values in columns.items()}

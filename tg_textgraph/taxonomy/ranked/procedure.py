@@ -14,12 +14,14 @@ from tg_textgraph._progress import progress_bar
 from tg_textgraph.taxonomy.draft import Draft, Proposal
 from tg_textgraph.taxonomy.ranked.features import Query
 from tg_textgraph.taxonomy.ranked.ranker import Ranker
-from tg_textgraph.taxonomy.ranked.spellings import LEAST_RATIO, letter_ratio, spelling_features
+from tg_textgraph.taxonomy.ranked.spellings import are_alike, spelling_features
 from tg_textgraph.taxonomy.tree import Node
 
 _LIKELY = 0.5
 _MOST_EXAMPLES = 8
 _MOST_ROOTS = 3
+# So many of a term's nearest names are read as possible synonyms.
+_NEAREST = 3
 # For each first-layer topic that may be added, so many candidates are read.
 _READ_PER_TOPIC = 8
 # A first-layer topic has at least so many likely children that no other topic has.
@@ -35,15 +37,25 @@ class Ranking:
         return []
 
     def meanings(self) -> np.ndarray:
-        return np.hstack([self.features.statistics.embeddings, self.features.names])
+        return self.features.names
+
+    def merge_synonyms(self) -> None:
+        """The nodes' other spellings and synonyms join their clusters, and cannot become nodes."""
+        draft, names = self.draft, self.features.names
+        for term, cluster in draft.clusters.items():
+            for other in np.argsort(-names @ names[term], kind="stable")[: _NEAREST + 1].tolist():
+                if draft.free[other] and self._synonym(other, [term]) is not None:
+                    cluster += [other] * (other not in cluster)
+                    draft.free[other] = False
 
     @cached_property
     def roots(self) -> list[int]:
-        """Terms that are likely above all of the first-layer seeds."""
+        """Terms that the text, or else the ranker, puts above most of the first-layer seeds."""
         topics, statistics = self.draft.first_layer()[:_MOST_EXAMPLES], self.features.statistics
         stated = (statistics.hearst + statistics.compounds)[:, topics].sign().sum(axis=1)
         candidates = _best(stated * self.draft.free, 4 * _MOST_ROOTS)
         scores = np.array([self.ranker.estimate(Query(t)).below[topics].mean() for t in candidates])
+        scores = np.maximum(scores, (stated[candidates] - 0.5) / len(topics) * (len(topics) > 1))
         return [candidates[i] for i in _best(scores * (scores >= _LIKELY), _MOST_ROOTS)]
 
     def topics(self, width: int) -> list[Proposal]:
@@ -83,7 +95,9 @@ class Ranking:
         clusters, room = dict(draft.clusters), np.full(len(parents), width)
 
         for term in self._general_first(owners, best, width):
-            if (synonym := self._synonym(term, list(clusters))) is not None:
+            if (
+                synonym := self._synonym(term, list(clusters), queries[owners[term]].parent)
+            ) is not None:
                 clusters[synonym] += [term] * (term not in clusters[synonym])
                 draft.free[term] = False
             elif room[owners[term]] and not any(self._takes(child, term) for child in children):
@@ -118,18 +132,24 @@ class Ranking:
         reverse = estimate(Query(term)).below[parent.parent]
         return self.ranker.judge is None and reverse > estimate(parent).below[term]
 
-    def _synonym(self, term: int, others: list[int]) -> int | None:
-        """The one of ``others`` that is likely the same concept, by its meaning or its spelling."""
+    def _synonym(self, term: int, others: list[int], parent: int | None = None) -> int | None:
+        """The one of ``others`` that is likely the same concept, by its meaning or its spelling.
+
+        Synonyms pass for children, so for the term's ``parent`` the head's own answer counts too.
+        """
         names, cosines = self.index.names, self.features.names[others] @ self.features.names[term]
-        same = self.ranker.estimate(Query(term)).same[others]
-        nearest = np.argsort(-cosines, kind="stable")[:3]
-        if alike := [
-            i for i in nearest if letter_ratio(names[term], names[others[i]]) >= LEAST_RATIO
-        ]:
-            pairs = [(names[term], names[others[i]]) for i in alike]
-            logits = self.ranker.networks["spellings"](spelling_features(pairs, cosines[alike]))
-            same[alike] = np.maximum(same[alike], special.expit(logits[:, 0]))
-        return others[same.argmax()] if same.max() >= _LIKELY else None
+        nearest = [others[i] for i in np.argsort(-cosines, kind="stable")[:_NEAREST]]
+        same = {other: self.ranker.estimate(Query(other)).same[term] for other in nearest}
+        for other in (other for other in nearest if are_alike(names[term], names[other])):
+            columns = spelling_features(
+                [(names[term], names[other])], cosines[[others.index(other)]]
+            )
+            same[other] = max(
+                same[other], special.expit(self.ranker.networks["spellings"](columns).item())
+            )
+        if parent is not None and not self.features.statistics.compounds[parent, term]:
+            same[parent] = max(same.get(parent, 0), self.features.same_by_head(parent, term))
+        return max(same, key=same.__getitem__) if max(same.values()) >= _LIKELY else None
 
     def _queries(self, nodes: Iterable[Node]) -> list[Query]:
         draft = self.draft

@@ -100,7 +100,7 @@ class Words:
         self._frequency = dict(zip(forms, frequency.tolist(), strict=True))
         for name in names:
             last = _plain(("", *_tokens(name))[-1].lower())
-            if last not in self._frequency and self._singular(last) == last:
+            if self._singular(last) == last:
                 self._nouns[last] = len(sentences.ids)
 
         self._number: dict[str, int] = defaultdict(count().__next__)

@@ -1,0 +1,115 @@
+"""The default procedure with its real models and shipped weights."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from tests import toy
+from tg_textgraph import InputError
+from tg_textgraph.cli import main
+from tg_textgraph.encoders.entailment import DEBERTA, EntailmentModel
+from tg_textgraph.nn import hypernymy
+from tg_textgraph.taxonomy import CoRel, Taxonomy
+from tg_textgraph.taxonomy.io.terms import read_terms
+
+pytest.importorskip("nltk")
+
+TEXTS = toy.documents()
+TREE = {"animal": {"fish": ["salmon", "cod"], "bird": ["robin", "crow"]}, "tool": ["saw", "drill"]}
+
+
+@pytest.mark.parametrize("seeds", [toy.SEEDS, ["animal", "fruit", "tool"]])
+def test_topics_get_children_of_their_kind_with_or_without_examples(pretrained, seeds, device):
+    taxonomy = CoRel(**pretrained, device=device).fit(TEXTS, seeds)
+    found = {
+        kind: [node.name.split()[-1] for node in taxonomy[kind].descendants()] for kind in seeds
+    }
+    assert all(set(names) <= set(toy.KINDS[kind]) for kind, names in found.items())
+    assert sum(not node.seed for node in taxonomy) >= 6
+
+
+def test_a_seeds_other_spelling_joins_its_cluster(pretrained):
+    spellings = ["jewelry", "jewellery"]
+    texts = [t.replace("vehicle", spellings[row // 8 % 2]) for row, t in enumerate(TEXTS)]
+    taxonomy = CoRel(**pretrained, min_score=0.3).fit(texts, toy.SEEDS | {"jewelry": []})
+    assert taxonomy["jewelry"].terms[:2] == spellings
+    assert "jewellery" not in taxonomy
+
+
+def test_any_term_gets_a_ranked_list_of_parents(pretrained, device):
+    terms = ["trout", "sparrow", "screwdriver", "parliamentary democracy", "fish"]
+    found = CoRel(**pretrained, device=device).rank_parents(terms, TREE, count=99)
+    assert [ranked[0][0] for ranked in found.values()] == ["fish", "bird", "tool", "ROOT", "animal"]
+    for ranked in found.values():
+        chances = [chance for _, chance in ranked]
+        assert chances == sorted(chances, reverse=True)
+        assert sum(chances) == pytest.approx(1)
+    assert not {"fish", "salmon", "cod"} & dict(found["fish"]).keys()
+
+
+def test_a_judge_also_decides_where_a_term_is_placed(pretrained):
+    corel = CoRel(**pretrained, judge=lambda pairs: [parent == "bird" for parent, _ in pairs])
+    assert corel.rank_parents(["trout"], TREE)["trout"][0][0] == "bird"
+
+
+def test_placed_terms_survive_a_rerun_and_can_be_banned(pretrained, tmp_path):
+    corpus, seeds, terms = (tmp_path / name for name in ("a.txt", "seeds.json", "terms.txt"))
+    corpus.write_text("\n".join(TEXTS))
+    seeds.write_text(json.dumps(toy.SEEDS))
+    terms.write_text("# New ones\nApricot\n\nscrewdriver\ngoat\nhorse\napricot\n")
+    command = ["taxonomy", str(corpus), "--out", str(tmp_path), "--width", "0", "--quiet"]
+    command += ["--cache", str(pretrained["cache"])]
+    assert main([*command, "--seeds", str(seeds), "--terms", str(terms)]) == 0
+    first = Taxonomy.load(result := tmp_path / "taxonomy.json")
+    added = {(parent.name, child.name) for parent, child in first.edges() if not child.seed}
+    assert added == {("fruit", "Apricot"), ("tool", "screwdriver"), ("animal", "goat")}
+    assert [bool(first[name].evidence) for name in ("goat", "Apricot")] == [True, False]
+    assert main([*command, "--seeds", str(result), "--ban", "screwdriver"]) == 0
+    assert {n.name for n in first} - {n.name for n in Taxonomy.load(result)} == {"screwdriver"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.txt", "\ufeffcod\r\n sea bass \r\n"), ("a.csv", "My list\nid;Term\n1;cod\n2;sea bass")],
+)
+def test_terms_are_lines_or_a_column(tmp_path, name, content):
+    (tmp_path / name).write_text(content, encoding="utf-8", newline="")
+    assert read_terms(tmp_path / name) == ["cod", "sea bass"]
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.csv", "cod,fish"), ("a.txt", "cod\tfish")])
+def test_a_table_without_a_term_column_is_refused(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match="one term a line"):
+        read_terms(tmp_path / name)
+
+
+@torch.no_grad()
+def test_the_shortened_entailment_model_equals_the_stock_one(pretrained):
+    from transformers import AutoModelForSequenceClassification
+
+    pairs = [
+        ("fish", "tuna"),
+        ("mammal", "snake"),
+        ("a b c " * 4, "j k l " * 4),
+    ]
+    model, stock = (
+        EntailmentModel().eval(),
+        AutoModelForSequenceClassification.from_pretrained(DEBERTA),
+    )
+    batch = model.tokenize(pairs)
+    assert len(batch[2].ids) == 32
+    expected = [stock.float()(torch.tensor([one.ids])).logits.softmax(1)[0, 1] for one in batch]
+    np.testing.assert_allclose(model(batch)[:, 0], torch.stack(expected).logit(), atol=1e-3)
+    assert expected[0] > 0.5 > expected[1]
+
+
+def test_a_model_without_an_entailment_label_is_refused(tiny_bert):
+    with pytest.raises(InputError, match="no entailment model"):
+        EntailmentModel(tiny_bert)
+
+
+def test_the_shipped_weights_stay_under_5_mb():
+    assert 10**6 < sum(file.stat().st_size for file in hypernymy.SHIPPED.parent.iterdir()) < 5e6
