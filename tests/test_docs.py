@@ -53,6 +53,8 @@ def test_a_python_sample_makes_what_it_names(code, output, capsys):
         assert names["classifier"].predict(["The team won the match"]) == ["sport"]
     elif output:
         assert capsys.readouterr().out == output
+    elif "parents" in names:
+        assert names["scores"].mrr >= 0.5
     elif "taxonomy" in names:
         assert "shire horse" in names["taxonomy"]
         assert "donkey" not in names["taxonomy"]

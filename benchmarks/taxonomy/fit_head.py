@@ -24,9 +24,10 @@ from tg_textgraph.nn.hypernymy import SHIPPED, HypernymyHead
 
 ABOVE, BELOW, SAME, UNRELATED = range(4)
 #: How many concepts of each hierarchy are drawn. Each gives about five pairs.
-DRAWS = {"wordnet": 330_000, "mesh": 90_000, "shopify_product": 20_000, "esco_occupations": 5_000}
+DRAWS = {"wordnet": 10**6, "mesh": 250_000, "shopify_product": 50_000, "esco_occupations": 12_000}
 _NEIGHBOURS = 30
 _BATCH = 512
+_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def draw_pairs(
@@ -102,8 +103,10 @@ def fit_head(
     rate = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, len(batches), pct_start=0.05)
     for batch in batches:
         optimizer.zero_grad()
-        first, second = head.encode(vectors[batch[:, :2].T.flatten()]).chunk(2)
-        F.cross_entropy(head.relations(head.hidden(first, second)), batch[:, 2]).backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16):
+            first, second = head.encode(vectors[batch[:, :2].T.flatten()]).chunk(2)
+            logits = head.relations(head.hidden(first, second))
+        F.cross_entropy(logits.float(), batch[:, 2]).backward()
         optimizer.step()
         rate.step()
     return head.eval()

@@ -20,6 +20,9 @@ from tg_textgraph.taxonomy.tree import Node
 _LIKELY = 0.5
 _MOST_EXAMPLES = 8
 _MOST_ROOTS = 3
+# If a term and its head noun are both below one parent, the chance that it is below the head noun.
+# Among MEDLINE's terms, MeSH agrees in more than nine cases of ten.
+_BELOW_HEAD_NOUN = 0.9
 # So many of a term's nearest names are read as possible synonyms.
 _NEAREST = 3
 # For each first-layer topic that may be added, so many candidates are read.
@@ -65,6 +68,8 @@ class Ranking:
         scores = self.ranker(Query(None, tuple(draft.first_layer()[:_MOST_EXAMPLES]))).below
         taken = np.max([estimate(query).below for query in self._queries(draft.taxonomy)], axis=0)
         allowed = draft.free & self.is_concept & (scores >= self.min_score) & (taken < _LIKELY)
+        # "Disease" is above "heart disease", however unsure the ranker is of so vague a parent.
+        allowed &= self.features.statistics.compounds[:, placed].sum(axis=1) == 0
         candidates = _best(scores * allowed * self.features.breadth, _READ_PER_TOPIC * width)
         below = {term: estimate(Query(term)).below for term in candidates}
         below = {t: found for t, found in below.items() if found[placed].max() < _LIKELY}
@@ -86,8 +91,14 @@ class Ranking:
     def subtopics(self, parents: Sequence[Node], width: int, last: bool) -> Iterator[Proposal]:
         """Unless this is the ``last`` level, a term is left for a child that would take it."""
         draft, queries = self.draft, self._queries(parents)
+        above: dict[int | None, Query] = {
+            child: query
+            for node in draft.taxonomy
+            for query in self._queries([node])
+            for child in draft.terms(node.children)
+        }
         steps = progress_bar("Ranking terms" if len(queries) > 3 else "", "parent", queries)
-        scores = np.array([self.ranker(query).below for query in steps])
+        scores = np.array([self._below(query, above.get(query.parent)) for query in steps])
         best = scores.max(axis=0) * (draft.free & self.is_concept)
         accepted = np.flatnonzero((best >= self.min_score) & (best > 0))
         owners = dict(zip(accepted.tolist(), scores[:, accepted].argmax(axis=0), strict=True))
@@ -100,11 +111,11 @@ class Ranking:
             ) is not None:
                 clusters[synonym] += [term] * (term not in clusters[synonym])
                 draft.free[term] = False
-            elif room[owners[term]] and not any(self._takes(child, term) for child in children):
+            elif room[owners[term]] and not any(self._takes(c, above, term) for c in children):
                 if self._is_above(term, queries[owners[term]]):
                     continue
                 room[owners[term]] -= 1
-                clusters[term] = [term]
+                clusters[term], above[term] = [term], queries[owners[term]]
                 children += [] if last else [Query(term)]
                 yield Proposal(parents[owners[term]], clusters[term], best[term])
 
@@ -114,17 +125,24 @@ class Ranking:
         if len(terms) > width:  # The cap on width keeps the likeliest, so order matters less.
             rank = {owner: iter(range(len(terms))) for owner in owners.values()}
             terms = [term for term in terms if next(rank[owners[term]]) < 4 * width]
-        below = np.array([self.ranker.estimate(Query(term)).below[terms] for term in terms])
+        score = self.ranker if self.ranker.judge else self.ranker.estimate
+        below = np.array([score(Query(term)).below[terms] for term in terms])
         below = below.reshape(len(terms), len(terms))
         above = ((below >= _LIKELY) & (below > below.T)).sum(axis=1)
         return [terms[i] for i in np.argsort(-above, kind="stable")]
 
-    def _takes(self, parent: Query, term: int) -> bool:
-        if self.ranker.judge is None and self.ranker.estimate(parent).below[term] < _LIKELY / 2:
+    def _below(self, parent: Query, above: Query | None) -> np.ndarray:
+        """A compound of the parent is likelier below it if it is below the grandparent too."""
+        below = self.ranker(parent).below
+        if above is None or self.ranker.judge:
+            return below
+        compounds = self.features.statistics.compounds[[parent.parent]].toarray()[0]
+        return np.maximum(below, _BELOW_HEAD_NOUN * compounds * self.ranker(above).below)
+
+    def _takes(self, parent: Query, above: dict[int | None, Query], term: int) -> bool:
+        if self._below(parent, above.get(parent.parent))[term] < self.min_score:
             return False
-        return self.ranker(parent).below[term] >= self.min_score and not self._is_above(
-            term, parent
-        )
+        return not self._is_above(term, parent)
 
     def _is_above(self, term: int, parent: Query) -> bool:
         """Whether the reverse edge is the likelier one. A user's judge is not second-guessed."""

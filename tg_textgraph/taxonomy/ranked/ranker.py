@@ -19,7 +19,7 @@ PairScorer = Callable[[list[tuple[str, str]]], np.ndarray]
 OTHER, BELOW, SAME = range(3)
 # The entailment model, or a user's judge, reads so many terms a parent, down to this probability.
 _MOST_READ = 100
-_LEAST_FOR_ENTAILMENT, _LEAST_FOR_JUDGE = 0.2, 0.01
+_LEAST_FOR_ENTAILMENT, _LEAST_FOR_JUDGE = 0.2, 0.001
 
 
 class Scores(NamedTuple):
