@@ -8,12 +8,9 @@ stream       the default in mini-batches, with the stream's limits on the graph
 1%, 5%, 10%  that share of the training labels, and the other training texts unlabelled
 """
 
-from functools import partial
-
 from benchmarks import common, records
 from tg_textgraph import TextGraphClassifier
-from tg_textgraph.classify import Evaluation
-from tg_textgraph.text import Corpus
+from tg_textgraph.classify import compare
 
 SETTINGS = {
     "default": {},
@@ -25,33 +22,22 @@ SETTINGS = {
 }
 
 
+class Streamed(TextGraphClassifier):
+    def fit(self, corpus):
+        return self.fit_stream([corpus])
+
+
 def choose_encoder(corpus, names, options):
     """By accuracy on a fifth of the training rows."""
-    train = common.split(corpus, "train")
-    runs = (
-        Evaluation.run(
-            TextGraphClassifier(encoder=name, **options), Corpus(train.texts, train.labels)
-        )
-        for name in names
-    )
-    return (
-        max(runs, key=lambda run: run.scores.accuracy).classifier.encoder if names[1:] else names[0]
-    )
+    if not names[1:]:
+        return names[0]
+    models = {name: TextGraphClassifier(encoder=name, **options) for name in names}
+    runs = compare(common.training_rows(corpus), models, seeds=1).runs
+    return max(names, key=lambda name: runs[name][0]["accuracy"])
 
 
-def run(corpus, setting, options, seed):
-    few = setting.endswith("%")
-    if few:
-        corpus = common.keep_labels(corpus, float(setting[:-1]) / 100, seed)
-    classifier = TextGraphClassifier(seed=seed, **options)
-    if setting == "stream":
-        evaluation = Evaluation(classifier.fit_stream([corpus]), corpus)
-    else:
-        evaluation = Evaluation.run(classifier, corpus)
-    result = {"accuracy": evaluation.scores.accuracy, "ece": evaluation.calibration_error}
-    if few or (setting, options["model"]) == ("default", "skip-gcn"):
-        result["svm"] = evaluation.svm_scores.accuracy
-    return result | {"settings": evaluation.classifier.summary_["settings"]}
+def settings(evaluation):
+    return {"settings": evaluation.classifier.summary_["settings"]}
 
 
 def main() -> None:
@@ -71,8 +57,21 @@ def main() -> None:
                 key["encoder"] = options["encoder"] = choose_encoder(
                     corpus, arguments.encoders, options
                 )
-            once = partial(run, corpus, setting, options)
-            records.run_seeds(arguments.results / "classifier.jsonl", key, arguments.seeds, once)
+            share = float(setting[:-1]) / 100 if setting.endswith("%") else 1
+            models = {
+                arguments.model: (Streamed if setting == "stream" else TextGraphClassifier)(
+                    **options
+                )
+            }
+            models |= {"svm": "svm"} if share < 1 or setting == "default" else {}
+            for label, model in models.items():
+                path, task = (
+                    arguments.results / "classifier.jsonl",
+                    (arguments.seeds, corpus, model),
+                )
+                records.compare_seeds(
+                    path, key | {"model": label}, *task, label_share=share, measure=settings
+                )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from benchmarks.synthetic import write_corpus
@@ -49,18 +48,14 @@ def split(corpus: Corpus, name: str) -> Corpus:
     return corpus.select(row for row, split in enumerate(corpus.splits) if split == name)
 
 
+def training_rows(corpus: Corpus) -> Corpus:
+    """Without their split, so that validation rows can be drawn from them to choose settings on."""
+    rows = split(corpus, "train")
+    return Corpus(rows.texts, rows.labels, ids=rows.ids)
+
+
 def _source(name: str, arguments: argparse.Namespace) -> Path | None:
     return arguments.data / f"{name}.jsonl.gz" if arguments.data else None
-
-
-def keep_labels(corpus: Corpus, share: float, seed: int) -> Corpus:
-    """Only this share of each class's training rows, and at least one, keep their label."""
-    random, labels = np.random.default_rng(seed), np.array(corpus.labels, object)
-    training = np.array(corpus.splits) == "train"
-    for label in sorted(set(labels[training])):
-        rows = random.permutation(np.flatnonzero(training & (labels == label)))
-        labels[rows[max(1, round(share * len(rows))) :]] = None
-    return Corpus(corpus.texts, labels, corpus.splits, corpus.ids)
 
 
 def device_name(device: str) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from benchmarks import common, records
+from tg_textgraph.classify.evaluation.protocol import Protocol
 from tg_textgraph.encoders.documents import DocumentEncoder
 from tg_textgraph.taxonomy import assign
 
@@ -38,7 +39,8 @@ def run(corpus, paths, setting, arguments, seed):
         taxonomy = {top: [p[1] for p in paths.values() if p[0] == top] for top, _ in paths.values()}
     if setting == "1%":
         labels = [
-            label and paths[label][-1] for label in common.keep_labels(corpus, 0.01, seed).labels
+            label and paths[label][-1]
+            for label in Protocol(label_share=0.01).corpus(corpus, seed).labels
         ]
         labels = [
             None if split == "test" else label

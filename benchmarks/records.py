@@ -5,12 +5,14 @@ import hashlib
 import json
 import statistics
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import tg_textgraph
 from benchmarks.common import report
+from tg_textgraph.classify import compare
+from tg_textgraph.text import Corpus
 
 
 def add_arguments(parser: argparse.ArgumentParser, seeds: list[int] | None) -> None:
@@ -57,6 +59,22 @@ def run_seeds(
             record(path, **key, seed=seed, **run(seed))
         accuracies.append(read(path, **current)[seed]["accuracy"])
     report(**key, accuracy=mean_and_deviation(accuracies))
+
+
+def compare_seeds(
+    path: Path,
+    key: dict[str, Any],
+    seeds: Iterable[int],
+    corpus: Corpus,
+    model: Any,
+    **options: Any,
+) -> None:
+    """:func:`run_seeds` for one model of ``compare``, which takes the ``options``."""
+    run_seeds(path, key, seeds, partial(run_once, corpus, model, **options))
+
+
+def run_once(corpus: Corpus, model: Any, seed: int, **options: Any) -> dict:
+    return compare(corpus, {"model": model}, seeds=[seed], **options).runs["model"][0]
 
 
 def mean_and_deviation(shares: list[float]) -> dict[str, float]:

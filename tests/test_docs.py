@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -42,6 +43,17 @@ def workplace(tmp_path, monkeypatch, tiny_bert):
     Path("new.txt").write_text("\n".join(sample_corpus().texts))
     Path("topics.txt").write_text("leisure\n  sport\n  food\nwork\n  business\n  science\n")
     Path("seeds.txt").write_text("ROOT\tanimal fruit\nanimal\thorse sheep\nfruit\tapple pear\n")
+    Path("mine.py").write_text(
+        re.search(r"{code-block} python\n(.*?)```", PAGES["researching.md"], re.S)[1]
+    )
+    Path("glove.txt").write_text(
+        "".join(
+            f"{word} {len(word)} {i % 7}\n"
+            for i, word in enumerate(["team", "goal", "oven", "bank"])
+        )
+    )
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
     Path("result").mkdir()
     Path("result/taxonomy.json").write_text('["animal", "fruit"]')
 

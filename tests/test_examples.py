@@ -24,7 +24,15 @@ def run(device, monkeypatch, tmp_path):
 @pytest.mark.filterwarnings("ignore:::lightning")
 @pytest.mark.parametrize(
     "name",
-    ["own_model", "stock_layers", "heterogeneous", "with_lightning", "torch_tools", "mini_batches"],
+    [
+        "own_model",
+        "stock_layers",
+        "heterogeneous",
+        "with_lightning",
+        "torch_tools",
+        "mini_batches",
+        "sampling",
+    ],
 )
 def test_every_model_learns(run, name):
     if name == "mini_batches":
@@ -46,3 +54,12 @@ def test_the_explainer_marks_only_edges_that_reach_the_document(run):
     assert set(targets[mask > 0].tolist()) == set(neighbours)
     words = set(re.findall(r"\w+", found["corpus"].texts[found["document"]].lower()))
     assert len(words & set(found["words"])) == len(found["words"]) >= 3
+
+
+def test_a_new_model_is_compared_saved_and_used_in_30_lines(run):
+    found = run("new_model")
+    assert len((EXAMPLES / "new_model.py").read_text().splitlines()) <= 30
+    assert [model["mean"] > 0.6 for model in found["results"].to_dict()["models"].values()] == [
+        True
+    ] * 4
+    assert found["classifier"].predict(["Roast the garlic"]).tolist() == ["food"]

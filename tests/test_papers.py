@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks import records
+from benchmarks import model_tables, records
 from benchmarks.papers import baselines, publish
 from benchmarks.papers.plans import PLANS
 from benchmarks.papers.results import Results, interval
 from benchmarks.papers.setting import Setting
+from benchmarks.publish import fill_tables
 from tg_textgraph import TextGraphClassifier
 from tg_textgraph.text import sample_corpus
 
@@ -30,6 +31,12 @@ def test_the_manual_shows_the_recorded_runs():
     page = publish.PAGE.read_text(encoding="utf-8")
     assert publish.with_tables(page, Results(publish.RECORDED)) == page
     assert publish.with_tables(page, Results(publish.ROOT / "nothing")) != page
+
+
+def test_the_baselines_tables_show_the_recorded_runs():
+    page = model_tables.PAGE.read_text(encoding="utf-8")
+    assert fill_tables(page, model_tables.TABLES, publish.RECORDED) == page
+    assert fill_tables(page, model_tables.TABLES, publish.ROOT / "nothing") != page
 
 
 @pytest.mark.parametrize("name", [name for name in PLANS if name != "grid"])

@@ -12,10 +12,21 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-from tg_textgraph.cli import assign, predict, taxonomy, train
+from tg_textgraph.cli import assign, compare, predict, taxonomy, train
 
 REFERENCE = (Path(__file__).parents[1] / "docs/api.rst").read_text()
-PACKAGES = ["", ".text", ".ops", ".graph", ".datasets", ".nn", ".classify", ".taxonomy", ".report"]
+PACKAGES = [
+    "",
+    ".text",
+    ".ops",
+    ".graph",
+    ".datasets",
+    ".encoders",
+    ".nn",
+    ".classify",
+    ".taxonomy",
+    ".report",
+]
 
 
 def documented():
@@ -39,7 +50,7 @@ def surface():
             yield f"{module}.{name}{arguments(owner)}"
             yield from (f"    .{member}{arguments(getattr(owner, member))}" for member in members)
     commands = argparse.ArgumentParser().add_subparsers()
-    for command in (train, predict, taxonomy, assign):
+    for command in (train, predict, compare, taxonomy, assign):
         command.register(commands)
     for name, parser in commands.choices.items():
         flags = sorted(re.findall(r"--[a-z-]+", parser.format_usage()))

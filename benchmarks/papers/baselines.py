@@ -1,34 +1,33 @@
 """Text GCN's peers on the same splits.
 
 Each tries its settings on the validation tenth that Text GCN stops by. TF-IDF and fastText then
-train again on all training rows. SGC is transductive, and keeps the tenth out, as Text GCN does.
+train again on all training rows. SGC is transductive, and keeps the tenth out.
 """
 
 import argparse
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
+from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
-from torch_geometric.data import Data
 
 from benchmarks import common, records
 from benchmarks.papers.setting import Setting
-from tg_textgraph.datasets import TextGraphDataset
-from tg_textgraph.ops import neighbour_sum
+from tg_textgraph import TextGraphClassifier
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text import Corpus
 
 WORD = r"\w+|[!?]"
-DECAYS = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)
 #: From training texts, their labels, new texts and settings, to predictions for each setting.
 Peer = Callable[[np.ndarray, np.ndarray, np.ndarray, list[dict]], Iterator[np.ndarray]]
 
@@ -75,60 +74,29 @@ TEXT_PEERS: dict[str, tuple[Peer, list[dict]]] = {
 }
 
 
-def run_on_texts(peer: Peer, settings: list[dict], dataset: TextGraphDataset) -> dict:
-    texts, data = np.array(dataset.corpus.texts, object), dataset[0]
-    y, train, val, test = (
-        data[key][: len(texts)].numpy() for key in ("y", "train_mask", "val_mask", "test_mask")
-    )
-    tried = peer(texts[train], y[train], texts[val], settings)
-    best = settings[np.argmax([(guess == y[val]).mean() for guess in tried])]
-    [guess] = peer(texts[train | val], y[train | val], texts[test], [best])
-    return {"accuracy": float((guess == y[test]).mean()), "chosen": best}
+@dataclass
+class Tuned(BaseEstimator):
+    peer: str
+    random_state: int = 0
 
+    def fit(self, texts: list[str], labels: list[str]) -> "Tuned":
+        targets = Targets.from_corpus(Corpus(texts, labels), 0.1, 0, self.random_state)
+        (peer, settings), held = TEXT_PEERS[self.peer], targets.splits == "val"
+        texts, y, self.classes_ = np.array(texts, object), targets.y, np.array(targets.classes)
+        tried = peer(texts[~held], y[~held], texts[held], settings)
+        best = settings[np.argmax([(guess == y[held]).mean() for guess in tried])]
+        self.predict_ = partial(peer, texts, y, settings=[best])
+        return self
 
-def run_sgc(data: Data, classes: int) -> dict:
-    """Wu et al.'s text SGC: the documents' rows of S squared, min-max scaled, under L-BFGS."""
-    documents = int((data.node_type == 0).sum())
-    y, train, val, test = (
-        data[key][:documents] for key in ("y", "train_mask", "val_mask", "test_mask")
-    )
-    graph = {"edge_index": data.edge_index, "edge_weight": data.edge_weight}
-    spread = partial(neighbour_sum, **graph, normalize=True, add_self_loops=True)
-    x = data.edge_weight.new_empty(documents, data.num_nodes)
-    for rows in torch.arange(documents, device=x.device).split(512):
-        x[rows] = spread(spread(F.one_hot(rows, data.num_nodes).T.float().contiguous())).T
-    low, high = x[train].aminmax(dim=0)
-    x.sub_(low).div_((high - low).masked_fill(high == low, torch.inf))
-    known = x[train]
-
-    def predict(decay: float) -> torch.Tensor:
-        linear = torch.nn.Linear(x.size(1), classes, device=x.device)
-        optimizer = torch.optim.LBFGS(
-            linear.parameters(), max_iter=60, line_search_fn="strong_wolfe"
-        )
-
-        def loss() -> torch.Tensor:
-            optimizer.zero_grad()
-            value = F.cross_entropy(linear(known), y[train])
-            value = value + decay / 2 * linear.weight.square().sum()
-            value.backward()
-            return value
-
-        optimizer.step(loss)
-        return linear(x).argmax(dim=1) == y
-
-    right = {decay: predict(decay).float() for decay in DECAYS}
-    best = max(right, key=lambda decay: right[decay][val].mean())
-    return {"accuracy": right[best][test].mean().item(), "chosen": {"weight_decay": best}}
+    def predict(self, texts: list[str]) -> np.ndarray:
+        return self.classes_[next(self.predict_(np.array(texts, object)))]
 
 
 def run(model: str, setting: Setting, arguments: argparse.Namespace, seed: int) -> dict:
-    dataset = setting.load(seed, arguments)
-    if model in TEXT_PEERS:
-        return run_on_texts(*TEXT_PEERS[model], dataset)
-    torch.manual_seed(seed)
-    result = run_sgc(dataset[0].to(arguments.device), dataset.num_classes)
-    return result | {"device": common.device_name(arguments.device)}
+    options = {"preset": common.DATASETS[setting.dataset].preset, "device": arguments.device}
+    estimator = Tuned(model) if model in TEXT_PEERS else TextGraphClassifier(model, **options)
+    corpus = common.corpus(setting.dataset, arguments)
+    return records.run_once(corpus, estimator, seed, label_share=setting.labels)
 
 
 def main() -> None:

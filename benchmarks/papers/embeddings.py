@@ -16,30 +16,33 @@ from benchmarks.papers.setting import Setting
 
 
 def run(name: str, arguments: argparse.Namespace, seed: int) -> dict:
-    dataset = Setting(name).load(seed, arguments)
-    data = dataset[0].to(arguments.device)
-    model = Setting(name).fit(data, dataset.num_classes, seed)[0]
+    corpus = common.corpus(name, arguments)
+    classifier = Setting(name).classifier(arguments.device).set_params(seed=seed)
+    model, data = classifier.fit(corpus).module_, classifier.graph_
     with torch.no_grad():
         graph = data.x, data.edge_index, data.edge_weight
         first, second = model.embed(*graph).cpu().numpy(), model(*graph).cpu().numpy()
-    y, guess = data.y.cpu().numpy(), second.argmax(axis=1)
-    test = np.flatnonzero(data.test_mask.cpu().numpy())
-    words = np.arange(data.num_nodes)[dataset.nodes.slice("word")]
+    guess, classes = second.argmax(axis=1), classifier.classes_.tolist()
+    y = np.array([classes.index(label) for label in corpus.labels])
+    test = np.flatnonzero(np.array(corpus.splits) == "test")
+    words = np.flatnonzero(data.node_type.cpu().numpy() == 1)
 
     top_words = {}
-    for number, label in enumerate(dataset.classes):
+    for number, label in enumerate(classes):
         own = words[guess[words] == number]
-        top_words[label] = [
-            dataset.nodes[i].name for i in own[np.argsort(-second[own, number])[:10]]
-        ]
+        top_words[label] = [data.name[i] for i in own[np.argsort(-second[own, number])[:10]]]
     maps, random = {}, np.random.default_rng(seed)
-    for kind, nodes, classes in (("documents", test, y), ("words", words, guess)):
+    for kind, nodes, colours in (("documents", test, y), ("words", words, guess)):
         nodes = random.permutation(nodes)[: arguments.points]
-        maps[kind] = {"classes": classes[nodes].tolist()}
+        maps[kind] = {"classes": colours[nodes].tolist()}
         for layer, vectors in (("first", first), ("second", second)):
             places = TSNE(random_state=seed).fit_transform(vectors[nodes]).astype(float)
             maps[kind][layer] = places.round(1).tolist()
-    return {"accuracy": float((guess == y)[test].mean()), "top_words": top_words, "maps": maps}
+    return {
+        "accuracy": float((guess[test] == y[test]).mean()),
+        "top_words": top_words,
+        "maps": maps,
+    }
 
 
 def main() -> None:

@@ -4,10 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 
-from scipy import stats
-
 from benchmarks import records
 from benchmarks.papers.setting import Setting
+from tg_textgraph.classify.evaluation.comparison import paired_interval
 
 NAMES = {"20ng": "20NG", "r8": "R8", "r52": "R52", "ohsumed": "Ohsumed", "mr": "MR"}
 Runs = dict[int, dict]
@@ -47,9 +46,9 @@ def interval(gains: list[float]) -> str:
     """Their mean and its 95% interval, in bold if that excludes 0. One gain has no interval."""
     if len(gains) < 2:
         return "".join(f"{gain:+.2f}" for gain in gains)
-    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
-    text = f"{fmean(gains):+.2f} ± {margin:.2f}"
-    return f"**{text}**" if abs(fmean(gains)) > margin else text
+    mean, margin = paired_interval(gains)
+    text = f"{mean:+.2f} ± {margin:.2f}"
+    return f"**{text}**" if abs(mean) > margin else text
 
 
 def spread(runs: Runs, field: str = "accuracy") -> dict[str, float]:

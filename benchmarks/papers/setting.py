@@ -1,15 +1,13 @@
 """One model on one graph, trained as its paper trains it."""
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-import torch
 from torch_geometric.data import Data
 
-from benchmarks import common
-from tg_textgraph.classify import History, Schedule, train
-from tg_textgraph.datasets import TextGraphDataset
-from tg_textgraph.nn import GatedGCN, TextGCN
+from benchmarks import common, records
+from tg_textgraph import TextGraphClassifier
+from tg_textgraph.classify import Evaluation, Schedule
 
 
 @dataclass(frozen=True)
@@ -28,43 +26,35 @@ class Setting:
     #: The share of the training rows that keep their label.
     labels: float = 1.0
 
-    def load(self, seed: int, arguments: argparse.Namespace) -> TextGraphDataset:
-        """The seed draws the labelled rows, the validation rows and LDA's start."""
-        source = common.DATASETS[self.dataset]
-        return TextGraphDataset(
-            arguments.root / source.name,
-            common.keep_labels(common.corpus(self.dataset, arguments), self.labels, seed),
-            preset=source.preset,
-            window=self.window,
+    def classifier(self, device: str) -> TextGraphClassifier:
+        options = {"hidden_channels": self.hidden, "num_layers": self.layers, "gate": self.gate}
+        if self.model == "ungated":
+            options |= asdict(Schedule.paper("gated-gcn"))
+        return TextGraphClassifier(
+            self.model.replace("ungated", "text-gcn"),
+            preset=common.DATASETS[self.dataset].preset,
             topics=self.topics,
-            topic_scaling=self.topic_scaling,
-            seed=seed,
+            graph_options={"window": self.window, "topic_scaling": self.topic_scaling},
+            model_options=options,
+            device=device,
         )
 
-    def fit(self, data: Data, classes: int, seed: int) -> tuple[TextGCN | GatedGCN, History]:
-        torch.manual_seed(seed)
-        widths = data.num_nodes, self.hidden, classes
-        if self.model == "gated-gcn":
-            model = GatedGCN(*widths, num_layers=self.layers, gate=self.gate)
-        else:
-            model = TextGCN(*widths, num_layers=self.layers)
-        schedule = Schedule.paper("text-gcn" if self.model == "text-gcn" else "gated-gcn")
-        return model, train(model.to(data.x.device), data, schedule)
-
     def run(self, arguments: argparse.Namespace, seed: int) -> dict:
-        dataset = self.load(seed, arguments)
-        data = dataset[0].to(arguments.device)
-        model, history = self.fit(data, dataset.num_classes, seed)
-        with torch.no_grad():
-            right = model(data.x, data.edge_index, data.edge_weight).argmax(dim=1) == data.y
-        return {
-            "accuracy": right[data.test_mask].float().mean().item(),
-            "val_accuracy": right[data.val_mask].float().mean().item(),
-            "epochs": history.epochs,
-            "topic_nodes": len(dataset.nodes.topics),
-            "topic_share": {"document": topic_share(data, 0), "word": topic_share(data, 1)},
-            "device": common.device_name(arguments.device),
-        }
+        """The seed draws the labelled rows, the validation rows, the weights and LDA's start."""
+        task = common.corpus(self.dataset, arguments), self.classifier(arguments.device), seed
+        found = records.run_once(*task, label_share=self.labels, measure=measure)
+        return found | {"device": common.device_name(arguments.device)}
+
+
+def measure(evaluation: Evaluation) -> dict:
+    classifier, data = evaluation.classifier, evaluation.classifier.graph_
+    guesses = classifier.label_distributions_.argmax(axis=1)
+    y, held = (data[key][: len(guesses)].cpu().numpy() for key in ("y", "val_mask"))
+    return {
+        "val_accuracy": float((guesses == y)[held].mean()),
+        "topic_nodes": int((data.node_type == 2).sum()),
+        "topic_share": {"document": topic_share(data, 0), "word": topic_share(data, 1)},
+    }
 
 
 def topic_share(data: Data, node_type: int) -> float:

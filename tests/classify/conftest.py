@@ -1,5 +1,6 @@
 import pytest
 
+from tests.own_models import StockLayers
 from tg_textgraph import TextGraphClassifier
 from tg_textgraph.text import sample_corpus
 
@@ -11,6 +12,9 @@ MODELS = {
     "gated-gcn": {"model": "gated-gcn", "topics": 3, "model_options": SMALL},
     "default, encoder": {"encoder": True},
     "text-gcn, encoder": {"model": "text-gcn", "encoder": True, "model_options": SMALL},
+    "ssgc, topics": {"model": "ssgc", "topics": 3},
+    "own": {"model": StockLayers},
+    "texting": {"model": "texting", "model_options": {"learning_rate": 0.02}},
 }
 
 

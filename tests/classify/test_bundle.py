@@ -14,7 +14,8 @@ TOY = ["red apple", "green apple", "fast car", "old car"], [1, 1, -1, -1]
 
 def test_a_loaded_classifier_is_the_saved_one(fitted, test, tmp_path, device):
     fitted.save(tmp_path)
-    loaded = TextGraphClassifier.load(tmp_path, device=str(device))
+    code = {"model": fitted.model} if callable(fitted.model) else {}
+    loaded = TextGraphClassifier.load(tmp_path, device=str(device), **code)
     assert sorted(file.suffix for file in tmp_path.iterdir()) == [".json", ".safetensors"]
     tolerance = 1e-12 if device.type == "cpu" else 1e-2
     np.testing.assert_allclose(

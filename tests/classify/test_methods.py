@@ -64,12 +64,13 @@ def test_a_frozen_model_equals_the_whole_graph_with_one_way_edges(sample, shape,
     data.edge_index = torch.cat([data.edge_index, edge_index + torch.tensor([[0], [size]])], dim=1)
     data.edge_weight = torch.cat([data.edge_weight, edge_weight])
     data.x = torch.randn(size + 3, encoded) if encoded else torch.arange(size + 3)[:, None]
-    model = WithHead(shape.create(encoded or size + 3, 4), encoded).eval().requires_grad_(False)
-    model.head.normal_()
+    model = shape.create(encoded or size + 1, 4).eval().requires_grad_(False)
     if encoded:
+        model = WithHead(model, encoded, 4).eval().requires_grad_(False)
+        model.head.normal_()
         data.x[words] = 0
     else:
-        model.stack.convs[0].weight[size:] = 0
+        data.x[size:] = size
 
     count = len(builder.nodes_.words)
     frozen = FrozenGCN(shape.create(encoded or count + 1, 4, normalize=False), count, encoded)

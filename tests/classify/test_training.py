@@ -6,11 +6,14 @@ import torch
 import torch.nn.functional as F
 from sklearn.metrics import f1_score
 from torch_geometric import transforms as T
+from torch_geometric.nn import GCN, GCNConv, RGCNConv, SAGEConv, SGConv, to_hetero
 
 from tg_textgraph import InputError
 from tg_textgraph.classify import Schedule, Scores, train
-from tg_textgraph.graph import TextGraphBuilder
-from tg_textgraph.nn import GatedGCN, TextGCN
+from tg_textgraph.classify.gcn import inputs
+from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData
+from tg_textgraph.nn import GatedGCN, TextGCN, TextGCNConv
+from tg_textgraph.text import sample_corpus
 
 
 def test_it_learns_the_sample_and_leaves_the_callers_graph_alone(sample, device):
@@ -96,3 +99,72 @@ def test_the_loop_takes_graphs_from_pygs_transforms(sample, transform):
     data = transform(sample[0])
     history = train(TextGCN(data.num_nodes, 16, 4), data, Schedule(max_epochs=20))
     assert history.train_loss[-1] < history.train_loss[0] - 0.2
+
+
+def accuracy(model, data):
+    return (inputs.logits(model, data).argmax(1) == data.y)[data.test_mask].float().mean()
+
+
+@pytest.mark.parametrize("layer", [SGConv(1, 4), GCNConv(-1, 4), SAGEConv(1, 4), GCN(1, 600, 2, 4)])
+def test_node_ids_are_not_trained_on_as_a_number(sample, layer):
+    with pytest.raises(InputError, match=r"read each id as a number.*LSAFeatures"):
+        train(layer, sample[0])
+
+
+@pytest.mark.parametrize("layer", [SGConv(16, 4), SAGEConv(-1, 4), RGCNConv(16, 4, 3)])
+def test_a_stock_layer_gets_the_arguments_that_it_names(sample, layer):
+    data = LSAFeatures(16)(sample[0])
+    train(layer, data, Schedule(learning_rate=0.1, max_epochs=60))
+    assert accuracy(layer, data) > 0.8
+
+
+def test_a_third_argument_of_any_name_is_the_weights(sample):
+    class Renamed(TextGCN):
+        def forward(self, nodes, edges, w, edge_type=None):
+            assert w is sample[0].edge_weight
+            assert edge_type is sample[0].edge_type
+            return super().forward(nodes, edges, w)
+
+    assert train(Renamed(-1, 4, 4), sample[0], Schedule(max_epochs=1)).epochs == 1
+
+
+def test_hetero_data(sample, device):
+    class Layer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = TextGCNConv(-1, 4, add_self_loops=False)
+
+        def forward(self, x, edge_index, edge_weight):
+            return self.conv(x, edge_index, edge_weight)
+
+    data = ToHeteroData()(sample[0])
+    model = to_hetero(Layer(), data.metadata()).to(device)
+    train(model, data, Schedule(learning_rate=0.1, max_epochs=40))
+    documents = data.to(device)["document"]
+    right = inputs.logits(model, data).argmax(1) == documents.y
+    assert right[documents.test_mask].float().mean() > 0.8
+
+
+def test_sampled_mini_batches_learn_and_a_lazy_layer_sees_every_id(sample, device):
+    data, model = sample[0], TextGCN(-1, 32, 4).to(device)
+    train(model, data, Schedule(max_epochs=15), batch_size=32, num_neighbors=[5, 5])
+    assert accuracy(model, data.to(device)) > 0.85
+
+
+def test_a_graph_built_in_inference_mode_trains():
+    model = TextGCN(-1, 4, 4)
+    with torch.inference_mode():
+        history = train(model, TextGraphBuilder().build(sample_corpus()), Schedule(max_epochs=5))
+    assert history.train_loss[-1] < history.train_loss[0]
+
+
+@pytest.mark.parametrize(("rows", "epochs"), [(5, 30), (40, 11)])
+def test_a_handful_of_validation_rows_cannot_stop_a_model_that_has_not_learned(
+    sample, rows, epochs
+):
+    data = sample[0]
+    data.val_mask = torch.arange(data.num_nodes) < rows
+    data.train_mask &= ~data.val_mask
+    data.y[:rows] = (data.y[:rows] + 1) % 4
+    schedule = Schedule(stopping="mean", max_epochs=30)
+    assert train(TextGCN(data.num_nodes, 16, 4), data, schedule).epochs == epochs

@@ -1,17 +1,21 @@
 """Training, scoring and explaining models on text graphs."""
 
+from tg_textgraph.classify.evaluation.comparison import Comparison
 from tg_textgraph.classify.evaluation.held_out import Evaluation
+from tg_textgraph.classify.evaluation.runs import compare
 from tg_textgraph.classify.evaluation.scores import Scores
 from tg_textgraph.classify.explanation import Embeddings, Explanation
 from tg_textgraph.classify.gcn.training import Schedule, train
 from tg_textgraph.classify.history import History
 
 __all__ = [
+    "Comparison",
     "Embeddings",
     "Evaluation",
     "Explanation",
     "History",
     "Schedule",
     "Scores",
+    "compare",
     "train",
 ]

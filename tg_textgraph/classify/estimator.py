@@ -3,14 +3,16 @@
 import hashlib
 import time
 import warnings
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from torch_geometric.data import Data
 
 from tg_textgraph._errors import (
     InputError,
@@ -18,20 +20,28 @@ from tg_textgraph._errors import (
     check_integer,
     check_seed,
     check_share,
+    option,
     warn_of_wordless,
 )
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import showing_progress
+from tg_textgraph.classify import models
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
-from tg_textgraph.classify.fitted import Examples, Features, Fitted
+from tg_textgraph.classify.fitted import Examples, Fitted
 from tg_textgraph.classify.history import History
 from tg_textgraph.classify.labels import LISTS, SINGLE, Labels, read_indicators, read_labels
-from tg_textgraph.classify.learner import FitResult, Learner, LearnerOptions, Outputs, TrainingSet
-from tg_textgraph.classify.models import MODELS
+from tg_textgraph.classify.learner import (
+    FineTuning,
+    FitResult,
+    Learner,
+    LearnerOptions,
+    Outputs,
+    TrainingSet,
+)
 from tg_textgraph.classify.storage import parameters
 from tg_textgraph.classify.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.classify.weights import check_sample_weight, row_weights, training_rows
-from tg_textgraph.encoders.documents import DocumentEncoder, load_encoder
+from tg_textgraph.encoders.documents import DocumentEncoder, Encoder, optional_encoder
 from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops import processes
@@ -39,6 +49,7 @@ from tg_textgraph.ops.device import choose_device
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 
 Texts = Corpus | Iterable[Document]
+_FINE_TUNING = [field.name for field in fields(FineTuning)]
 
 
 @dataclass(eq=False, repr=False)
@@ -49,12 +60,15 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     n-gram nodes, and a low-rank form of the PMI graph of words.
 
     Args:
-        model: ``"skip-gcn"``, or the papers' ``"text-gcn"`` or ``"gated-gcn"``. By default the
-            first, and under a preset the second.
+        model: ``"skip-gcn"``, the default; ``"text-gcn"``, the default under a preset;
+            ``"gated-gcn"``; or a baseline: ``"sgc"``, ``"ssgc"``, ``"wide-mlp"``, ``"texting"`` or
+            ``"bert-gcn"``. Or your own factory, ``make(num_nodes, num_classes)``, which returns a
+            module that takes ``(x, edge_index, edge_weight)``, with node ids in ``x``.
         preset: ``"paper"`` or ``"paper-mr"``: the papers' preprocessing and schedule.
         topics: The number of LDA topic nodes, or ``"auto"``.
-        encoder: A Hugging Face encoder's name or folder. Its frozen vectors become the features
-            of the document nodes.
+        encoder: A Hugging Face encoder's name or folder, or a text file of word vectors. Its
+            vectors become the features of the documents, or in ``"texting"`` of the words.
+        fine_tune: Train the encoder too. By default, only in ``"bert-gcn"``.
         transductive: Let the texts of a corpus's test rows into the graph, and label every
             document given to ``fit`` from its place there. By default, only under a preset.
         class_weight: ``"balanced"``, or a weight by label.
@@ -62,13 +76,14 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             root, where it is ``None``. Score it with :meth:`score`, not scikit-learn's scorers.
         val_size: The share of labelled rows held out at a time, if none is marked ``"val"``.
             By default 0.2 for ``"skip-gcn"``, and 0.1 for the others.
-        graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the papers'
+        graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the other
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
         model_options: ``self_training``, and values to use untuned for ``cost``,
-            ``graph_variance`` and ``encoder_variance``. For the papers' models,
-            ``hidden_channels``, ``num_layers``, ``dropout``, ``gate``, ``gate_first``, and the
-            fields of :class:`~tg_textgraph.classify.Schedule`.
-        encoder_options: ``max_length`` (128 tokens), and ``cache``: a folder, or ``False``.
+            ``graph_variance`` and ``encoder_variance``. For the other models, the keyword
+            arguments of their modules or of your factory, such as ``hidden_channels``; the fields
+            of :class:`~tg_textgraph.classify.Schedule`; and ``batch_size`` and ``num_neighbors``.
+        encoder_options: ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
+            ``fine_tune_epochs`` (3) and ``fine_tune_rate`` (5e-5).
         seed: Decides everything random.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
         progress: Whether to show progress on standard error.
@@ -89,7 +104,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         ['fruit']
     """
 
-    model: str | None = None
+    model: str | Callable[..., torch.nn.Module] | None = None
     _: KW_ONLY
     preset: str | None = None
     topics: int | str = 0
@@ -104,6 +119,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     seed: int = 0
     device: Any = "auto"
     progress: bool = False
+    fine_tune: bool | None = None
 
     def fit(
         self, X: Texts, y: Any = None, *, unlabelled: Texts | None = None, sample_weight: Any = None
@@ -121,9 +137,10 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         warn_of_wordless(int((~usable).sum()), len(usable))
         return self
 
+    @torch.inference_mode(False)
     def learn(self, X: Texts, y: Any, unlabelled: Texts | None, sample_weight: Any) -> np.ndarray:
         """The work of :meth:`fit`. In place of a warning, it returns which texts were usable."""
-        started, learner = time.perf_counter(), self._learner()
+        started, learner = time.perf_counter(), self.new_learner()
         transductive = learner.options.transductive
         corpus, labels = read_labels(X, y, self.hierarchy)
         corpus, weights = training_rows(corpus, unlabelled, sample_weight, transductive)
@@ -131,17 +148,19 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         targets = Targets.from_corpus(corpus, 0, 0, self.seed, labels.classes, not labels.parents)
         weights = row_weights(targets, self.class_weight, weights)
         with showing_progress(self.progress):
-            features, vectors = Features.fit(self._encoder(), corpus.texts)
+            vectors = learner.encode(self._encoder(), corpus.texts)
             result = learner.fit(TrainingSet(corpus.texts, corpus.ids, vectors, targets, weights))
 
-        self._finish(learner, features, replace(labels, classes=targets.classes), result, started)
+        self._finish(learner, replace(labels, classes=targets.classes), result, started)
         self._trained = {_digest(corpus.texts[i]) for i in np.flatnonzero(targets.splits != "")}
-        outputs = features.mark_usable(corpus.texts, result.documents.outputs)
+        outputs = result.documents.outputs
+        outputs = outputs._replace(usable=learner.features.usable(corpus.texts, outputs.usable))
         if transductive:
             self.label_distributions_ = self.fitted.probabilities(outputs)
             self.transduction_ = self.fitted.labels.predictions(self.label_distributions_)
         return outputs.usable
 
+    @torch.inference_mode(False)
     def fit_stream(self, corpora: Iterable[Corpus], **options: Any) -> Self:
         """Train the default model in mini-batches, on more documents than memory holds.
 
@@ -157,12 +176,12 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         extras = ("preset", "topics", "encoder", "encoder_options", "transductive", "hierarchy")
         if any(getattr(self, name) for name in extras):
             raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
-        started, learner = time.perf_counter(), self._learner()
+        started, learner = time.perf_counter(), self.new_learner()
         with showing_progress(self.progress and processes.rank() == 0):
             result = learner.fit_stream(corpora, self.class_weight, **options)
         targets = result.documents.targets
         labels = Labels(targets.classes, LISTS if targets.multi_label else SINGLE)
-        self._finish(learner, Features(None, np.zeros(0)), labels, result, started)
+        self._finish(learner, labels, result, started)
         return self
 
     def predict(self, X: Texts) -> Any:
@@ -206,6 +225,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         right = [mine == true for mine, true in zip(predicted, corpus.labels, strict=True)]
         return float(np.average(right, weights=weights))
 
+    @torch.inference_mode(False)
     def explain(self, text: Document, label: Any = None, neighbours: int = 5) -> Explanation:
         """What raises and lowers the score of one document's likeliest label, or another."""
         check_choice("label", label, [*self.fitted.labels.classes, None])
@@ -236,6 +256,21 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         words, outputs = learner.word_outputs()
         return Embeddings(list(words), outputs.embeddings)
 
+    @property
+    def module_(self) -> torch.nn.Module:
+        """The trained module. On ``graph_``, row ``i`` of its output is document ``i``'s scores."""
+        return self.fitted.module
+
+    @property
+    def graph_(self) -> Data:
+        """The graph of the documents that were trained on. ``graph_.name`` names its nodes."""
+        return self.fitted.graph
+
+    def graph_of(self, X: Texts) -> Data:
+        """A graph for ``module_`` in which these texts, attached as new ones, come first."""
+        learner, texts = self.fitted.learner, as_corpus(X).texts
+        return learner.graph_of(texts, learner.features(texts))
+
     def save(self, folder: StrPath) -> None:
         """Write a bundle of JSON and safetensors. It holds words and ids, but no text or code."""
         parameters.check_labels(self.fitted.labels.classes)
@@ -244,22 +279,25 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         write_bundle(folder, stored | described | self.fitted.state_dict())
 
     @classmethod
+    @torch.inference_mode(False)
     def load(cls, folder: StrPath, *, device: Any = "auto", **replacements: Any) -> Self:
         """Open a saved classifier. No code in the folder is run.
 
         Args:
-            replacements: Your own ``tokenizer`` or ``stemmer``, which a bundle cannot hold; the
-                ``encoder``'s new place; or its ``cache``.
+            replacements: Your own ``model`` factory, ``tokenizer``, ``stemmer`` or ``relations``,
+                which a bundle cannot hold; the ``encoder``'s new place; or its ``cache``.
         """
         state = read_bundle(folder)
         try:
-            self = cls(**parameters.from_json(state["parameters"], replacements), device=device)
+            has_encoder = bool(state["encoder"]["fingerprint"])
+            stored = parameters.from_json(state["parameters"], has_encoder, replacements)
+            self = cls(**stored, device=device)
             encoder = self._encoder()
             if (encoder and encoder.fingerprint) != state["encoder"]["fingerprint"]:
                 raise InputError(
                     f"The encoder {self.encoder} is not the one that {folder} was trained with."
                 )
-            fitted = Fitted.from_state(state, self._learner(), encoder)
+            fitted = Fitted.from_state(state, self.new_learner(), encoder)
             self._adopt(fitted, History(**state["history"]), state["summary"])
         except (KeyError, TypeError, IndexError, AttributeError) as error:
             raise InputError(f"The model.json in {folder} is damaged: {error!r}.") from error
@@ -310,23 +348,39 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         for name in ("label_distributions_", "transduction_"):
             self.__dict__.pop(name, None)
 
-    def _learner(self) -> Learner:
-        model = self.model or ("text-gcn" if self.preset else "skip-gcn")
-        check_choice("model", model, MODELS)
+    def new_learner(self) -> Learner:
+        """An untrained one. Making it checks the options."""
+        model, factory = models.resolve(self.model or ("text-gcn" if self.preset else "skip-gcn"))
         check_seed(self.seed)
         check_share("val_size", self.val_size or 0)
         transductive = bool(self.preset if self.transductive is None else self.transductive)
         kind = model, self.preset, transductive, self.val_size, self.topics, self.seed
-        options = self.graph_options or {}, self.model_options or {}
-        return MODELS[model](LearnerOptions(*kind, *options, choose_device(self.device)))
+        options = self.graph_options or {}, self.model_options or {}, choose_device(self.device)
+        return models.create_learner(LearnerOptions(*kind, *options, self._fine_tuning(), factory))
 
-    def _encoder(self) -> DocumentEncoder | None:
-        return load_encoder(self.encoder, self.encoder_options, choose_device(self.device))
+    def _fine_tuning(self) -> FineTuning | None:
+        check_choice("fine_tune", self.fine_tune, [True, False, None])
+        given = {k: v for k, v in (self.encoder_options or {}).items() if k in _FINE_TUNING}
+        if self.fine_tune is False or not (self.fine_tune or self._own_encoder()):
+            if given:
+                raise InputError(f"{next(iter(given))} needs {option('fine_tune')}.")
+            return None
+        if not (self.encoder or self._own_encoder()):
+            raise InputError(f"{option('fine_tune')} needs an {option('encoder')}.")
+        return FineTuning(**given)
 
-    def _finish(
-        self, learner: Learner, features: Features, labels: Labels, fit: FitResult, started: float
-    ) -> None:
-        targets, rows, topics = *fit.documents[:2], learner.graph.topic_model_
+    def _own_encoder(self) -> str | None:
+        return models.ENCODERS.get(self.model) if isinstance(self.model, str) else None
+
+    def _encoder(self) -> Encoder | None:
+        options = {k: v for k, v in (self.encoder_options or {}).items() if k not in _FINE_TUNING}
+        encoder = optional_encoder(self.encoder or self._own_encoder(), options, self.device)
+        if self._fine_tuning() and not isinstance(encoder, DocumentEncoder):
+            raise InputError("A file of word vectors cannot be fine-tuned. Name a model instead.")
+        return encoder
+
+    def _finish(self, learner: Learner, labels: Labels, fit: FitResult, started: float) -> None:
+        targets, rows, topics = *fit.documents[:2], learner.topic_model
         seconds, labelled = time.perf_counter() - started, int((targets.splits != "")[rows].sum())
         counts = {"labelled": labelled, "validated": fit.validation_rows}
         summary = {
@@ -340,7 +394,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             "seconds": {"build": fit.build_seconds, "train": seconds - fit.build_seconds},
         }
         priors, examples = labels.priors(targets, rows), Examples.of(fit.documents)
-        fitted = Fitted(learner, features, fit.calibration, labels, priors, examples)
+        fitted = Fitted(learner, fit.calibration, labels, priors, examples)
         self._adopt(fitted, fit.history, summary)
 
 

@@ -72,7 +72,7 @@ def ranked(parts: Mapping[str, float]) -> list[tuple[str, float]]:
 
 
 def topic_names(learner: Learner) -> list[str]:
-    topics = model.top_words(4) if (model := learner.graph.topic_model_) else []
+    topics = model.top_words(4) if (model := learner.topic_model) else []
     return [f"{number}: {' '.join(words)}" for number, words in enumerate(topics)]
 
 

@@ -2,47 +2,24 @@
 
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import torch
 from sklearn.preprocessing import normalize
+from torch_geometric.data import Data
 
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.explanation import Explanation, Neighbour, passages, ranked, topic_names
+from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.labels import Labels
 from tg_textgraph.classify.learner import Learner, Outputs, Seen
-from tg_textgraph.encoders.documents import DocumentEncoder
-from tg_textgraph.text.corpus import Document, is_legible
+from tg_textgraph.encoders.documents import DocumentEncoder, Encoder
+from tg_textgraph.text.corpus import Document
 
 _TEXTS_AT_ONCE = 8192
 _MOST_EXAMPLES = 50_000
-
-
-@dataclass(frozen=True)
-class Features:
-    """An encoder's vectors less their mean in training, at length 1. Without an encoder, none."""
-
-    encoder: DocumentEncoder | None
-    mean: np.ndarray
-
-    @classmethod
-    def fit(cls, encoder: DocumentEncoder | None, texts: list[Document]) -> tuple[Self, np.ndarray]:
-        if encoder is None:
-            return cls(None, np.zeros(0)), np.zeros((len(texts), 0))
-        vectors = encoder(texts)
-        mean = vectors.mean(axis=0)
-        return cls(encoder, mean), normalize(vectors - mean)
-
-    def __call__(self, texts: list[Document]) -> np.ndarray:
-        if self.encoder is None:
-            return np.zeros((len(texts), 0))
-        return normalize(self.encoder(texts) - self.mean)
-
-    def mark_usable(self, texts: list[Document], outputs: Outputs) -> Outputs:
-        """An encoder can read any text with a letter or a digit, whatever words the graph knows."""
-        if self.encoder is None:
-            return outputs
-        return outputs._replace(usable=np.array([is_legible(text) for text in texts]))
 
 
 @dataclass(frozen=True)
@@ -73,7 +50,6 @@ class Examples:
 @dataclass(frozen=True)
 class Fitted:
     learner: Learner
-    features: Features
     calibration: Calibration
     labels: Labels
     #: Each class's share of the training rows, for documents with no usable word.
@@ -82,18 +58,27 @@ class Fitted:
 
     def predict(self, texts: list[Document]) -> Outputs:
         chunks = (texts[i : i + _TEXTS_AT_ONCE] for i in range(0, len(texts), _TEXTS_AT_ONCE))
-        parts = [self._predict(chunk, self.features(chunk)) for chunk in chunks]
+        parts = [self._predict(chunk, self.learner.features(chunk)) for chunk in chunks]
         return Outputs(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
-        return self.features.mark_usable(texts, self.learner.predict(texts, vectors))
+        outputs = self.learner.predict(texts, vectors)
+        return outputs._replace(usable=self.learner.features.usable(texts, outputs.usable))
+
+    @cached_property
+    def module(self) -> torch.nn.Module:
+        return self.learner.module()
+
+    @cached_property
+    def graph(self) -> Data:
+        return self.learner.training_graph()
 
     def probabilities(self, outputs: Outputs) -> np.ndarray:
         found = self.calibration.probabilities(outputs.scores)
         return np.where(outputs.usable[:, None], found, self.priors)
 
     def explain(self, text: Document, label: Hashable | None, neighbours: int) -> Explanation:
-        vector, classes = self.features([text]), self.labels.classes
+        vector, classes = self.learner.features([text]), self.labels.classes
         outputs = self._predict([text], vector)
         probabilities = self.probabilities(outputs)[0]
         number = int(probabilities.argmax()) if label is None else classes.index(label)
@@ -119,24 +104,29 @@ class Fitted:
         )
 
     def state_dict(self) -> dict[str, Any]:
-        encoder = self.features.encoder
+        encoder, mean = self.learner.features.encoder, self.learner.features.mean
+        weights = encoder.weights() if isinstance(encoder, DocumentEncoder) else {}
         return {
             "labels": asdict(self.labels),
             "calibration": asdict(self.calibration),
             "priors": self.priors,
-            "encoder": {"fingerprint": encoder and encoder.fingerprint, "mean": self.features.mean},
+            "encoder": {
+                "fingerprint": encoder and encoder.fingerprint,
+                "mean": mean,
+                "weights": weights,
+            },
             "examples": vars(self.examples),
             "learner": self.learner.state_dict(),
         }
 
     @classmethod
-    def from_state(
-        cls, state: dict[str, Any], learner: Learner, encoder: DocumentEncoder | None
-    ) -> Self:
+    def from_state(cls, state: dict[str, Any], learner: Learner, encoder: Encoder | None) -> Self:
+        if isinstance(encoder, DocumentEncoder) and state["encoder"].get("weights"):
+            encoder.set_weights(state["encoder"]["weights"])
+        learner.features = Features(encoder, state["encoder"]["mean"])
         learner.load_state_dict(state["learner"])
         return cls(
             learner,
-            Features(encoder, state["encoder"]["mean"]),
             Calibration(**state["calibration"]),
             Labels(**state["labels"]),
             state["priors"],

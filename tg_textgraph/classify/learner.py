@@ -5,21 +5,40 @@ The estimator, the bundle and the commands know nothing else of a model. To add 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from sklearn.preprocessing import normalize
+from torch_geometric.data import Data
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, check_integer, check_positive
 from tg_textgraph.classify.calibration import Calibration
+from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.history import History
-from tg_textgraph.graph import TextGraphBuilder, WordGraph
+from tg_textgraph.encoders.documents import Encoder
+from tg_textgraph.graph import TopicModel
+from tg_textgraph.graph.options import GraphOptions
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, Document
 
 FINAL_FIT, FIRST_FOLD = "final fit", "first tuning fold"
+# An explanation by deletion scores one text for each word, so it takes only the first words.
+_MOST_DELETED_WORDS = 300
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """The encoder's options that only training reads."""
+
+    fine_tune_epochs: int = 3
+    fine_tune_rate: float = 5e-5
+
+    def __post_init__(self) -> None:
+        check_integer("fine_tune_epochs", self.fine_tune_epochs, 1)
+        check_positive("fine_tune_rate", self.fine_tune_rate)
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,9 @@ class LearnerOptions:
     graph_options: Mapping[str, Any]
     model_options: Mapping[str, Any]
     device: torch.device
+    fine_tuning: FineTuning | None = None
+    #: The user's own, of which ``model`` is then the name.
+    factory: Callable[..., torch.nn.Module] | None = None
 
 
 class TrainingSet(NamedTuple):
@@ -48,6 +70,17 @@ class TrainingSet(NamedTuple):
     #: ``[documents, 1]``, or a column per class for several labels. 0 for rows without a label.
     weights: np.ndarray
 
+    def with_validation(self, options: LearnerOptions) -> "TrainingSet":
+        """Unless it has validation rows, a tenth of the training rows become those."""
+        share = 0.1 if options.val_size is None else options.val_size
+        random = np.random.default_rng(options.seed)
+        return self._replace(targets=self.targets.holding_out("val", share, random))
+
+    def calibration(self, scores: np.ndarray) -> Calibration:
+        """A temperature, fitted to the validation rows' ``scores``."""
+        held, start = self.targets.splits == "val", Calibration([], [1.0], self.targets.multi_label)
+        return start.fit(scores[held], self.targets.members()[held], self.weights[held])
+
     def seen(self, outputs: "Outputs") -> "Seen":
         rows = np.arange(len(self.texts))
         return Seen(self.targets, rows, self.ids, rows, outputs)
@@ -59,6 +92,12 @@ class Outputs(NamedTuple):
     scores: np.ndarray
     embeddings: np.ndarray
     usable: np.ndarray
+
+    @classmethod
+    def of_scores(cls, scores: np.ndarray, usable: np.ndarray) -> "Outputs":
+        """For a model whose hidden layers are not known, the centred scores are the embedding."""
+        centred = scores - scores.mean(axis=1, keepdims=True)
+        return cls(scores.astype(np.float64), centred.astype(np.float32), usable)
 
 
 class Seen(NamedTuple):
@@ -100,11 +139,22 @@ class Contributions:
 class Learner(ABC):
     """A model with its graph. The constructor checks the options, and trains nothing."""
 
-    #: It tokenises texts, and has the topic model.
-    graph: TextGraphBuilder | WordGraph
+    #: It tokenises texts.
+    graph: GraphOptions
+    #: Set before ``fit`` and ``load_state_dict``.
+    features = Features()
 
     def __init__(self, options: LearnerOptions) -> None:
         self.options, self.device = options, options.device
+
+    @property
+    def topic_model(self) -> TopicModel | None:
+        return getattr(self.graph, "topic_model_", None)
+
+    def encode(self, encoder: Encoder | None, texts: list[Document]) -> np.ndarray:
+        """Adopt the encoder, and return the vectors for the training set."""
+        self.features, vectors = Features.fit(encoder, texts)
+        return vectors
 
     @abstractmethod
     def fit(self, documents: TrainingSet) -> FitResult: ...
@@ -117,18 +167,56 @@ class Learner(ABC):
         """Attach new documents to the frozen graph."""
 
     @abstractmethod
+    def module(self) -> torch.nn.Module:
+        """The model, which gives the scores of the documents of the next two methods' graphs."""
+
+    @abstractmethod
+    def training_graph(self) -> Data: ...
+
+    @abstractmethod
+    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data: ...
+
+    @abstractmethod
+    def words(self) -> list[str]:
+        """The words that have embeddings."""
+
     def word_outputs(self) -> tuple[list[str], Outputs]:
-        """The words that have embeddings. Their scores rank them within each class."""
+        """Those words, each read as a document. Their scores rank them within each class."""
+        words = self.words()
+        texts: list[Document] = [[], *([word] for word in words)]
+        found = self.predict(texts, np.zeros((len(texts), self.features.mean.size)))
+        scores = found.embeddings[1:] - found.embeddings[0]
+        return words, Outputs(scores, found.embeddings[1:], found.usable[1:])
 
-    @abstractmethod
-    def topic_embeddings(self) -> np.ndarray: ...
+    def topic_embeddings(self) -> np.ndarray:
+        words = self.word_outputs()[1].embeddings
+        if self.topic_model is None:
+            return words[:0]
+        return normalize(self.topic_model.word_given_topic() @ words).astype(np.float32)
 
-    @abstractmethod
     def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
-        """Share out ``scores @ direction`` among the parts of one document."""
+        """Share out ``scores @ direction`` among the parts of one document.
+
+        Any model can be asked this way: a part's share is what the score loses without it.
+        """
+        analyzer = self.graph.analyzer
+        tokens = list(analyzer.tokenize(text) if isinstance(text, str) else text)
+        word_of = {token: analyzer.word(token) for token in dict.fromkeys(tokens)}
+        words = [word for word in dict.fromkeys(word_of.values()) if word][:_MOST_DELETED_WORDS]
+        texts: list[Document] = [[t for t in tokens if word_of[t] != word] for word in words]
+        vectors = np.vstack([vector.repeat(len(words) + 1, axis=0), 0 * vector])
+        *without, whole, bare = self.predict([*texts, tokens, tokens], vectors).scores @ direction
+        lost = {word: float(whole - score) for word, score in zip(words, without, strict=True)}
+        return Contributions(lost, encoder=float(whole - bare))
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any]: ...
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+def not_stored(model: str) -> AttributeError:
+    return AttributeError(
+        f"A saved {model} keeps what prediction needs, and not the graph that it was trained on."
+    )

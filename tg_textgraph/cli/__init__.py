@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from tg_textgraph import InputError, __version__
-from tg_textgraph.cli import assign, predict, taxonomy, train
+from tg_textgraph.cli import assign, compare, predict, taxonomy, train
 
 _OUT_OF_MEMORY = (
     "The memory ran out. Use fewer documents or words, train with --stream, "
@@ -30,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     train.register(commands)
     predict.register(commands)
+    compare.register(commands)
     taxonomy.register(commands)
     assign.register(commands)
     options = parser.parse_args(arguments)

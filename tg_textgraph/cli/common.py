@@ -63,6 +63,26 @@ def read(options: argparse.Namespace, labelled: bool = True) -> "Corpus":
     return read_corpus(options.corpus, labelled=labelled, **options.reading.given(options))
 
 
+def add_source(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("corpus", nargs="?", metavar="CORPUS", help="a file, or class folders")
+    source.add_argument("--sample", action="store_true", help="use the built-in sample corpus")
+
+
+def read_labelled(options: argparse.Namespace) -> "Corpus":
+    if options.sample and options.reading.given(options):
+        raise InputError("--sample takes no options for reading a corpus.")
+    from tg_textgraph.text import sample_corpus
+
+    corpus = sample_corpus() if options.sample else read(options)
+    if all(label is None for label in corpus.labels):
+        raise InputError(
+            "There are no training rows: no document has a label. Give a table with a label "
+            "column (--label-column names it), or a folder with one folder per class."
+        )
+    return corpus
+
+
 def add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="seeds everything (default: 0)"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tg_textgraph._files import write_rows
+from tg_textgraph.cli import classifier as flags
 from tg_textgraph.cli import common
 
 
@@ -15,12 +16,14 @@ def register(commands: Any) -> None:
     summary = "Label a corpus with a saved classifier, and print id,label,confidence as CSV."
     parser = commands.add_parser("predict", help=summary, description=summary)
     parser.add_argument(
-        "model", type=Path, metavar="MODEL_DIR", help="the --out of train or assign"
+        "folder", type=Path, metavar="MODEL_DIR", help="the --out of train or assign"
     )
     parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
     common.add_device(parser)
     common.add_reading(parser, "text", "id")
-    moved = common.Group(parser, "for a classifier with an encoder")
+    moved = common.Group(parser, "for a model of your own")
+    moved.add("--model", "MODULE:FACTORY", flags.model, "the factory that it was trained with")
+    moved.section = common.section(parser, "for a classifier with an encoder")
     moved.add("--encoder", "NAME", str, "where the same encoder is now")
     common.add_cache(moved)
     parser.set_defaults(run=run, moved=moved)
@@ -36,7 +39,7 @@ def run(options: argparse.Namespace) -> None:
     from tg_textgraph import TextGraphClassifier
 
     classifier = TextGraphClassifier.load(
-        options.model, device=options.device, **options.moved.given(options)
+        options.folder, device=options.device, **options.moved.given(options)
     )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")

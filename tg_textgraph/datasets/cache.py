@@ -29,8 +29,9 @@ _STORED_TYPES = {
 
 
 def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
-    """Labels and splits are not stored, so they play no part."""
+    """Labels, splits, relations and features are not stored, so they play no part."""
     options = builder.get_params(deep=False)
+    del options["relations"], options["features"]
     if not builder.topics:  # Then the seed decides only the splits.
         del options["seed"]
     if isinstance(builder.stop_words, Collection) and not isinstance(builder.stop_words, str):
@@ -50,7 +51,9 @@ def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
 
 def save(path: Path, data: Data, builder: TextGraphBuilder) -> None:
     graph = {name: data[name].to(dtype) for name, dtype in _STORED_TYPES.items()}
-    stored = {"format_version": FORMAT_VERSION, "graph": graph, "builder": builder.state_dict()}
+    state = builder.state_dict()
+    del state["options"]  # The file's name stands for them.
+    stored = {"format_version": FORMAT_VERSION, "graph": graph, "builder": state}
     with atomic_path(path) as scratch:
         torch.save(stored, scratch)
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from torch_geometric.data import Data, InMemoryDataset
 
+from tg_textgraph._errors import warn_of_wordless
 from tg_textgraph._files import StrPath, check_writable
 from tg_textgraph.datasets import cache
 from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.graph.data import wordless_documents
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.reading.files import read_corpus
@@ -67,7 +69,9 @@ class TextGraphDataset(InMemoryDataset):
         self.corpus = as_corpus(texts, labels, splits)
         targets = Targets.from_corpus(self.corpus, val_size, test_size, self.builder.seed)
 
-        data = targets.attach(self._build() if root is None else self._load_or_build())
+        self.builder.check_options()
+        data = self._build() if root is None else self._load_or_build()
+        data = targets.attach(self.builder.extend(data, self.corpus))
         self.nodes = self.builder.nodes_
         self.classes = self.builder.classes_ = targets.classes
         self.data = data if pre_transform is None else pre_transform(data)
@@ -85,7 +89,9 @@ class TextGraphDataset(InMemoryDataset):
         return cache.file_name(self.corpus, self.builder)
 
     def _build(self) -> Data:
-        return self.builder.build(Corpus(self.corpus.texts, ids=self.corpus.ids))
+        data = self.builder.build_edges(self.corpus)
+        warn_of_wordless(int(wordless_documents(data).sum()), len(self.corpus))
+        return data
 
     def _load_or_build(self) -> Data:
         path = Path(self.processed_paths[0])

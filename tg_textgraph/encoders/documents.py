@@ -1,7 +1,8 @@
-"""One frozen, cached vector per document, from a Hugging Face encoder."""
+"""One cached vector per document, from a Hugging Face encoder."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ from sklearn.preprocessing import normalize
 from tg_textgraph._errors import InputError, check_integer, check_options
 from tg_textgraph._files import StrPath
 from tg_textgraph.encoders.cache import VectorCache, cache_folder
+from tg_textgraph.encoders.pretrained import Encoded
 from tg_textgraph.encoders.spans import SpanEncoder
-from tg_textgraph.text.corpus import Document
+from tg_textgraph.encoders.word_vectors import WordVectors
+from tg_textgraph.ops.device import choose_device
+from tg_textgraph.text.corpus import Document, plain_texts
 
 _TEXTS_AT_ONCE = 2048
 
@@ -39,20 +43,54 @@ class DocumentEncoder:
         check_options(str(name), options, EncoderOptions)
         chosen = EncoderOptions(**options)
         folder = cache_folder(chosen.cache)
-        self._model = SpanEncoder(str(name), chosen.max_length).to(device)
-        self._cache = VectorCache(self._model, folder)
+        self.model = SpanEncoder(str(name), chosen.max_length).to(device)
+        self._cache = VectorCache(self.model, folder)
+        #: Of the pretrained weights, also after fine-tuning.
         self.fingerprint = self._cache.fingerprint
+        self.is_fine_tuned = False
 
     def __call__(self, texts: list[Document]) -> np.ndarray:
-        plain = [text if isinstance(text, str) else " ".join(text) for text in texts]
-        starts = range(0, len(plain), _TEXTS_AT_ONCE)
-        cut = [t for i in starts for t in self._model.tokenize_whole(plain[i : i + _TEXTS_AT_ONCE])]
-        return normalize(self._cache(cut, "Encoding").astype(np.float64))
+        return normalize(self._cache(self.tokenize(texts), "Encoding").astype(np.float64))
+
+    def tokenize(self, texts: list[Document]) -> list[Encoded]:
+        plain, starts = plain_texts(texts), range(0, len(texts), _TEXTS_AT_ONCE)
+        return [t for i in starts for t in self.model.tokenize_whole(plain[i : i + _TEXTS_AT_ONCE])]
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """The fine-tuned weights, if there are any."""
+        state = self.model.state_dict() if self.is_fine_tuned else {}
+        return {name: weight.cpu().numpy() for name, weight in state.items()}
+
+    def set_weights(self, weights: Mapping[str, Any]) -> None:
+        self.model.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+        self.mark_fine_tuned()
+
+    def mark_fine_tuned(self) -> None:
+        """Stop using the cache, whose vectors are those of the pretrained weights."""
+        self._cache, self.is_fine_tuned = VectorCache(self.model, None), True
 
 
-def load_encoder(
-    name: StrPath | None, options: Mapping[str, Any] | None, device: torch.device
-) -> DocumentEncoder | None:
+Encoder = DocumentEncoder | WordVectors
+
+
+def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder:
+    """A function from a list of texts or words to their vectors, each of length 1.
+
+    Args:
+        name: A Hugging Face model's name or folder. Or a text file of word vectors, in the format
+            of word2vec or GloVe and perhaps compressed; a text then gets its words' mean.
+        device: Where a model runs.
+        **options: For a model, ``max_length`` (128 tokens), and ``cache``: a folder, or ``False``.
+    """
+    if (path := Path(name).expanduser()).is_file():
+        check_options(str(name), options, EncoderOptions)
+        return WordVectors(path)
+    return DocumentEncoder(name, choose_device(device), **options)
+
+
+def optional_encoder(
+    name: StrPath | None, options: Mapping[str, Any] | None, device: Any
+) -> Encoder | None:
     if name is None and options:
         raise InputError("There are options for an encoder, but no encoder is named.")
-    return None if name is None else DocumentEncoder(name, device, **options or {})
+    return None if name is None else load_encoder(name, device, **options or {})

@@ -3,6 +3,8 @@
 from tg_textgraph.graph.builder import TextGraphBuilder
 from tg_textgraph.graph.data import graph_counts
 from tg_textgraph.graph.nodes import Nodes
+from tg_textgraph.graph.relations import Relation, edge_type_ids
+from tg_textgraph.graph.sampling import WeightedSampler
 from tg_textgraph.graph.topics.model import TopicModel
 from tg_textgraph.graph.transforms import LSAFeatures, ToHeteroData
 from tg_textgraph.graph.word_graph import WordGraph
@@ -10,9 +12,12 @@ from tg_textgraph.graph.word_graph import WordGraph
 __all__ = [
     "LSAFeatures",
     "Nodes",
+    "Relation",
     "TextGraphBuilder",
     "ToHeteroData",
     "TopicModel",
+    "WeightedSampler",
     "WordGraph",
+    "edge_type_ids",
     "graph_counts",
 ]

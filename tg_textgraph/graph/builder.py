@@ -1,7 +1,9 @@
 """From texts to a graph of documents, words and topics."""
 
-from collections.abc import Hashable, Iterable
+import pickle
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,16 +14,21 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_choice, check_positive, warn_of_wordless
+from tg_textgraph._files import StrPath, atomic_path
+from tg_textgraph.graph.attachment import with_documents
 from tg_textgraph.graph.counts import Counts
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
-from tg_textgraph.graph.nodes import Nodes
-from tg_textgraph.graph.options import GraphOptions
+from tg_textgraph.graph.nodes import NODE_TYPES, Nodes
+from tg_textgraph.graph.options import OWN, GraphOptions, Texts, json_option
 from tg_textgraph.graph.pmi import COUNTINGS
+from tg_textgraph.graph.relations import BUILT_IN, EdgeType, Relation, Vectors, add_edges
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.graph.topics.edges import SCALINGS, TopicEdges
 from tg_textgraph.graph.topics.model import METHODS, TopicModel
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus, plain_texts
 
+FORMAT_VERSION = 1
+_FORMAT = "tg_textgraph builder"
 _PAPER = {
     "tokenizer": "paper",
     "min_count": 5,
@@ -61,6 +68,9 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         topic_weight: A factor on all topic edges.
         topics_per_document: Keep only each document's likeliest topics.
         words_per_topic: Keep only each topic's likeliest words.
+        relations: More kinds of edges: a :class:`Relation` by name.
+        features: A function from strings to vectors, such as an encoder. ``x`` then has the vectors
+            of the texts and of the words, and zeros for topics, in place of node ids.
         seed: Decides everything random.
 
     Attributes:
@@ -82,6 +92,8 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
     topic_weight: float = 1.0
     topics_per_document: int | None = None
     words_per_topic: int | None = None
+    relations: Mapping[str, Relation] | None = None
+    features: Vectors | None = None
 
     @classmethod
     def from_preset(cls, preset: str | None, **options: Any) -> Self:
@@ -109,12 +121,12 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         corpus = as_corpus(texts, labels, splits)
         self.check_options()
         targets = Targets.from_corpus(corpus, val_size, test_size, self.seed)
-        data, self.classes_ = targets.attach(self.build_edges(corpus)), targets.classes
+        data, self.classes_ = self.build_edges(corpus), targets.classes
         warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
-        return data
+        return targets.attach(self.extend(data, corpus))
 
     def build_edges(self, corpus: Corpus) -> Data:
-        """The graph of :meth:`build`, without labels or masks."""
+        """The graph of :meth:`build`, without labels, masks, relations or features."""
         counted = Counts(self.tokenize(corpus), self)
         words, _, document_frequency, documents = counted.vocabulary()
         counted.check_fits(words)
@@ -133,7 +145,74 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
             blocks[WORD, TOPIC] = self._topic_edges(self.topic_model_).of_words(np.asarray(degree))
 
         self.nodes_ = Nodes(corpus.ids, words, len(self.topic_model_ or ()))
+        #: The documents, if a relation compares new ones with them.
+        self._texts: list[str] = []
         return assemble(blocks, self.nodes_.sizes)
+
+    def extend(self, data: Data, corpus: Corpus) -> Data:
+        """Add the relations and the features to a graph from :meth:`build_edges`."""
+        texts = plain_texts(corpus.texts) if self.relations or self.features else []
+        names, blocks = self._names(texts), {}
+        for name, relation in (self.relations or {}).items():
+            source, target = relation.source, relation.target
+            matrix = relation.matrix(name, names[source], names[target])
+            if source == target:
+                matrix = sparse.triu(matrix.maximum(matrix.T), 1)
+                matrix = (matrix + matrix.T).tocoo()
+            starts = self.nodes_.slice(source).start, self.nodes_.slice(target).start
+            blocks[source, name, target] = matrix, *starts
+            blocks[target, name, source] = matrix.T, *starts[::-1]
+        if blocks:
+            add_edges(data, blocks)
+        if self.features:
+            x = torch.cat([self._vectors(names[kind]) for kind in ("document", "word")])
+            data.x = torch.nn.functional.pad(x, (0, 0, 0, len(self.nodes_.topics)))
+        compared = (r.source == r.target == "document" for r in self._functions().values())
+        self._texts = texts if any(compared) else []
+        return data
+
+    def attach(self, data: Data, texts: Corpus | Iterable[Document]) -> Data:
+        """A copy of the last graph built, with new documents as its last nodes.
+
+        They only receive edges, so they change no other node's output, nor each other's. If all
+        documents share one id in ``x``, so do these. Otherwise each takes the id of its strongest
+        word. With dense ``x``, each gets its ``features``, or else the mean of its words' rows.
+        """
+        corpus = as_corpus(texts)
+        edges = self.document_edges(corpus)
+        warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), len(corpus))
+        return self.attach_edges(data, edges, corpus.texts)
+
+    def attach_edges(self, data: Data, edges: sparse.coo_array, texts: list[Document]) -> Data:
+        """The work of :meth:`attach`, given the texts' :meth:`document_edges`."""
+        words, topics = self.nodes_.slice("word"), self.nodes_.slice("topic")
+        if int((data.node_type == WORD).sum()) != words.stop - words.start:
+            raise InputError("This graph is not the one that the builder built last.")
+        by_source, plain = (
+            edges.T.tocsr(),
+            plain_texts(texts) if self.relations or self.features else [],
+        )
+        blocks: dict[EdgeType, tuple[sparse.coo_array, int]] = {}
+        for kind, nodes in {"word": words, "topic": topics}.items():
+            rows = by_source[nodes.start - words.start : nodes.stop - words.start]
+            blocks[kind, BUILT_IN, "document"] = rows.tocoo(), nodes.start
+        names = self._names(self._texts)
+        for name, relation in self._functions().items():
+            source, target = relation.source, relation.target
+            if target == "document":
+                matrix = relation.matrix(name, names[source], plain)
+                blocks[source, name, target] = matrix, self.nodes_.slice(source).start
+            elif source == "document":
+                matrix = relation.matrix(name, plain, names[target]).T
+                blocks[target, name, source] = matrix, self.nodes_.slice(target).start
+        return with_documents(data, blocks, self._vectors(plain) if self.features else None)
+
+    def token_ids(self, texts: Corpus | Iterable[Document]) -> list[Tensor]:
+        """For each text, the node of each of its words, in order. Other words are left out."""
+        self._check_built()
+        tokens = self.tokenize(texts).restrict(self.nodes_.words)
+        nodes = torch.from_numpy(tokens.ids).long() + self.nodes_.slice("word").start
+        return list(nodes.split(np.diff(tokens.offsets).tolist()))
 
     def connect(self, texts: Corpus | Iterable[Document]) -> tuple[Tensor, Tensor]:
         """The edges that new documents get from the last graph's words and topics.
@@ -146,10 +225,50 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         edge_index = np.stack([edges.col + len(self.nodes_.documents), edges.row])
         return torch.from_numpy(edge_index).long(), torch.from_numpy(edges.data)
 
+    def save(self, path: StrPath) -> None:
+        """Write the options and what ``build`` learned to one file, with no code and no graph."""
+        classes = [json_option("classes", label) for label in self.classes_]
+        if not all(type(label) in (str, int, float, bool) for label in classes):
+            raise InputError("Only text and numbers can be saved as labels.")
+        head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "classes": classes}
+        with atomic_path(path) as scratch:
+            torch.save(head | self.state_dict(), scratch)
+
+    @classmethod
+    def load(cls, path: StrPath, **code: Any) -> Self:
+        """Open a saved builder. Pass your own ``tokenizer``, ``stemmer``, ``relations`` or
+        ``features`` again."""
+        with Path(path).expanduser().open("rb") as file:
+            try:
+                state = torch.load(file, weights_only=True)
+                kind, version, options = (state[k] for k in ("format", "format_version", "options"))
+            except (
+                pickle.PickleError,
+                RuntimeError,
+                EOFError,
+                OSError,
+                LookupError,
+                TypeError,
+            ) as error:
+                raise InputError(f"{path} is damaged, or is not a saved builder.") from error
+        if (kind, version) != (_FORMAT, FORMAT_VERSION):
+            raise InputError(f"{path} is a {kind} of version {version}. Upgrade tg_textgraph.")
+        if missing := [name for name in options if options[name] == OWN and name not in code]:
+            raise InputError(
+                f"This builder had your own {missing[0]}, and its file holds no code. Pass that "
+                f"again: TextGraphBuilder.load(path, {missing[0]}=...)."
+            )
+        self = cls(**options | code)
+        self.load_state_dict(state)
+        self.classes_ = state["classes"]
+        return self
+
     def state_dict(self) -> dict[str, Any]:
         """What ``build`` learned from the texts, as tensors and strings alone."""
         self._check_built()
         return {
+            "options": self.stored_options(),
+            "texts": self._texts,
             "documents": self.nodes_.documents,
             "words": self.nodes_.words,
             "idf": torch.from_numpy(self.idf_),
@@ -158,16 +277,34 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a builder that has the same options."""
+        options = state.get("options", {})
+        self.check_stored_options(options, [name for name in options if name != "seed"])
+        self._texts = state.get("texts", [])
         topics, words = state["topics"], state["words"]
         self.topic_model_ = None if topics is None else TopicModel(np.asarray(topics), words)
         self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))
         self.idf_ = np.asarray(state["idf"])
 
-    def document_edges(self, texts: Corpus | Iterable[Document]) -> sparse.coo_array:
+    def document_edges(self, texts: Texts) -> sparse.coo_array:
         """The edges of :meth:`connect` as a matrix, ``[documents, words and topics]``."""
         self._check_built()
         counts = self.tokenize(texts).restrict(self.nodes_.words).counts()
         return sparse.hstack(list(self._document_blocks(counts).values()), format="csr").tocoo()
+
+    def _names(self, texts: list[str]) -> dict[str, list[str]]:
+        return dict(zip(NODE_TYPES, (texts, self.nodes_.words, self.nodes_.topics), strict=True))
+
+    def _functions(self) -> dict[str, Relation]:
+        return {name: r for name, r in (self.relations or {}).items() if callable(r.weights)}
+
+    def _vectors(self, strings: list[str]) -> Tensor:
+        assert self.features is not None
+        vectors = torch.as_tensor(self.features(strings)).float()
+        if vectors.dim() != 2 or len(vectors) != len(strings):
+            raise InputError(
+                f"features gave the shape {list(vectors.shape)} for {len(strings)} strings."
+            )
+        return vectors
 
     def _topic_edges(self, model: TopicModel) -> TopicEdges:
         pruning = self.topics_per_document, self.words_per_topic
@@ -194,3 +331,14 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         check_choice("topic_method", self.topic_method, METHODS)
         check_choice("topic_scaling", self.topic_scaling, SCALINGS)
         check_positive("topic_weight", self.topic_weight)
+        relations = self.relations or {}
+        if not isinstance(relations, Mapping) or not all(
+            isinstance(name, str) and name != BUILT_IN and isinstance(relation, Relation)
+            for name, relation in relations.items()
+        ):
+            raise InputError('relations must be a dict of Relation by name, and none may be "to".')
+        if not (self.features is None or callable(self.features)):
+            raise InputError(
+                "features must be a function from strings to vectors. For a model's name or a "
+                "file of word vectors, pass tg_textgraph.encoders.load_encoder(name)."
+            )

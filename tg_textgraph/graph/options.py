@@ -1,8 +1,10 @@
 """The options that both kinds of graph take."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
+
+import numpy as np
 
 from tg_textgraph._errors import InputError, check_integer, check_seed
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
@@ -11,6 +13,9 @@ from tg_textgraph.text.vocabulary import Tokens
 
 MAX_WINDOW = 1000
 MAX_TOPICS = 1000
+
+#: The options that may be a user's code, and what a file holds in place of that code.
+CODE, OWN = ("tokenizer", "stemmer", "relations", "features"), {"own": True}
 
 Texts = Corpus | Iterable[Document] | Tokens
 
@@ -53,7 +58,31 @@ class GraphOptions:
         if not self.min_pmi >= 0:
             raise InputError(f"min_pmi must be 0 or more, not {self.min_pmi!r}.")
 
+    def stored_options(self) -> dict[str, Any]:
+        return {f.name: json_option(f.name, getattr(self, f.name)) for f in fields(self)}
+
+    def check_stored_options(self, stored: Mapping[str, Any], names: Iterable[str]) -> None:
+        """Refuse a state that was made under other options. Release 0.1 recorded none."""
+        own = self.stored_options()
+        for name in names:
+            if stored.get(name, own[name]) != own[name]:
+                raise InputError(
+                    f"This state was made with {name}={stored[name]!r:.60}, not "
+                    f"{own[name]!r:.60}. Load it into a graph with the same options."
+                )
+
     def _check_limits(self, *names: str) -> None:
         for name in names:
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name), 1)
+
+
+def json_option(name: str, value: Any) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if name in CODE:
+        return OWN
+    if isinstance(value, Collection):
+        plain = [json_option(name, item) for item in value]
+        return sorted(plain) if name == "stop_words" else plain
+    return value.item() if isinstance(value, np.generic) else value

@@ -11,23 +11,25 @@ from torch_geometric.transforms import BaseTransform
 from tg_textgraph._errors import check_integer
 from tg_textgraph.graph.data import DOCUMENT, WORD
 from tg_textgraph.graph.nodes import NODE_TYPES
+from tg_textgraph.graph.relations import edge_keys, edge_type_ids
 
 
 class ToHeteroData(BaseTransform):
     """Split a text graph into the node types ``document``, ``word`` and ``topic``.
 
-    Each relation is named ``"to"``, as in ``("word", "to", "document")``. Node ids in ``x``
-    stay those of the whole graph, so one embedding can serve all types.
+    Relations have the names of :func:`edge_type_ids`, as in ``("word", "to", "document")``. Node
+    ids in ``x`` stay those of the whole graph, so one embedding can serve all types.
     """
 
     def forward(self, data: Data) -> HeteroData:
+        # A transform that adds edges, such as loops, leaves edge_type short. That loses nothing
+        # unless the graph has relations of the user's own.
+        if len(data.get("edge_type", ())) != data.num_edges and "relation_names" not in data:
+            data.edge_type = torch.zeros_like(data.edge_index[0])
         kinds, node_type = data.node_type.unique(return_inverse=True)
+        relations, edge_type = list(edge_type_ids(data)), edge_keys(data).unique(True, True)[1]
+        del data.edge_type, data.relation_names
         names = [NODE_TYPES[kind] for kind in kinds]
-        # Not data.edge_type: transforms that add edges leave it misaligned.
-        sources, targets = node_type[data.edge_index]
-        pairs, edge_type = (sources * len(names) + targets).unique(return_inverse=True)
-        relations = [(names[p // len(names)], "to", names[p % len(names)]) for p in pairs.tolist()]
-        data.pop("edge_type", None)
         return data.to_heterogeneous(node_type, edge_type, names, relations)
 
 

@@ -175,9 +175,17 @@ class WordGraph(GraphOptions):
         first, second = divmod(int(self._phrases[node]), ngrams.PHRASE_BASE)
         return self.words_[first], self.words_[second]
 
+    def name(self, kind: str, node: int) -> str:
+        """A word, a phrase or a piece; for any other node, its number."""
+        if kind == "phrase":
+            return " ".join(self.phrase(node))
+        names = {"word": self.words_, "piece": self._pieces}
+        return names[kind][node] if kind in names else str(node)
+
     def state_dict(self) -> dict[str, Any]:
         """What ``fit`` learned, as arrays, numbers and strings alone."""
         return {
+            "options": self.stored_options(),
             "documents": self._documents,
             "words": self.words_,
             "pieces": self._pieces,
@@ -191,6 +199,7 @@ class WordGraph(GraphOptions):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a graph that has the same options."""
+        self.check_stored_options(state.get("options", {}), ["tokenizer", "stop_words", "stemmer"])
         self._forget_indexes()
         self._documents, self._document_frequency = state["documents"], state["holders"]
         self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]

@@ -113,6 +113,10 @@ def check_labelled(labels: Iterable[Hashable]) -> None:
         )
 
 
+def plain_texts(texts: Iterable[Document]) -> list[str]:
+    return [text if isinstance(text, str) else " ".join(text) for text in texts]
+
+
 def is_legible(text: Document) -> bool:
     return any(character.isalnum() for character in "".join(text))
 

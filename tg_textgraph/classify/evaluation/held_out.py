@@ -12,9 +12,9 @@ from tg_textgraph._errors import InputError, check_seed, listing, warn_of_wordle
 from tg_textgraph.classify.calibration import calibration_error
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.baseline import svm_predictions
+from tg_textgraph.classify.evaluation.protocol import Protocol
 from tg_textgraph.classify.evaluation.scores import Scores
 from tg_textgraph.classify.explanation import Explanation
-from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, each_label
 
 _MOST_MAPPED = 1500
@@ -50,13 +50,7 @@ class Evaluation:
     def run(cls, classifier: TextGraphClassifier, corpus: Corpus, test_size: float = 0.2) -> Self:
         """Fit the classifier, after drawing test rows from each class if the corpus has none."""
         check_seed(classifier.seed)
-        drawn = Targets.from_corpus(corpus, 0, test_size, classifier.seed, check=False).splits
-        named = any(corpus.splits)  # Then fit warns of the rows whose split is left blank.
-        splits = [
-            "test" if new == "test" else old or (None if named else "train")
-            for new, old in zip(drawn, corpus.splits, strict=True)
-        ]
-        corpus = Corpus(corpus.texts, corpus.labels, splits, corpus.ids)
+        corpus = Protocol(test_size).corpus(corpus, classifier.seed)
         evaluation = cls(classifier.fit(corpus), corpus)
         tested = {name for label in evaluation.true for name in each_label(label)}
         if untaught := sorted(tested - set(classifier.classes_.tolist()), key=str):
@@ -65,8 +59,7 @@ class Evaluation:
 
     @cached_property
     def test_rows(self) -> list[int]:
-        rows = enumerate(zip(self.corpus.labels, self.corpus.splits, strict=True))
-        return [row for row, (label, split) in rows if label is not None and split == "test"]
+        return labelled_test_rows(self.corpus)
 
     def predictions(self, rows: list[int], warn: bool = False) -> tuple[list[Any], np.ndarray]:
         """These rows' labels and confidences: from their nodes, if training was transductive."""
@@ -158,7 +151,7 @@ def score_stream(
 
     def tested() -> Iterator[Corpus]:
         for corpus in corpora:
-            if rows := Evaluation(classifier, corpus).test_rows:
+            if rows := labelled_test_rows(corpus):
                 true.extend(corpus.labels[row] for row in rows)
                 yield corpus.select(rows)
 
@@ -169,6 +162,11 @@ def score_stream(
     right = _matches(true, predicted)
     error = calibration_error(np.array([confidence for _, confidence in found]), right)
     return Scores.of(true, predicted), len(true), error
+
+
+def labelled_test_rows(corpus: Corpus) -> list[int]:
+    rows = enumerate(zip(corpus.labels, corpus.splits, strict=True))
+    return [row for row, (label, split) in rows if label is not None and split == "test"]
 
 
 def _as_in_a_corpus(predicted: Iterable[Any]) -> list[Any]:

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from tg_textgraph._errors import InputError
+from tg_textgraph.classify.gcn import inputs as arguments
+
 # Brings vectors of length 1 to where the papers' learning rates suit them.
 _FEATURE_SCALE = 4.0
 
@@ -16,16 +19,29 @@ class WithHead(torch.nn.Module):
     A document's own loop weighs too little for its vector to count otherwise.
     """
 
-    def __init__(self, stack: Any, encoded: int) -> None:
+    def __init__(self, stack: Any, encoded: int, classes: int) -> None:
         super().__init__()
         self.stack = stack
-        self.head = torch.nn.Parameter(torch.zeros(encoded, stack.convs[-1].out_channels))
+        self.head = torch.nn.Parameter(torch.zeros(encoded, classes))
 
-    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
-        if not len(self.head):
-            return self.stack(x, edge_index, edge_weight)
-        x = x * _FEATURE_SCALE
-        return self.stack(x, edge_index, edge_weight) + x @ self.head
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_weight: Tensor | None = None,
+        features: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        node_type: Tensor | None = None,
+    ) -> Tensor:
+        """The vectors are ``x``, or if that holds ids, ``features``."""
+        if x.is_floating_point():
+            x = vectors = x * _FEATURE_SCALE
+        elif features is None:
+            raise InputError("This model has an encoder: also pass features=graph.features.")
+        else:
+            vectors = features * _FEATURE_SCALE
+        parts = {"edge_weight": edge_weight, "edge_type": edge_type, "node_type": node_type}
+        return arguments.logits(self.stack, Data(x, edge_index, **parts)) + vectors @ self.head
 
 
 class FrozenGCN(torch.nn.Module):
@@ -33,7 +49,7 @@ class FrozenGCN(torch.nn.Module):
 
     Args:
         stack: A model that does not normalise. For node ids, it has a row for each of the
-            ``nodes``, and a last one of zeros for any new document.
+            ``nodes``, and a last one for any new document.
         nodes: The number of words and topics.
         encoded: The width of the documents' features, or 0 for node ids.
     """
@@ -59,23 +75,23 @@ class FrozenGCN(torch.nn.Module):
         return self.states[-1] if len(self.states) else self.scores
 
     @torch.no_grad()
-    def freeze(self, model: WithHead, data: Data, shared: slice) -> tuple[Tensor, Tensor]:
+    def freeze(self, model: Any, data: Data, shared: slice) -> tuple[Tensor, Tensor]:
         """Take over a trained model, and return every node's embedding and scores in its graph."""
         graph = data.edge_index, data.edge_weight
-        x = data.x * _FEATURE_SCALE if len(self.head) else data.x
-        for layer, conv in enumerate(list(model.stack.convs)[:-1]):
-            x = model.stack.activate(conv(x, *graph))
+        stack, x = (model.stack, data.x * _FEATURE_SCALE) if len(self.head) else (model, data.x)
+        for layer, conv in enumerate(list(stack.convs)[:-1]):
+            x = stack.activate(conv(x, *graph))
             self.states[layer] = x[shared]
         scores = model(data.x, *graph)
         degree = torch.ones_like(scores[:, 0]).index_add_(0, data.edge_index[1], data.edge_weight)
         self.scores[:], self.scale[:] = scores[shared], degree[shared].rsqrt()
-        self.head[:] = model.head
 
-        weights = model.stack.state_dict()
-        if not len(self.head):
-            weights["convs.0.weight"] = torch.nn.functional.pad(
-                weights["convs.0.weight"][shared], (0, 0, 0, 1)
-            )
+        weights = stack.state_dict()
+        if len(self.head):
+            self.head[:] = model.head
+        else:  # A new document takes the row that attached documents share, or else zeros.
+            table = torch.nn.functional.pad(weights["convs.0.weight"], (0, 0, 0, 1))
+            weights["convs.0.weight"] = table[shared.start : shared.stop + 1]
         self.stack.load_state_dict(weights)
         return x if len(self.states) else scores, scores
 

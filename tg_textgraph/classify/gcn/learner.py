@@ -4,7 +4,6 @@ A new document only receives edges. So the graph's degrees and states stay as tr
 them, and the words' and topics' states are all that prediction needs.
 """
 
-import time
 from dataclasses import fields, replace
 from typing import Any
 
@@ -13,102 +12,83 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from tg_textgraph._errors import check_options
-from tg_textgraph._progress import SHOWN
 from tg_textgraph.classify import learner
-from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.gcn.architecture import Architecture
 from tg_textgraph.classify.gcn.frozen import FrozenGCN, WithHead
-from tg_textgraph.classify.gcn.training import Schedule, train
-from tg_textgraph.classify.learner import Contributions, FitResult, Outputs, TrainingSet
-from tg_textgraph.graph import TextGraphBuilder, graph_counts
+from tg_textgraph.classify.gcn.modules import ModuleLearner
+from tg_textgraph.classify.gcn.recipes import Recipe
+from tg_textgraph.classify.gcn.training import Schedule
+from tg_textgraph.classify.learner import Contributions, Outputs
+from tg_textgraph.classify.storage import tensors
 from tg_textgraph.graph.data import wordless_documents
-from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops.device import seeded
-from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.corpus import Document
 
 _GRADIENT_STEPS = 8
 
 
-class GCNLearner(learner.Learner):
-    graph: TextGraphBuilder
+class PaperLearner(ModuleLearner):
+    """It predicts on the whole graph, which a user's own relations call for."""
 
-    def __init__(self, options: learner.LearnerOptions) -> None:
-        super().__init__(options)
-        model, preset = options.model, options.preset
-        check_options(model, options.graph_options, TextGraphBuilder)
-        check_options(model, options.model_options, Architecture, Schedule)
-        self.graph = TextGraphBuilder.from_preset(
-            preset, **options.graph_options, topics=options.topics, seed=options.seed
+    def _recipe(self) -> Recipe:
+        name, given = self.options.model, self.options.model_options
+        shape = {f.name: given[f.name] for f in fields(Architecture)[1:] if f.name in given}
+        self.architecture, schedule = Architecture(name, **shape), Schedule.paper(name)
+        schedule = schedule if self.options.preset else replace(schedule, stopping="best")
+        return Recipe(
+            self._make,
+            schedule,
+            vectors_as_x=True,
+            bound=[f.name for f in fields(Architecture)[1:]],
         )
-        self.graph.check_options()
-        shape, schedule = dict(options.model_options), Schedule.paper(model)
-        given = {f.name: shape.pop(f.name) for f in fields(Schedule) if f.name in shape}
-        self.architecture = Architecture(model, **shape)
-        self.schedule = replace(schedule if preset else replace(schedule, stopping="best"), **given)
 
-    def fit(self, documents: TrainingSet) -> FitResult:
-        started = time.perf_counter()
-        share = 0.1 if self.options.val_size is None else self.options.val_size
-        targets = documents.targets.holding_out(
-            "val", share, np.random.default_rng(self.graph.seed)
-        )
-        outside = (targets.splits == "val") & (not self.options.transductive)
-        data, nodes, counts = self._build(documents, targets, outside)
-        build_seconds = time.perf_counter() - started
+    def _make(self, num_nodes: int, num_classes: int, num_features: int) -> torch.nn.Module:
         if self.device.type == "cpu":
-            self.architecture.check_fits(data.num_nodes, len(targets.classes))
+            self.architecture.check_fits(self.data.num_nodes, num_classes)
+        stack = self.architecture.create(num_features or num_nodes, num_classes)
+        return WithHead(stack, num_features, num_classes) if num_features else stack
 
-        weights = torch.zeros(data.num_nodes, documents.weights.shape[1], dtype=torch.float32)
-        weights[nodes] = torch.from_numpy(documents.weights).float()
-        with seeded(self.graph.seed, self.device):
-            encoded = documents.vectors.shape[1]
-            stack = self.architecture.create(encoded or data.num_nodes, len(targets.classes))
-            model = WithHead(stack, encoded)
-            model.to(self.device, torch.float32)
-            history = train(model, data, self.schedule, progress=SHOWN.get(), weight=weights)
-        data = data.to(self.device)
-        shared = slice(counts["documents"], len(self.graph.nodes_))
-        self.model = self._blank(shared.stop - shared.start, encoded, len(targets.classes))
-        embeddings, scores = self.model.freeze(model, data, shared)
-        usable = ~wordless_documents(data)
-        outputs = Outputs(*(values.cpu().numpy()[nodes] for values in (scores, embeddings, usable)))
 
-        held = targets.splits == "val"
-        validation = outputs.scores[held], targets.members()[held], documents.weights[held]
-        calibration = Calibration([], [1.0], targets.multi_label).fit(*validation)
-        seen, validated = documents.seen(outputs), int(held.sum())
-        return FitResult(
-            seen, calibration, history, learner.FINAL_FIT, validated, build_seconds, counts
-        )
-
+class GCNLearner(PaperLearner):
     def predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
         edge_index, edge_weight = self._connect(texts)
-        weights, loops = self.model.normalize(edge_index, edge_weight, len(texts))
+        weights, loops = self.frozen.normalize(edge_index, edge_weight, len(texts))
         x = torch.from_numpy(vectors).to(self.device)
-        embeddings, scores = self.model(x, edge_index, weights, loops)
+        embeddings, scores = self.frozen(x, edge_index, weights, loops)
         return Outputs(*(t.cpu().numpy() for t in (scores, embeddings.float(), loops < 1)))
+
+    def module(self) -> torch.nn.Module:
+        self._check_has_graph()
+        return super().module()
+
+    def training_graph(self) -> Data:
+        self._check_has_graph()
+        return super().training_graph()
+
+    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
+        self._check_has_graph()
+        return super().graph_of(texts, vectors)
 
     def word_outputs(self) -> tuple[list[str], Outputs]:
         words = self.graph.nodes_.words
-        tables = self.model.scores, self.model.embeddings
+        tables = self.frozen.scores, self.frozen.embeddings
         scores, embeddings = (table[: len(words)].float().cpu().numpy() for table in tables)
         scores = scores - scores.mean(axis=1, keepdims=True)
         return words, Outputs(scores, embeddings, np.ones(len(words), bool))
 
     def topic_embeddings(self) -> np.ndarray:
-        return self.model.embeddings[len(self.graph.nodes_.words) :].float().cpu().numpy()
+        return self.frozen.embeddings[len(self.graph.nodes_.words) :].float().cpu().numpy()
 
     def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
         """Integrated gradients, from a document with no edges and no vector to this one."""
         edge_index, edge_weight = self._connect([text])
-        weights, loops = self.model.normalize(edge_index, edge_weight, 1)
+        weights, loops = self.frozen.normalize(edge_index, edge_weight, 1)
         inputs = torch.from_numpy(vector).to(self.device), weights
         added = [torch.zeros_like(values) for values in inputs]
         for step in range(_GRADIENT_STEPS):
             with torch.enable_grad():
                 x, scaled = ((v * (step + 0.5) / _GRADIENT_STEPS).requires_grad_() for v in inputs)
-                scores = self.model(x, edge_index, scaled, loops)[1]
+                scores = self.frozen(x, edge_index, scaled, loops)[1]
                 score = scores[0] @ torch.from_numpy(direction).to(scores)
                 gradients = torch.autograd.grad(score, [x, scaled], materialize_grads=True)
             for total, values, gradient in zip(added, inputs, gradients, strict=True):
@@ -122,43 +102,30 @@ class GCNLearner(learner.Learner):
         return parts
 
     def state_dict(self) -> dict[str, Any]:
-        graph: dict[str, Any] = self.graph.state_dict() | {"documents": []}
-        weights = {name: w.float().cpu().numpy() for name, w in self.model.state_dict().items()}
-        graph = {k: v.numpy() if isinstance(v, Tensor) else v for k, v in graph.items()}
-        return {"graph": graph, "model": weights}
+        graph = tensors.to_arrays(self.graph.state_dict() | {"documents": []})
+        return {"graph": graph, "short": self.short, "model": tensors.weight_arrays(self.frozen)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.graph.load_state_dict(state["graph"])
-        weights = {name: torch.tensor(values) for name, values in state["model"].items()}
-        self.model = self._blank(len(weights["scores"]), *weights["head"].shape)
-        self.model.load_state_dict(weights)
+        self._load_builder(state)
+        self.frozen = self._blank(len(state["model"]["scores"]), *state["model"]["head"].shape)
+        tensors.load_weights(self.frozen, state["model"], self.options.model)
+
+    def _training_outputs(self) -> Outputs:
+        shared = slice(len(self.graph.nodes_.documents), len(self.graph.nodes_))
+        widths = self.facts["num_features"], self.facts["num_classes"]
+        self.frozen = self._blank(shared.stop - shared.start, *widths)
+        embeddings, scores = self.frozen.freeze(self.model, self.data, shared)
+        found = scores, embeddings, ~wordless_documents(self.data)
+        return Outputs(*(values[self.nodes].cpu().numpy() for values in found))
+
+    def _check_has_graph(self) -> None:
+        if not hasattr(self, "data"):
+            raise learner.not_stored(self.options.model)
 
     def _blank(self, nodes: int, encoded: int, classes: int) -> FrozenGCN:
         with seeded(0, self.device):  # The caller's random state stays as it is.
             stack = self.architecture.create(encoded or nodes + 1, classes, normalize=False)
         return FrozenGCN(stack, nodes, encoded).to(self.device)
-
-    def _build(
-        self, documents: TrainingSet, targets: Targets, outside: np.ndarray
-    ) -> tuple[Data, np.ndarray, dict[str, int]]:
-        """The graph, with the documents ``outside`` it attached last; and each document's node."""
-        inside, outer = np.flatnonzero(~outside), np.flatnonzero(outside)
-        built = self.graph.build_edges(Corpus([documents.texts[row] for row in inside]))
-        size, counts = built.num_nodes + len(outer), graph_counts(built)
-        nodes = np.empty(len(outside), np.int64)
-        nodes[inside], nodes[outer] = np.arange(len(inside)), np.arange(built.num_nodes, size)
-
-        data = Data(torch.arange(size)[:, None], built.edge_index, edge_weight=built.edge_weight)
-        data.node_type = torch.nn.functional.pad(built.node_type, (0, len(outer)))
-        if len(outer):
-            edge_index, edge_weight = self._connect([documents.texts[row] for row in outer])
-            edge_index = edge_index.cpu() + torch.tensor([[len(inside)], [built.num_nodes]])
-            data.edge_index = torch.cat([data.edge_index, edge_index], dim=1)
-            data.edge_weight = torch.cat([data.edge_weight, edge_weight.float().cpu()])
-        if documents.vectors.size:  # As in BertGCN, words and topics have zeros.
-            data.x = torch.zeros(size, documents.vectors.shape[1], dtype=torch.float32)
-            data.x[nodes] = torch.from_numpy(documents.vectors).float()
-        return targets.attach(data, nodes), nodes, counts
 
     def _connect(self, texts: list[Document]) -> tuple[Tensor, Tensor]:
         """Edges to the documents from the words and topics, which are numbered from 0."""

@@ -1,21 +1,28 @@
-"""Full-batch training with early stopping."""
+"""Training with early stopping, on a whole graph or in mini-batches."""
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Data, Dataset, HeteroData
+from torch_geometric.utils import get_num_hops
 
 from tg_textgraph._errors import InputError, check_choice, check_integer, check_positive
 from tg_textgraph._progress import progress_bar, showing_progress
+from tg_textgraph.classify.gcn import batches, inputs
 from tg_textgraph.classify.history import History
 
 STOPPING_RULES = ("best", "mean")
+_GRAPHS_PER_BATCH = 128
+# The edges drawn for a node: at the first hop, which has a document's words, and at later ones.
+_FIRST_NEIGHBOURS, _LATER_NEIGHBOURS = 200, 50
+# On fewer validation rows, the loss can rise by chance before the model has learned anything.
+# Each rule then waits until the training loss is this share of its first value.
+FEW_ROWS, _FITTED_SHARE = 25, {"best": 0.5, "mean": 0.03}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,51 +75,41 @@ class Schedule:
             return losses[-1] > fmean(losses[-self.patience - 1 : -1])
         return min(losses[-self.patience :]) >= min(losses[: -self.patience])
 
-
-class _Rows(NamedTuple):
-    """Labelled nodes by index: a boolean mask would make a GPU wait at every use."""
-
-    nodes: Tensor
-    y: Tensor
-    weight: Tensor
-
-    @classmethod
-    def of(cls, data: Data, mask: str, weight: Tensor | None) -> "_Rows":
-        labelled = (data.y >= 0).view(len(data.y), -1).all(1)
-        chosen = data.get(mask, torch.zeros_like(labelled))
-        if chosen.dtype != torch.bool or chosen.shape != labelled.shape:
-            raise InputError(f"data.{mask} must hold one boolean per node.")
-        nodes = (chosen & labelled).nonzero().view(-1)
-        weight = torch.ones(len(labelled)) if weight is None else weight
-        return cls(nodes, data.y[nodes], weight.view(len(labelled), -1).to(nodes.device)[nodes])
-
-    def loss(self, logits: Tensor) -> Tensor:
-        if self.y.dim() == 1:
-            losses = F.cross_entropy(logits, self.y, reduction="none")[:, None]
-        else:
-            losses = F.binary_cross_entropy_with_logits(logits, self.y.float(), reduction="none")
-        return (losses * self.weight).sum(1).mean()
-
-    def accuracy(self, logits: Tensor) -> Tensor:
-        right = logits.argmax(1) == self.y if self.y.dim() == 1 else ((logits > 0) == self.y).all(1)
-        return right.float().mean()
+    def kept_epoch(self, history: History) -> int:
+        """How many epochs of a run on this schedule its final weights had seen."""
+        if self.stopping == "mean":
+            return history.epochs
+        last = history.val_loss[-self.patience - 1 :]
+        return history.epochs - len(last) + 1 + last.index(min(last))
 
 
-@torch.enable_grad()
+@torch.inference_mode(False)
 def train(
     model: torch.nn.Module,
-    data: Data,
+    data: Data | HeteroData | Dataset,
     schedule: Schedule | None = None,
     *,
     progress: bool = False,
     weight: Tensor | None = None,
+    batch_size: int | None = None,
+    num_neighbors: Sequence[int] | None = None,
 ) -> History:
     """Fit any model that takes ``(x, edge_index, edge_weight)``, on the device it is on.
 
-    It learns from ``data.train_mask`` and stops by ``data.val_mask``; with no validation rows,
-    it runs every epoch. The model is left in evaluation mode. ``weight`` is a factor on each
-    node's loss. A ``data.y`` with a column of zeros and ones per class means several labels.
-    To repeat a run, call ``torch.manual_seed`` before creating the model.
+    It learns from ``train_mask`` and stops by ``val_mask``; with no validation rows, it runs every
+    epoch. With fewer than 25, it first runs until the training loss has clearly fallen. The
+    model is left in evaluation mode. To repeat a run, seed torch before creating the model.
+
+    Args:
+        model: It also gets ``edge_type``, ``node_type``, ``features`` and ``batch`` from the graph,
+            if its ``forward`` names them. It may leave out ``edge_weight``.
+        data: A graph; a ``HeteroData``, whose parts the model gets as dicts; or a dataset of
+            graphs with one label each. A ``y`` with a column per class means several labels.
+        weight: A factor on the loss of each node, or of each graph.
+        batch_size: The number of labelled nodes a step, whose neighbours are then sampled by
+            :class:`~tg_textgraph.graph.WeightedSampler`; or of graphs, by default 128.
+        num_neighbors: The edges to sample for a node at each hop. By default 200, and then 50
+            for each further message passing layer.
 
     Example:
         >>> from tg_textgraph.graph import TextGraphBuilder
@@ -122,43 +119,104 @@ def train(
         5
     """
     schedule = schedule or Schedule()
-    data = copy.copy(data).to(next(model.parameters()).device)  # `to` works in place.
-    training, validation = _Rows.of(data, "train_mask", weight), _Rows.of(data, "val_mask", weight)
-    if not len(training.nodes):
-        raise InputError("There are no training rows: data.train_mask has no labelled node.")
-    edges = (data.adj_t, None) if "adj_t" in data else (data.edge_index, data.edge_weight)
-    graph = data.x, *edges
+    training, validation = _splits(model, data, weight, batch_size, num_neighbors)
     optimizer = torch.optim.Adam(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     rate = torch.optim.lr_scheduler.MultiStepLR(optimizer, schedule.decay_epochs, schedule.decay)
     history, best = History(), None
+    losses: list[float] = []  # Those that may stop the run.
     with showing_progress(progress):
         epochs = progress_bar("Training", "epoch", range(schedule.max_epochs))
     with epochs:
         for _ in epochs:
-            model.train()
-            optimizer.zero_grad()
-            loss = training.loss(model(*graph)[training.nodes])
-            loss.backward()
-            optimizer.step()
+            history.train_loss.append(_train_epoch(model, training, optimizer))
             rate.step()
-            model.eval()
-            history.train_loss.append(loss.item())
-            if not math.isfinite(history.train_loss[-1]):
-                raise InputError("The training loss is not finite. Lower the learning rate.")
-            if not len(validation.nodes):
+            if not validation.size:
                 continue
-
-            with torch.no_grad():
-                logits = model(*graph)[validation.nodes]
-            history.val_loss.append(validation.loss(logits).item())
-            history.val_accuracy.append(validation.accuracy(logits).item())
-            epochs.set_postfix_str(f"val accuracy {history.val_accuracy[-1]:.1%}", refresh=False)
-            if schedule.stopping == "best" and history.val_loss[-1] == min(history.val_loss):
+            loss, accuracy = validate(model, validation)
+            history.val_loss.append(loss)
+            history.val_accuracy.append(accuracy)
+            epochs.set_postfix_str(f"val accuracy {accuracy:.1%}", refresh=False)
+            is_fitted = (
+                min(history.train_loss) <= _FITTED_SHARE[schedule.stopping] * history.train_loss[0]
+            )
+            if validation.size < FEW_ROWS and not is_fitted:
+                continue
+            losses.append(loss)
+            if schedule.stopping == "best" and loss == min(losses):
                 best = {name: value.clone() for name, value in model.state_dict().items()}
-            if schedule.should_stop(history.val_loss):
+            if schedule.should_stop(losses):
                 break
     if best is not None:
         model.load_state_dict(best)
     return history
+
+
+def check_batches(batch_size: int | None, num_neighbors: Sequence[int] | None) -> None:
+    if batch_size is not None:
+        check_integer("batch_size", batch_size, 1)
+    elif num_neighbors is not None:
+        raise InputError("num_neighbors needs a batch_size.")
+
+
+def _splits(
+    model: torch.nn.Module,
+    data: Data | HeteroData | Dataset,
+    weight: Tensor | None,
+    batch_size: int | None,
+    num_neighbors: Sequence[int] | None,
+) -> list[batches.Split]:
+    """The training and validation batches. It also gives lazy layers their shapes."""
+    check_batches(batch_size, num_neighbors)
+    device = next(model.parameters()).device
+    if isinstance(data, Dataset):
+        splits = batches.small_graphs(data, weight, device, batch_size or _GRAPHS_PER_BATCH)
+    else:  # Autograd refuses the tensors of a graph that was built in inference mode.
+        data = copy.copy(data).apply(lambda t: t.clone() if t.is_inference() else t)
+        if batch_size is None:
+            splits = batches.whole_graph(data, weight, device)
+        else:
+            later = [_LATER_NEIGHBOURS] * (get_num_hops(model) - 1)
+            hops = [_FIRST_NEIGHBOURS, *later] if num_neighbors is None else num_neighbors
+            splits = batches.neighbourhoods(data, weight, device, batch_size, hops)
+    if not splits[0].size:
+        raise InputError("There are no training rows: data.train_mask has no labelled node.")
+    graph = data[0] if isinstance(data, Dataset) else data
+    for x in (store.x for store in graph.node_stores if "x" in store):
+        inputs.check_reads_ids(model, x)
+    if inputs.has_lazy_weights(model):
+        # A layer that looks ids up must see the highest, so it gets every node, but few edges.
+        few = isinstance(data, Data) and batch_size
+        graph = data.edge_subgraph(torch.arange(2)) if few else next(iter(splits[0].batches))[0]
+        with torch.no_grad():
+            inputs.logits(model, graph.to(device))
+    return splits
+
+
+def _train_epoch(
+    model: torch.nn.Module, training: batches.Split, optimizer: torch.optim.Optimizer
+) -> float:
+    model.train()
+    parts = []
+    for graph, rows in training.batches:
+        optimizer.zero_grad()
+        loss = rows.loss(inputs.logits(model, graph)[rows.nodes])
+        loss.backward()
+        optimizer.step()
+        parts.append(loss.detach() * (len(rows.nodes) / training.size))
+    optimizer.zero_grad()
+    model.eval()
+    if not math.isfinite(mean := torch.stack(parts).sum().item()):
+        raise InputError("The training loss is not finite. Lower the learning rate.")
+    return mean
+
+
+@torch.no_grad()
+def validate(model: torch.nn.Module, validation: batches.Split) -> list[float]:
+    """The loss and the accuracy."""
+    parts = []
+    for graph, rows in validation.batches:
+        logits, share = inputs.logits(model, graph)[rows.nodes], len(rows.nodes) / validation.size
+        parts.append(torch.stack([rows.loss(logits), rows.accuracy(logits)]) * share)
+    return torch.stack(parts).sum(0).tolist()

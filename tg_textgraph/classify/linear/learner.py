@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.preprocessing import normalize
+from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_choice, check_options, check_positive
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.classify import learner
+from tg_textgraph.classify.fine_tuning import fine_tune_alone
 from tg_textgraph.classify.learner import Contributions, FitResult, Outputs, TrainingSet
+from tg_textgraph.classify.linear.convolution import as_convolution, as_graph
 from tg_textgraph.classify.linear.priors import START
 from tg_textgraph.classify.linear.solver import blank_model
 from tg_textgraph.classify.linear.stream.shard import Shard
@@ -39,7 +41,9 @@ class LinearLearner(learner.Learner):
         super().__init__(options)
         name, given = options.model, options.model_options
         if options.preset:
-            raise InputError("A preset is for the papers' models: text-gcn and gated-gcn.")
+            raise InputError(
+                "A preset is for the papers' models, such as text-gcn, and not skip-gcn."
+            )
         check_options(name, options.graph_options, WordGraph)
         check_options(name, given, more=["self_training", *START])
         self.graph = WordGraph(**options.graph_options, topics=options.topics, seed=options.seed)
@@ -52,6 +56,8 @@ class LinearLearner(learner.Learner):
             raise InputError(f"For {name}, val_size must be at most 0.5, not {options.val_size}.")
 
     def fit(self, documents: TrainingSet) -> FitResult:
+        if self.options.fine_tuning:
+            documents = fine_tune_alone(self, documents, self.options.fine_tuning)
         started, val_size = time.perf_counter(), self.options.val_size
         with progress_bar("Training", " fits") as bar:
             run = LinearTraining(self.graph, documents, self.device, bar)
@@ -61,7 +67,7 @@ class LinearLearner(learner.Learner):
             self.model = run.finish(self.self_training, self.options.transductive).double()
         seen, validated = documents.seen(self._outputs(run.blocks)), sum(map(len, run.folds))
         curves = run.history, learner.FIRST_FOLD if run.folds else learner.FINAL_FIT
-        counts = self._counts(run.blocks)
+        counts, self._training = self._counts(run.blocks), (run.blocks, documents.ids)
         return FitResult(seen, run.calibration, *curves, validated, seconds, counts, run.settings)
 
     def fit_stream(self, corpora: Iterable[Corpus], class_weight: Any, **plan: Any) -> FitResult:
@@ -85,6 +91,7 @@ class LinearLearner(learner.Learner):
             "documents": len(shard.codes),
             "doc_word_edges": int(self.graph.document_frequency(self.graph.words_).sum()),
         }
+        self._training = named, shard.ids
         rows, validated = shard.codes[shard.rows[: len(shard.ids)]], int(run.held_out.sum())
         seen = learner.Seen(shard.labels, shard.codes, shard.ids, rows, self._outputs(named))
         curves = run.history, learner.FINAL_FIT
@@ -93,9 +100,24 @@ class LinearLearner(learner.Learner):
     def predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
         return self._outputs(self.graph.blocks(texts).with_features(vectors))
 
+    def module(self) -> torch.nn.Module:
+        return as_convolution(self.model)
+
+    def training_graph(self) -> Data:
+        if not hasattr(self, "_training"):
+            raise learner.not_stored(self.options.model)
+        return as_graph(self.graph, *self._training).to(self.device)
+
+    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
+        blocks = self.graph.blocks(texts).with_features(vectors)
+        return as_graph(self.graph, blocks, list(map(str, range(len(texts))))).to(self.device)
+
+    def words(self) -> list[str]:
+        return self.graph.linked_words()
+
     def word_outputs(self) -> tuple[list[str], Outputs]:
         """Each word is read as a document. Words come commonest first, and those rank higher."""
-        words = self.graph.linked_words()
+        words = self.words()
         tokens = Tokens(np.arange(len(words), dtype=np.int32), np.arange(len(words) + 1), words)
         encoded = len(self.model.weight) - self.graph.vectors_.shape[1]
         outputs = self._outputs(
@@ -105,12 +127,6 @@ class LinearLearner(learner.Learner):
             self._centred(outputs.scores) * np.log1p(self.graph.document_frequency(words))[:, None]
         )
         return words, outputs._replace(scores=scores)
-
-    def topic_embeddings(self) -> np.ndarray:
-        words = self.word_outputs()[1].embeddings
-        if self.graph.topic_model_ is None:
-            return words[:0]
-        return normalize(self.graph.topic_model_.word_given_topic() @ words).astype(np.float32)
 
     def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
         """The model is linear, so an edge adds its weight times the score's gradient in it."""

@@ -1,16 +1,15 @@
 """The estimator's parameters as JSON, and back. Functions are never stored, only asked for."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from tg_textgraph._errors import InputError, listing
+from tg_textgraph.graph.options import CODE, OWN, json_option
 
-_OWN = {"own": True}
 _BY_LABEL = ("class_weight", "hierarchy")
 _PLAIN = (str, int, float, bool, type(None))
-_CODE = ("tokenizer", "stemmer")
 
 
 def check_labels(classes: list[Hashable]) -> None:
@@ -28,14 +27,24 @@ def to_json(parameters: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(stored[name], Mapping):  # JSON's keys could only be text.
             stored[name] = list(stored[name].items())
     if (encoder := stored["encoder"]) is not None:
-        stored["encoder"] = str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
+        stored["encoder"] = str(Path(encoder).resolve() if Path(encoder).exists() else encoder)
+    if _is_factory(stored["model"]):
+        stored["model"] = OWN
     return stored
 
 
-def from_json(stored: dict[str, Any], replacements: Mapping[str, Any]) -> dict[str, Any]:
+def from_json(
+    stored: dict[str, Any], has_encoder: bool, replacements: Mapping[str, Any]
+) -> dict[str, Any]:
     parameters = dict(stored)
     parameters |= {name: dict(stored[name]) for name in _BY_LABEL if isinstance(stored[name], list)}
-    own = [name for name in _CODE if (stored["graph_options"] or {}).get(name) == _OWN]
+    own = [name for name in CODE if (stored["graph_options"] or {}).get(name) == OWN]
+    # A name that a file gives is never imported.
+    if _is_factory(stored["model"]) and "model" not in replacements:
+        raise InputError(
+            "This classifier is a model of your own, and a bundle holds no code. Pass its factory "
+            "again: load(folder, model=make), or --model module:make."
+        )
     if missing := [name for name in own if name not in replacements]:
         raise InputError(
             f"This classifier was trained with your own {missing[0]}, and a bundle holds no code. "
@@ -44,22 +53,18 @@ def from_json(stored: dict[str, Any], replacements: Mapping[str, Any]) -> dict[s
     for name, value in replacements.items():
         if name in own:
             parameters["graph_options"][name] = value
-        elif name == "encoder" and stored["encoder"]:
-            parameters["encoder"] = value
-        elif name == "cache" and stored["encoder"]:
+        elif (name == "encoder" and has_encoder) or (name == "model" and _is_factory(stored[name])):
+            parameters[name] = value
+        elif name == "cache" and has_encoder:
             parameters["encoder_options"] = (stored["encoder_options"] or {}) | {name: value}
         else:
             raise InputError(f"This classifier has no {name} to replace.")
     return parameters
 
 
+def _is_factory(model: Any) -> bool:
+    return model is not None and (not isinstance(model, str) or ":" in model)
+
+
 def _is_place(name: str, value: Any) -> bool:
     return name == "cache" and not isinstance(value, bool)
-
-
-def json_option(name: str, value: Any) -> Any:
-    if value is None or isinstance(value, str):
-        return value
-    if name in _CODE:
-        return _OWN
-    return sorted(value) if isinstance(value, Collection) else value

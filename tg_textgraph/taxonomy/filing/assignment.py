@@ -14,10 +14,9 @@ from tg_textgraph._files import StrPath, write_csv
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.linear.pseudo_labels import confident
-from tg_textgraph.encoders.documents import load_encoder
+from tg_textgraph.encoders.documents import optional_encoder
 from tg_textgraph.graph import Nodes, WordGraph
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.ops.device import choose_device
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph
 from tg_textgraph.taxonomy.io.seeds import SeedSource, read_tree
 from tg_textgraph.taxonomy.tree import ROOT, Taxonomy, name_key
@@ -159,7 +158,7 @@ def assign(
     words = WordGraph(**graph_options, seed=seed)
     if not words.word_edges:
         raise InputError("Topics reach documents through the word-word edges. Keep word_edges.")
-    encode = load_encoder(encoder, encoder_options, choose_device(device))
+    encode = optional_encoder(encoder, encoder_options, device)
     with showing_progress(progress):
         tokens = words.tokenize(corpus)
         graph = TopicGraph(corpus, tokens, tree, words.fit(tokens), encode)

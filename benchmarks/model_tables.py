@@ -1,0 +1,76 @@
+"""Rewrites the baselines' tables in docs/benchmarks.md from recorded runs."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import records
+from benchmarks.models import EXPERIMENTS
+from benchmarks.publish import RECORDED, ROOT, fill_tables
+
+PAGE = ROOT / "docs/benchmarks.md"
+PUBLISHED = {
+    "SGC, transductive": "97.2, 75.9",
+    "S²GC, transductive": "97.4, 76.7",
+    "WideMLP": "97.3, 76.7",
+    "TextING": "98.0, 79.8, with GloVe",
+}
+
+
+def runs(folder: Path, dataset: str, model: str) -> list[dict]:
+    return list(records.read(folder / "models.jsonl", dataset=dataset, model=model).values())
+
+
+def accuracy(folder: Path, dataset: str, model: str) -> str:
+    if not (found := [run["accuracy"] for run in runs(folder, dataset, model)]):
+        return ""
+    form = "{mean:.2f} ± {deviation:.2f}" if found[1:] else "{mean:.2f}"
+    return form.format(**records.mean_and_deviation(found))
+
+
+def memory(folder: Path, dataset: str, model: str) -> str:
+    return "".join(f"{run['peak_gib']:.1f} GiB" for run in runs(folder, dataset, model)[:1])
+
+
+def baselines(folder: Path) -> Iterator[list[str]]:
+    yield ["", "R8", "MR", "Published"]
+    for model in EXPERIMENTS["baselines"]:
+        yield [model, *(accuracy(folder, d, model) for d in ("r8", "mr")), PUBLISHED.get(model, "")]
+
+
+def fine_tuning(folder: Path) -> Iterator[list[str]]:
+    yield ["", "Accuracy", "Peak memory"]
+    for model in EXPERIMENTS["fine-tuning"]:
+        yield [model, accuracy(folder, "mr", model), memory(folder, "mr", model)]
+
+
+def sampling(folder: Path) -> Iterator[list[str]]:
+    yield ["", "R8", "20NG", "Peak memory on 20NG"]
+    for model in EXPERIMENTS["sampling"]:
+        scores = (accuracy(folder, dataset, model) for dataset in ("r8", "20ng"))
+        yield [model, *scores, memory(folder, "20ng", model)]
+
+
+def topics(folder: Path) -> Iterator[list[str]]:
+    yield ["Model and scaling", "R8", "MR"]
+    for model in EXPERIMENTS["topics"]:
+        yield [model, *(accuracy(folder, dataset, model) for dataset in ("r8", "mr"))]
+
+
+TABLES = {
+    "baselines": baselines,
+    "fine-tuning": fine_tuning,
+    "sampling": sampling,
+    "topic-scaling": topics,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--results", type=Path, default=RECORDED)
+    page = fill_tables(PAGE.read_text(encoding="utf-8"), TABLES, parser.parse_args().results)
+    PAGE.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

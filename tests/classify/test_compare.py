@@ -1,0 +1,141 @@
+import json
+import sys
+from collections import Counter
+
+import pytest
+from scipy import stats
+from sklearn.dummy import DummyClassifier
+
+from tests import own_models
+from tg_textgraph import InputError, TextGraphClassifier
+from tg_textgraph.classify import Comparison, Evaluation, compare
+from tg_textgraph.classify.evaluation import runs
+from tg_textgraph.classify.evaluation.protocol import Protocol
+from tg_textgraph.cli import main
+from tg_textgraph.text import Corpus, sample_corpus
+
+SAMPLE = sample_corpus()
+UNSPLIT = Corpus(SAMPLE.texts, SAMPLE.labels)
+
+
+def test_a_run_is_what_the_classifier_scores_on_that_seeds_rows():
+    found = compare(UNSPLIT, ["sgc", "svm", DummyClassifier()], seeds=[4], labels_per_class=2)
+    corpus = Protocol(labels_per_class=2).corpus(UNSPLIT, 4)
+    evaluation = Evaluation.run(TextGraphClassifier("sgc", seed=4), corpus)
+    expected = [evaluation.scores.accuracy, evaluation.svm_scores.accuracy, 0.25]
+    assert [model[0]["accuracy"] for model in found.runs.values()] == expected
+
+
+@pytest.mark.parametrize(
+    ("budget", "kept"),
+    [({"labels_per_class": 3}, 3), ({"label_share": 0.5}, 12), ({"label_share": 0.001}, 1)],
+)
+def test_a_budget_covers_validation_rows_and_spares_test_rows(budget, kept):
+    splits = [
+        "val" if row < 40 and split == "train" else split for row, split in enumerate(SAMPLE.splits)
+    ]
+    first, second = (
+        Protocol(**budget).corpus(Corpus(SAMPLE.texts, SAMPLE.labels, splits), s) for s in (0, 1)
+    )
+    counts = Counter(row for row in zip(first.splits, first.labels, strict=True) if row[1])
+    assert counts == {
+        (s, label): n for s, n in (("train", kept), ("test", 7)) for label in SAMPLE.labels
+    }
+    assert first.texts == SAMPLE.texts
+    assert first.labels != second.labels
+
+
+def test_it_resumes_and_repeats_only_what_changed(tmp_path, monkeypatch):
+    calls, run = [], runs._run
+
+    def counted(corpus, model, seed, measure):
+        calls.append((getattr(model, "model", model), seed))
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return run(corpus, model, seed, measure)
+
+    def again(width, corpus=SAMPLE):
+        options = {"model_options": {"width": width, "max_epochs": 1}}
+        return compare(corpus, ["svm", own_models.StockLayers], seeds=2, out=tmp_path, **options)
+
+    monkeypatch.setattr(runs, "_run", counted)
+    with pytest.raises(KeyboardInterrupt):
+        again(4)
+    assert (
+        again(4).to_dict()
+        == again(4).to_dict()
+        == json.loads((tmp_path / "comparison.json").read_text())
+    )
+    assert [seed for _, seed in calls] == [0, 0, 1, 1, 1]
+    again(8)
+    assert calls[5:] == [(own_models.StockLayers, 0), (own_models.StockLayers, 1)]
+    again(8, UNSPLIT)
+    assert len(calls) == 11
+
+
+def test_the_interval_is_a_paired_t_tests_and_names_stay_text_in_latex():
+    sides = {"a": [0.9, 0.8, 0.7], r"\b_1 & 50%": [0.91, 0.82, 0.715]}
+    table = {k: [{"accuracy": a, "macro_f1": a, "seconds": 2} for a in v] for k, v in sides.items()}
+    found, (first, second) = Comparison(table, {}), sides
+    mean, margin = found.difference(second, first)
+    expected = stats.ttest_rel(sides[second], sides[first]).confidence_interval()
+    assert (mean - margin, mean + margin) == pytest.approx(expected)
+    row = r"\textbackslash{}b\_1 \& 50\% & 81.50 $\pm$ 9.76 & 81.50 $\pm$ 9.76"
+    row += r" & +1.50 $\pm$ 1.24 & 2.0 \\"
+    assert row in found.to_latex().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "message"),
+    [
+        (["svm", "gcn"], {}, "model must be one of"),
+        (["svm", "svm"], {}, "Two models"),
+        ([], {}, "no models"),
+        (["svm"], {"seeds": 0}, "seeds"),
+        (["svm"], {"label_share": 0.5, "labels_per_class": 2}, "not both"),
+        (["svm"], {"test_size": 0}, "no labelled test rows"),
+        (["svm", "skip-gcn"], {"model_options": {"dropout": 0.1}}, "no option 'dropout'"),
+    ],
+)
+def test_bad_input_is_refused_before_any_run(models, options, message, monkeypatch):
+    monkeypatch.setattr(runs, "_run", None)
+    with pytest.raises(InputError, match=message):
+        compare(UNSPLIT, models, **options)
+
+
+def test_the_commands_take_a_factory_from_the_working_folder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])
+    (tmp_path / "ours.py").write_text("from tests.own_models import text_gcn as make")
+    (tmp_path / "new.txt").write_text("The striker scored twice in the final")
+    assert (
+        main(["compare", "--sample", "--models", "svm, ours:make", "--seeds", "2", "--json"]) == 0
+    )
+    found = json.loads(capsys.readouterr().out)["models"]
+    assert {name: [a > 0.8 for a in run["accuracy"]] for name, run in found.items()} == {
+        "svm": [True] * 2,
+        "ours:make": [True] * 2,
+    }
+
+    assert (
+        main(
+            [
+                "train",
+                "--sample",
+                "--model",
+                "ours.py:make",
+                "--batch-size",
+                "32",
+                "--max-epochs",
+                "20",
+                "--out",
+                "model",
+            ]
+        )
+        == 0
+    )
+    assert "ours:make" in (tmp_path / "model/report.html").read_text()
+    assert main(["predict", "model", "new.txt"]) == 2
+    assert "--model module:make" in capsys.readouterr().err
+    assert main(["predict", "model", "new.txt", "--model", "ours:make"]) == 0
+    assert "0,sport," in capsys.readouterr().out

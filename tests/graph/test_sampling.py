@@ -1,0 +1,76 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch_geometric.data import Data
+from torch_geometric.loader import NodeLoader
+from torch_geometric.nn import GCNConv
+
+from tg_textgraph import InputError
+from tg_textgraph.graph import WeightedSampler
+from tg_textgraph.nn import TextGCNConv
+
+
+def random_graph(seed, nodes=12, edges=60):
+    """Directed, with loops, lone nodes and some weights of 0."""
+    random = torch.Generator().manual_seed(seed)
+    cells = torch.randperm((nodes - 1) ** 2, generator=random)[:edges]
+    weights = (torch.rand(edges, generator=random) * 3 - 0.3).relu()
+    edge_index = torch.stack([cells // (nodes - 1), cells % (nodes - 1)])
+    return Data(torch.randn(nodes, 3, generator=random), edge_index, edge_weight=weights)
+
+
+def batch_of(data, hops, nodes, reweight=True):
+    sampler = WeightedSampler(data, hops)
+    loader = NodeLoader(
+        data,
+        sampler,
+        nodes,
+        transform=sampler.reweight if reweight else None,
+        batch_size=len(nodes),
+    )
+    return next(iter(loader))
+
+
+@pytest.mark.parametrize("layer", [TextGCNConv, GCNConv])
+@given(st.integers(0, 1000), st.integers(5, 60))
+def test_with_every_neighbour_a_batch_gives_what_the_whole_graph_gives(layer, seed, edges):
+    data, nodes, conv = random_graph(seed, edges=edges), torch.tensor([3, 11, 0]), layer(3, 3)
+
+    def twice(graph):
+        return conv(
+            conv(graph.x, graph.edge_index, graph.edge_weight), graph.edge_index, graph.edge_weight
+        )
+
+    torch.testing.assert_close(twice(batch_of(data, [-1, -1], nodes))[:3], twice(data)[nodes])
+
+
+@given(st.integers(0, 1000), st.integers(1, 5))
+def test_a_batch_holds_real_edges_within_the_limit_and_keeps_the_degrees(seed, limit):
+    data, nodes = random_graph(seed), torch.tensor([5, 2])
+    batch = batch_of(data, [limit, limit], nodes, reweight=False)
+    assert batch.n_id[:2].tolist() == [5, 2]
+    assert len(batch.e_id.unique()) == batch.num_edges
+    assert torch.equal(batch.n_id[batch.edge_index], data.edge_index[:, batch.e_id])
+    assert batch.edge_index[1].bincount(minlength=1).max() <= limit
+    batch = batch_of(data, [limit, limit], nodes)
+    found, whole = (g.edge_index[1].bincount(g.edge_weight, g.num_nodes) for g in (batch, data))
+    inner = sum(batch.num_sampled_nodes[:2])
+    torch.testing.assert_close(found[:inner], whole[batch.n_id[:inner]])
+
+
+def test_edges_are_drawn_in_proportion_to_their_weights():
+    weights, count = torch.tensor([1.0, 2, 0, 3, 10]), 4000
+    targets = torch.arange(count).repeat_interleave(5)
+    edge_index = torch.stack([count + torch.arange(5).repeat(count), targets])
+    data = Data(edge_index=edge_index, edge_weight=weights.repeat(count), num_nodes=count + 5)
+    drawn = batch_of(data, [2], torch.arange(count), reweight=False).e_id % 5
+    torch.testing.assert_close(
+        drawn.bincount() / count, (weights / 8).clamp(max=1), atol=0.03, rtol=0
+    )
+
+
+@pytest.mark.parametrize("hops", [[], [0], [2.5]])
+def test_bad_limits_are_refused(hops):
+    with pytest.raises(InputError, match="num_neighbors"):
+        WeightedSampler(random_graph(0), hops)

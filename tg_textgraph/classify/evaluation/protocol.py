@@ -1,0 +1,53 @@
+"""The rows that one seed trains and tests on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tg_textgraph._errors import InputError, check_integer, check_share, option
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Corpus
+
+
+@dataclass(frozen=True)
+class Protocol:
+    test_size: float = 0.2
+    label_share: float = 1.0
+    labels_per_class: int | None = None
+
+    def __post_init__(self) -> None:
+        check_share("test_size", self.test_size)
+        if not 0 < self.label_share <= 1:
+            raise InputError(
+                f"label_share must be above 0 and at most 1, not {self.label_share!r}."
+            )
+        if self.labels_per_class is not None:
+            check_integer("labels_per_class", self.labels_per_class, 1)
+            if self.label_share < 1:
+                raise InputError(
+                    f"Give {option('label_share')} or {option('labels_per_class')}, not both."
+                )
+
+    def corpus(self, corpus: Corpus, seed: int) -> Corpus:
+        """The corpus with test rows, and with the labels past the budget taken away.
+
+        Each class keeps at least one. Validation rows count against the budget like the others.
+        """
+        targets = Targets.from_corpus(corpus, 0, self.test_size, seed, check=False)
+        named = any(corpus.splits)  # Then fit warns of the rows whose split is left blank.
+        splits = [
+            "test" if new == "test" else old or (None if named else "train")
+            for new, old in zip(targets.splits, corpus.splits, strict=True)
+        ]
+        labels = list(corpus.labels)
+        if self.label_share < 1 or self.labels_per_class:
+            splits = ["train" if split == "val" else split for split in splits]
+            random, strata = np.random.default_rng(seed), targets.strata()
+            training = np.isin(targets.splits, ["train", "val"])
+            for stratum in np.unique(strata[training]):
+                rows = random.permutation(np.flatnonzero(training & (strata == stratum)))
+                for row in rows[
+                    self.labels_per_class or max(1, round(self.label_share * len(rows))) :
+                ]:
+                    labels[row] = None
+        return Corpus(corpus.texts, labels, splits, corpus.ids)

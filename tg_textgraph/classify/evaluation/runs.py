@@ -1,0 +1,141 @@
+"""Training several models on the same splits, label budgets and seeds."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from itertools import product
+from typing import Any
+
+from sklearn.base import clone
+
+from tg_textgraph._errors import InputError, check_integer, check_seed
+from tg_textgraph._files import StrPath
+from tg_textgraph._progress import progress_bar, showing_progress
+from tg_textgraph.classify.estimator import TextGraphClassifier
+from tg_textgraph.classify.evaluation.baseline import svm_predictions
+from tg_textgraph.classify.evaluation.comparison import Comparison
+from tg_textgraph.classify.evaluation.held_out import Evaluation, labelled_test_rows
+from tg_textgraph.classify.evaluation.protocol import Protocol
+from tg_textgraph.classify.evaluation.scores import Scores
+from tg_textgraph.classify.storage.runs import RunStore
+from tg_textgraph.text.corpus import Corpus, training_labels
+
+SVM = "svm"
+Measure = Callable[[Evaluation], Mapping[str, Any]]
+
+
+def compare(
+    corpus: Corpus,
+    models: Iterable[Any] | Mapping[str, Any],
+    *,
+    seeds: int | Iterable[int] = 3,
+    label_share: float = 1.0,
+    labels_per_class: int | None = None,
+    transductive: bool | None = None,
+    test_size: float = 0.2,
+    out: StrPath | None = None,
+    measure: Measure | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Train and score each model once for each seed. A seed gives all models the same rows.
+
+    Args:
+        corpus: Its own test rows are used, if it has any.
+        models: A list, or a dict by name. Each is a model's name, ``"svm"``, a factory, a
+            ``TextGraphClassifier``, or any other scikit-learn estimator that reads texts.
+        seeds: Their number, counted from 0, or the seeds themselves.
+        label_share: Only this share of each class's training rows keep their label.
+        labels_per_class: Only so many do. Either way, the other texts stay as unlabelled rows.
+        transductive: Let the test texts into the graphs. By default, only under a preset.
+        test_size: The share of labelled rows that each seed draws, if none is marked ``"test"``.
+        out: A folder for the results. Each run is kept there, and is not repeated unless its rows,
+            its options, the file that defines its factory, or the package's version has changed.
+        measure: A function from a ``TextGraphClassifier``'s :class:`Evaluation` to more figures.
+        progress: Whether to show progress on standard error.
+        **options: Arguments of ``TextGraphClassifier``, for the models given by name or factory.
+
+    Example:
+        >>> from tg_textgraph.text import sample_corpus
+        >>> found = compare(sample_corpus(), ["svm", "sgc"], seeds=2, labels_per_class=5)
+        >>> len(found.to_dict()["models"]["sgc"]["accuracy"])
+        2
+    """
+    if not isinstance(corpus, Corpus):
+        raise InputError("compare takes a Corpus: use Corpus(texts, labels), or read_corpus(path).")
+    protocol, chosen = Protocol(test_size, label_share, labels_per_class), _seeds(seeds)
+    estimators = _estimators(models, transductive, options)
+    corpora = {seed: protocol.corpus(corpus, seed) for seed in chosen}
+    if not all(map(labelled_test_rows, corpora.values())):
+        raise InputError("There are no labelled test rows to score. Mark some, or raise test_size.")
+    store, runs = RunStore(out), {name: list[dict[str, Any]]() for name in estimators}
+    with showing_progress(progress):
+        steps = progress_bar("Comparing", "run", list(product(chosen, estimators)))
+    with steps:
+        for seed, name in steps:
+            steps.set_postfix_str(f"{name}, seed {seed}")
+            task = corpora[seed], estimators[name], seed, measure
+            runs[name].append(store.run(_run, *task))
+    found = Comparison(runs, {"seeds": chosen, "transductive": transductive, **asdict(protocol)})
+    if out is not None:
+        found.save(out)
+    return found
+
+
+def _seeds(seeds: int | Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        check_integer("seeds", seeds, 1, 1000)
+    chosen = list(dict.fromkeys(seeds if isinstance(seeds, Iterable) else range(seeds)))
+    check_integer("The number of seeds", len(chosen), 1)
+    for seed in chosen:
+        check_seed(seed)
+    return list(map(int, chosen))
+
+
+def _estimators(models: Any, transductive: bool | None, options: dict[str, Any]) -> dict[str, Any]:
+    """By name. Every model's options are checked before any is trained."""
+    if isinstance(models, str):
+        raise InputError("models must be a list or a dict, not one string.")
+    found = {}
+    for name, model in (
+        models.items() if isinstance(models, Mapping) else ((None, m) for m in models)
+    ):
+        if not (model == SVM or hasattr(model, "fit")):
+            model = TextGraphClassifier(model, **options)
+        if isinstance(model, TextGraphClassifier):
+            model = clone(model).set_params(
+                **{} if transductive is None else {"transductive": transductive}
+            )
+            own_name = model.new_learner().options.model
+        else:
+            own_name = SVM if model == SVM else type(model).__name__
+        if (name := str(name or own_name)) in found:
+            raise InputError(f"Two models are called {name!r}. Give a dict, with a name for each.")
+        found[name] = model
+    if not found:
+        raise InputError("There are no models to compare.")
+    return found
+
+
+def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict[str, Any]:
+    started, more = time.perf_counter(), {}
+    if isinstance(model, TextGraphClassifier):
+        evaluation = Evaluation.run(clone(model).set_params(seed=seed), corpus)
+        scores, seconds = evaluation.scores, time.perf_counter() - started
+        more = {"calibration_error": evaluation.calibration_error}
+        more |= {
+            "epochs": evaluation.classifier.history_.epochs,
+            **(measure(evaluation) if measure else {}),
+        }
+    else:
+        test = corpus.select(labelled_test_rows(corpus))
+        train = corpus.select(i for i, y in training_labels(corpus, False).items() if y is not None)
+        if model == SVM:
+            predicted = svm_predictions(train, test.texts, seed)
+        else:
+            random = {k: seed for k in model.get_params() if k.endswith("random_state")}
+            fitted = clone(model).set_params(**random).fit(train.texts, train.labels)
+            predicted = list(fitted.predict(test.texts))
+        scores, seconds = Scores.of(test.labels, predicted), time.perf_counter() - started
+    assert scores is not None
+    return {"accuracy": scores.accuracy, "macro_f1": scores.macro_f1, "seconds": seconds, **more}

@@ -1,0 +1,76 @@
+"""Calling a user's model with the parts of a graph that it asks for."""
+
+import inspect
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.parameter import is_lazy
+from torch_geometric.data import Data, HeteroData
+
+from tg_textgraph._errors import InputError
+from tg_textgraph.nn import TextGCNConv
+
+#: A model gets each of these that its ``forward`` names and the graph has.
+ON_REQUEST = ("edge_weight", "edge_type", "node_type", "features", "batch")
+
+
+def requested(model: torch.nn.Module) -> list[str]:
+    """The names of the arguments of ``forward`` after the nodes and the edges."""
+    parameters = list(inspect.signature(model.forward).parameters.values())
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters[:3]):
+        return ["*"]
+    return [p.name for p in parameters[2:] if p.kind is not p.VAR_KEYWORD]
+
+
+def logits(model: torch.nn.Module, data: Data | HeteroData) -> Tensor:
+    """The model's output for each node; for a ``HeteroData``, for each of the labelled type."""
+    hetero = isinstance(data, HeteroData)
+
+    def part(name: str) -> Any:
+        return (data.collect(name, allow_empty=True) or None) if hetero else data.get(name)
+
+    has_matrix, names = part("adj_t") is not None, requested(model)
+    inputs = [part("x"), part("adj_t" if has_matrix else "edge_index")]
+    weights = None if has_matrix else part("edge_weight")
+    asked = {name: name.removesuffix("_dict") for name in names}
+    asked = {name: key for name, key in asked.items() if key in ON_REQUEST}
+    given = {name: weights if key == "edge_weight" else part(key) for name, key in asked.items()}
+    # A third argument of another name is the weights, except SAGEConv's `size`.
+    if names and names[0] not in (*asked, "size") and "edge_weight" not in asked.values():
+        inputs.append(weights)
+    out = model(*inputs, **{k: v for k, v in given.items() if v is not None or "weight" in k})
+    return out[labelled_type(data)] if isinstance(out, dict) else out
+
+
+def labelled_type(data: HeteroData) -> str:
+    kinds = [kind for kind, mask in data.collect("train_mask", True).items() if mask.any()]
+    if len(kinds) != 1:
+        raise InputError(f"One type of node must have training rows, but {len(kinds)} have.")
+    return kinds[0]
+
+
+def has_lazy_weights(model: torch.nn.Module) -> bool:
+    return any(map(is_lazy, model.parameters()))
+
+
+def check_reads_ids(model: torch.nn.Module, x: Tensor) -> None:
+    """Refuse a model that would take the node ids in ``x`` for a feature."""
+    if x.is_floating_point() or not x.numel():
+        return
+    highest, scalar_layers = int(x.max()), []
+    for layer in model.modules():
+        width = getattr(layer, "in_channels", getattr(layer, "in_features", None))
+        if isinstance(layer, TextGCNConv) and not 0 < layer.in_channels <= highest:
+            return  # It looks the ids up.
+        tables = [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]
+        if width is None and any(not is_lazy(t) and t.dim() == 2 for t in tables):
+            return  # An embedding, or a table of the model's own.
+        if width in (1, -1, 0, (1, 1), (-1, -1)):
+            scalar_layers.append(type(layer).__name__)
+    if scalar_layers:
+        raise InputError(
+            f"x holds node ids, and {scalar_layers[0]} would read each id as a number. Put "
+            "torch.nn.Embedding(num_nodes, width) or a TextGCNConv in front of it. Or give the "
+            "graph features, with the transform LSAFeatures() or the builder's features=."
+        )

@@ -1,0 +1,53 @@
+"""The default model as one convolution on a plain graph, which is what PyG's explainers take.
+
+The model is linear, so each feature can be a node that sends its row of weights to the documents.
+"""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch_geometric.data import Data
+
+from tg_textgraph.graph import WordGraph
+from tg_textgraph.graph.blocks import Blocks
+from tg_textgraph.nn import SkipGCN, TextGCNConv
+
+#: By ``node_type``. A component is one dimension of the PMI vectors, or of the encoder's.
+KINDS = ("document", "word", "topic", "phrase", "piece", "component")
+
+
+def as_convolution(model: SkipGCN) -> TextGCNConv:
+    tables = [model.convs[kind].weight for kind in KINDS if kind in model.convs]
+    weight = torch.cat([torch.zeros_like(model.bias[None]), *tables, model.weight])
+    with torch.device("meta"):
+        conv = TextGCNConv(*weight.shape, bias=True, normalize=False)
+    conv.load_state_dict({"weight": weight.float(), "bias": model.bias.float()}, assign=True)
+    return conv.eval()
+
+
+def as_graph(graph: WordGraph, blocks: Blocks, documents: list[str]) -> Data:
+    """The documents, which share the id 0, and then the features that they have."""
+    features = {
+        kind: edges for (kind, relation, _), edges in blocks.edges.items() if relation == "in"
+    }
+    if "piece" in features:
+        features["piece"] = blocks.edges["word", "spells", "document"] @ features["piece"]
+    features["component"] = sparse.csr_array(blocks.x)
+    nodes, sizes = blocks.nodes | {"component": np.arange(blocks.x.shape[1])}, graph.sizes
+    ids, names, kinds, parts = [0] * len(documents), list(documents), [0] * len(documents), []
+    start = 1
+    for kind in (kind for kind in KINDS if kind in features):
+        used = np.flatnonzero(abs(features[kind]).sum(axis=0))
+        parts.append(features[kind][:, used])
+        ids += (start + nodes[kind][used]).tolist()
+        names += [graph.name(kind, node) for node in nodes[kind][used].tolist()]
+        kinds += [KINDS.index(kind)] * len(used)
+        start += sizes.get(kind, 0)
+    edges = sparse.hstack(parts, format="coo")
+    return Data(
+        x=torch.tensor(ids)[:, None],
+        edge_index=torch.from_numpy(np.stack([edges.col + len(documents), edges.row])).long(),
+        edge_weight=torch.from_numpy(edges.data).float(),
+        node_type=torch.tensor(kinds),
+        name=names,
+    )

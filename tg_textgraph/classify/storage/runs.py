@@ -1,0 +1,84 @@
+"""The finished runs of a comparison, each in a file named after all that decided it."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Callable, Mapping, Set
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tg_textgraph import __version__
+from tg_textgraph._files import StrPath, check_writable, write_text
+from tg_textgraph.classify.models import resolve
+
+FORMAT_VERSION = 1
+
+
+class RunStore:
+    """With no folder, nothing is kept."""
+
+    def __init__(self, folder: StrPath | None) -> None:
+        self.folder = None if folder is None else Path(folder).expanduser() / "runs"
+        if self.folder:
+            check_writable(self.folder)
+
+    def run(self, work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+        if self.folder is None:
+            return work(*arguments)
+        digest = hashlib.sha256(json.dumps([__version__, _described(arguments)]).encode())
+        path = self.folder / f"run-v{FORMAT_VERSION}-{digest.hexdigest()[:32]}.json"
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads(path.read_bytes())
+        write_text(path, text := json.dumps(work(*arguments), default=np.generic.item))
+        return json.loads(text)
+
+
+def _described(value: Any, depth: int = 8) -> Any:
+    """A form that is the same in every process. Code is described by the file that defines it."""
+
+    def each(items: Any) -> list[Any]:
+        return [_described(item, depth - 1) for item in items]
+
+    if isinstance(value, str | int | float | None):
+        return value
+    if not depth:
+        return type(value).__name__
+    if hasattr(value, "fingerprint"):  # An encoder.
+        return each([value.fingerprint])
+    if isinstance(value, list | tuple):
+        return each(value)
+    if isinstance(value, Mapping | Set):
+        return sorted(each(value.items() if isinstance(value, Mapping) else value), key=repr)
+    if isinstance(value, partial):
+        return each([value.func, value.args, value.keywords])
+    if inspect.isfunction(value) or inspect.isclass(value):
+        cells = inspect.getclosurevars(value).nonlocals if inspect.isfunction(value) else {}
+        return [
+            value.__qualname__,
+            _source(value),
+            *each([cells, getattr(value, "__defaults__", None)]),
+        ]
+    if hasattr(value, "get_params"):
+        options = {k: v for k, v in value.get_params(deep=False).items() if k != "progress"}
+        if isinstance(options.get("model"), str) and ":" in options["model"]:
+            options["model"] = resolve(options["model"])
+        return each([type(value), options])
+    if sparse.issparse(value):
+        return each([value.tocoo().data, *value.tocoo().coords])
+    if hasattr(value, "__array__"):
+        return hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
+    return each([type(value).__name__, getattr(value, "__dict__", None) or repr(value)])
+
+
+def _source(code: Any) -> str:
+    """A hash of its own text, and of the file around it if there is one."""
+    digest = hashlib.sha256()
+    for part in (code, inspect.getmodule(code) or code):
+        with suppress(OSError, TypeError):
+            digest.update(inspect.getsource(part).encode())
+    return digest.hexdigest()

@@ -1,0 +1,131 @@
+"""A corpus as a PyG dataset of many small graphs."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch_geometric.data import Data, InMemoryDataset
+
+from tg_textgraph._errors import InputError, check_choice, listing
+from tg_textgraph._files import StrPath
+from tg_textgraph.graph.counts import Vocabulary
+from tg_textgraph.graph.documents import window_graphs
+from tg_textgraph.graph.options import GraphOptions
+from tg_textgraph.graph.relations import Vectors, padded
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus, training_labels
+from tg_textgraph.text.reading.files import read_corpus
+from tg_textgraph.text.vocabulary import Tokens
+
+OPTIONS = (
+    "tokenizer",
+    "stop_words",
+    "stemmer",
+    "min_count",
+    "max_df",
+    "max_words",
+    "window",
+    "seed",
+)
+DEFAULTS: dict[str, Any] = {"window": 3, "stop_words": None}
+SPLITS = ("train", "val", "test")
+
+
+class WindowGraphs(InMemoryDataset):
+    """The graphs of tokenised texts. With ``vectors``, a graph's ``x`` has its words' rows."""
+
+    def __init__(
+        self, tokens: Tokens, window: int, targets: Targets | None = None, vectors: Any = None
+    ) -> None:
+        super().__init__()
+        data, self.slices = window_graphs(tokens, window)
+        if targets is not None:
+            data.y = torch.from_numpy(targets.y).long()
+            for split in SPLITS:
+                data[f"{split}_mask"] = torch.from_numpy(targets.splits == split)
+        self.slices |= {
+            k: torch.arange(len(tokens) + 1) for k in set(data.keys()) - set(self.slices)
+        }
+        self.data, self.words, self.word_ids = data, tokens.words, data.x[:, 0].numpy()
+        self.has_words = np.diff(tokens.offsets) > 0
+        self.vectors = None if vectors is None else padded(torch.as_tensor(vectors).float(), 1)
+
+    def get(self, idx: int) -> Data:
+        graph = super().get(idx)
+        if self.vectors is not None:
+            graph.x = self.vectors[graph.x[:, 0]]
+        return graph
+
+
+class DocumentGraphDataset(WindowGraphs):
+    """One graph for each document, for PyG's ``DataLoader``, as in TextING.
+
+    A node is a distinct word, and an edge weighs the number of windows that hold both words. ``x``
+    is a column of ids below ``num_ids``: positions in ``words``, or for the single node of a
+    document without a word, the last id. ``y`` and the three masks have one row a graph.
+
+    Args:
+        corpus: A file or folder, a :class:`~tg_textgraph.text.Corpus`, or a list of texts.
+        labels: One per text, if the corpus brings none.
+        splits: One per text, if the corpus brings none.
+        features: A function from words to vectors, such as an encoder. ``x`` then has those, also
+            for words that only test rows or new texts have.
+        val_size: The share of training rows drawn for validation, if no row is marked so.
+        test_size: The share of labelled rows drawn for testing, if no row is marked so.
+        transform: Applied at every access, as in PyG.
+        **options: ``window`` (3), ``stop_words`` (none), and the builder's ``tokenizer``,
+            ``stemmer`` and ``seed``. Without ``features``, its ``min_count``, ``max_df`` and
+            ``max_words`` choose the words, from the texts outside the test rows.
+
+    Example:
+        >>> dataset = DocumentGraphDataset(["red apple", "a very fast car"], ["fruit", "vehicle"])
+        >>> dataset[1].num_nodes, dataset[1].num_edges, len(dataset.split("train"))
+        (4, 10, 2)
+    """
+
+    def __init__(
+        self,
+        corpus: StrPath | Corpus | Iterable[Document],
+        labels: Iterable[Hashable] | None = None,
+        splits: Iterable[str | None] | None = None,
+        *,
+        features: Vectors | None = None,
+        val_size: float = 0.1,
+        test_size: float = 0.0,
+        transform: Callable[[Data], Data] | None = None,
+        **options: Any,
+    ) -> None:
+        if unknown := [name for name in options if name not in OPTIONS]:
+            raise InputError(f"{listing(unknown)} is not among the options {listing(OPTIONS)}.")
+        self.options, self.features = GraphOptions(**DEFAULTS | options), features
+        self.options.check_options()
+        texts = read_corpus(corpus) if isinstance(corpus, str | os.PathLike) else corpus
+        self.corpus = as_corpus(texts, labels, splits)
+        targets = Targets.from_corpus(self.corpus, val_size, test_size, self.options.seed)
+        tokens, self.classes = self.options.tokenize(self.corpus), targets.classes
+        if features is None:
+            rows = [i for i in training_labels(self.corpus, False) if targets.splits[i] != "test"]
+            known = Vocabulary.of(tokens.select(np.array(rows, int))).choose(self.options)
+            tokens = tokens.restrict(known.words)
+        super().__init__(tokens, self.options.window, targets, features and features(tokens.words))
+        self.num_ids, self.transform = len(tokens.words) + 1, transform
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.classes)
+
+    def split(self, name: str) -> Self:
+        """The labelled graphs of ``"train"``, ``"val"`` or ``"test"``."""
+        check_choice("name", name, SPLITS)
+        return self.index_select(self._data[f"{name}_mask"][list(self.indices())])
+
+    def graphs_of(self, texts: Corpus | Iterable[Document]) -> InMemoryDataset:
+        """The graphs of new texts, with the same word ids or features, and the same transform."""
+        tokens = self.options.tokenize(texts)
+        tokens = tokens if self.features else tokens.restrict(self.words)
+        vectors = self.features and self.features(tokens.words or [""])[: len(tokens.words)]
+        graphs = WindowGraphs(tokens, self.options.window, None, vectors)
+        graphs.transform = self.transform
+        return graphs

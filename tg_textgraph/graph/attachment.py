@@ -1,0 +1,50 @@
+"""Adding new documents to a built graph."""
+
+import copy
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from torch import Tensor
+from torch_geometric.data import Data
+
+from tg_textgraph.graph.data import DOCUMENT, WORD
+from tg_textgraph.graph.relations import BUILT_IN, EdgeType, add_edges, padded
+from tg_textgraph.graph.targets import UNLABELLED
+
+
+def with_documents(
+    data: Data, blocks: Mapping[EdgeType, tuple[sparse.coo_array, int]], x: Tensor | None
+) -> Data:
+    """Each block is ``[sources, new documents]``, and comes with the node of its first source."""
+    words, _ = blocks["word", BUILT_IN, "document"]
+    size, count, larger = data.num_nodes, words.shape[1], copy.copy(data)
+    x = _inputs(data, words.T.tocsr()) if x is None else x
+    add_edges(larger, {edge: (*block, size) for edge, block in blocks.items()})
+    for name in data.node_attrs():
+        larger[name] = padded(data[name], count, UNLABELLED if name == "y" else 0)
+    larger.x[size:] = x.to(larger.x)
+    if "num_nodes" in larger:
+        larger.num_nodes = size + count
+    return larger
+
+
+def _inputs(data: Data, words: sparse.csr_array) -> Tensor:
+    of_words, of_documents = (data.x[data.node_type == kind].cpu() for kind in (WORD, DOCUMENT))
+    if data.x.is_floating_point():
+        sums = words @ of_words.numpy()
+        return torch.from_numpy(normalize(sums)) * of_documents.norm(dim=1).mean()
+    if len(of_documents.unique()) == 1:
+        return of_documents[:1]
+    return of_words[np.ravel(words.argmax(axis=1))]
+
+
+def renumbered(data: Data, order: Tensor) -> Data:
+    """A copy in which node ``i`` is the given graph's node ``order[i]``."""
+    moved, order = copy.copy(data), order.to(data.edge_index.device)
+    for name in data.node_attrs():
+        moved[name] = data[name][order]
+    moved.edge_index = order.argsort()[data.edge_index]
+    return moved

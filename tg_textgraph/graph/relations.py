@@ -1,0 +1,149 @@
+"""Named kinds of edges, beside those that a graph has from its words and topics."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from torch_geometric.data import Data
+
+from tg_textgraph._errors import InputError, check_choice, check_integer
+from tg_textgraph.graph.nodes import NODE_TYPES
+
+#: From words or texts to one vector for each.
+Vectors = Callable[[list[str]], Any]
+EdgeType = tuple[str, str, str]
+
+#: The name of the relations that every graph has.
+BUILT_IN = "to"
+_COSINES_AT_ONCE = 2**24
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Undirected edges between two types of node, for a builder's ``relations``.
+
+    Args:
+        source: ``"document"``, ``"word"`` or ``"topic"``.
+        target: Likewise.
+        weights: A function from the sources and the targets to a ``[sources, targets]`` matrix,
+            dense or sparse, in which 0 is no edge. It gets two lists of strings: the documents'
+            texts, the words, or the topics' numbers. In place of the function you may give the
+            matrix itself, and new documents then get no such edges.
+
+    Example:
+        >>> from tg_textgraph.graph import TextGraphBuilder, edge_type_ids
+        >>> def rhyme(first, second):
+        ...     return [[a[1:] == b[1:] for b in second] for a in first]
+        >>> builder = TextGraphBuilder(relations={"rhymes": Relation("word", "word", rhyme)})
+        >>> edge_type_ids(builder.build(["fat cat", "old dog"]))["word", "rhymes", "word"]
+        3
+    """
+
+    source: str
+    target: str
+    weights: Any
+
+    def __post_init__(self) -> None:
+        check_choice("source", self.source, NODE_TYPES)
+        check_choice("target", self.target, NODE_TYPES)
+
+    @classmethod
+    def nearest(cls, vectors: Vectors, k: int = 10, among: str = "word") -> "Relation":
+        """Join each word, or each ``"document"``, to its ``k`` nearest, by their cosine.
+
+        ``vectors`` is a function from strings to vectors, such as an encoder. A cosine of 0 or
+        less gives no edge.
+        """
+        check_integer("k", k, 1)
+        return cls(among, among, _Nearest(vectors, k))
+
+    def matrix(self, name: str, sources: list[str], targets: list[str]) -> sparse.coo_array:
+        given = self.weights(sources, targets) if callable(self.weights) else self.weights
+        matrix = sparse.coo_array(given, dtype=np.float32, copy=True)
+        if matrix.shape != (len(sources), len(targets)):
+            raise InputError(
+                f"The relation {name!r} has weights of the shape {matrix.shape}, but there are "
+                f"{len(sources)} {self.source}s and {len(targets)} {self.target}s."
+            )
+        if not ((matrix.data >= 0) & (matrix.data < np.inf)).all():
+            raise InputError(f"The relation {name!r} has weights that are negative or not finite.")
+        matrix.eliminate_zeros()
+        return matrix
+
+
+@dataclass(frozen=True)
+class _Nearest:
+    vectors: Vectors
+    k: int
+
+    def __call__(self, sources: list[str], targets: list[str]) -> sparse.coo_array:
+        same, parts = sources is targets, []
+        known = torch.from_numpy(normalize(self.vectors(sources))).float()
+        asked = known if same else torch.from_numpy(normalize(self.vectors(targets))).float()
+        for rows in torch.arange(len(asked)).split(max(1, _COSINES_AT_ONCE // len(known))):
+            cosines = asked[rows] @ known.T
+            if same:
+                cosines[torch.arange(len(rows)), rows] = 0
+            parts.append(cosines.topk(min(self.k, len(known))))
+        weights, found = (torch.cat(column).numpy() for column in zip(*parts, strict=True))
+        ends = found.ravel(), np.repeat(np.arange(len(asked)), found.shape[1])
+        return sparse.coo_array((weights.ravel().clip(0), ends), (len(known), len(asked)))
+
+
+def edge_type_ids(data: Data) -> dict[EdgeType, int]:
+    """The ids in ``data.edge_type``, by ``(source type, relation, target type)``.
+
+    The builder's own relations are all named ``"to"``. If you add edges by hand under a new id,
+    between types that have a relation already, theirs is ``"to_ID"``.
+    """
+    if len(data.edge_type) != data.num_edges:
+        raise InputError(
+            f"There are {data.num_edges} edges, but {len(data.edge_type)} edge types. A transform "
+            "has added or removed edges without their edge_type."
+        )
+    count, names, found = len(NODE_TYPES), data.get("relation_names", {}), dict[EdgeType, int]()
+    for key in edge_keys(data).bincount().nonzero().view(-1).tolist():
+        number, source, target = key // count**2, key // count % count, key % count
+        edge = NODE_TYPES[source], names.get(number, BUILT_IN), NODE_TYPES[target]
+        found[(edge[0], f"{edge[1]}_{number}", edge[2]) if edge in found else edge] = number
+    return found
+
+
+def edge_keys(data: Data) -> torch.Tensor:
+    """For each edge, its ``edge_type`` and its two nodes' types as one number."""
+    kinds, count = data.node_type.int(), len(NODE_TYPES)
+    return (data.edge_type.int() * count + kinds[data.edge_index[0]]) * count + kinds[
+        data.edge_index[1]
+    ]
+
+
+def add_edges(data: Data, blocks: Mapping[EdgeType, tuple[sparse.coo_array, int, int]]) -> None:
+    """Append the entries of matrices, each given with the nodes of its first row and column."""
+    ids, size = edge_type_ids(data), data.num_edges
+    others = set(data.edge_attrs()) - {"edge_index", "edge_weight", "edge_type"}
+    ends, weights, types = [data.edge_index], [data.edge_weight], [data.edge_type]
+    for edge, (matrix, first_row, first_column) in blocks.items():
+        if matrix.nnz:
+            number = ids.setdefault(edge, max(ids.values(), default=-1) + 1)
+            if edge[1] != BUILT_IN:
+                data.relation_names = data.get("relation_names", {}) | {number: edge[1]}
+            found = np.stack([matrix.row + first_row, matrix.col + first_column])
+            ends.append(torch.from_numpy(found).to(data.edge_index))
+            weights.append(torch.from_numpy(matrix.data).to(data.edge_weight))
+            types.append(data.edge_type.new_full([matrix.nnz], number))
+    data.edge_index, data.edge_weight = torch.cat(ends, dim=1), torch.cat(weights)
+    data.edge_type = torch.cat(types)
+    for name in others:
+        data[name] = padded(data[name], len(data.edge_type) - size)
+
+
+def padded(values: Any, count: int, fill: int = 0) -> Any:
+    """A tensor or a list, with so many more rows."""
+    if isinstance(values, list):
+        return values + [None] * count
+    values = torch.as_tensor(values)
+    return torch.cat([values, values.new_full((count, *values.shape[1:]), fill)])

@@ -1,0 +1,158 @@
+"""Neighbour sampling by edge weight, in torch's own operators."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.sampler import BaseSampler, NodeSamplerInput, SamplerOutput
+
+from tg_textgraph._errors import InputError, check_integer
+from tg_textgraph._kernels import kernel
+from tg_textgraph.graph.relations import padded
+from tg_textgraph.ops.edges import check_edge_ends
+
+ALL = -1
+
+
+class WeightedSampler(BaseSampler):
+    """A sampler for PyG's ``NodeLoader`` that needs neither torch-sparse nor pyg-lib.
+
+    Each node's incoming edges are drawn without repeats, with chances in proportion to their
+    weights. Give the loader :meth:`reweight` as its ``transform``.
+
+    Args:
+        data: A graph with ``edge_index``, and perhaps ``edge_weight``.
+        num_neighbors: For each hop, the most edges to draw for a node; -1 takes all.
+
+    Example:
+        >>> from torch_geometric.loader import NodeLoader
+        >>> from tg_textgraph.graph import TextGraphBuilder
+        >>> data = TextGraphBuilder().build(["red apple", "fast car"], ["fruit", "vehicle"])
+        >>> sampler = WeightedSampler(data, [10, 10])
+        >>> loader = NodeLoader(data, sampler, data.train_mask, transform=sampler.reweight)
+        >>> next(iter(loader)).n_id.tolist()
+        [0, 2, 5]
+    """
+
+    def __init__(self, data: Data, num_neighbors: Sequence[int]) -> None:
+        if not isinstance(data, Data) or data.edge_index is None:
+            raise InputError("Sampling needs a Data with an edge_index.")
+        check_integer("The length of num_neighbors", len(num_neighbors), 1)
+        for count in set(num_neighbors) - {ALL}:
+            check_integer("Each of num_neighbors, unless it is -1,", count, 1)
+        check_edge_ends(data.edge_index, data.num_nodes, data.num_nodes)
+        weights = torch.ones(data.num_edges) if data.edge_weight is None else data.edge_weight
+        if len(weights) and not 0 <= weights.min() <= weights.max() < torch.inf:
+            raise InputError("Edges are drawn by weight, so those must be finite and not negative.")
+        self.num_neighbors, self._weights = (
+            list(num_neighbors),
+            weights.detach().float().cpu().numpy(),
+        )
+        self._sources, targets = data.edge_index.cpu().numpy()
+        found = _group_by_target(self._sources, targets, self._weights, data.num_nodes)
+        self._offsets, self._edges, self._degrees, self._has_loop = found
+
+    def sample_from_nodes(self, index: NodeSamplerInput, **_: Any) -> SamplerOutput:
+        """The input nodes come first, as in ``NeighborLoader``'s batches."""
+        layers, edges, targets = [index.node.cpu().numpy()], [], []
+        place, size = np.full(len(self._degrees), -1), len(index.node)
+        place[layers[0]] = np.arange(size)
+        for count in self.num_neighbors:
+            starts = torch.rand(len(layers[-1]), dtype=torch.float64).numpy()
+            graph = self._offsets, self._edges, self._weights, self._degrees
+            drawn, owners = _draw(*graph, layers[-1], count, starts)
+            edges.append(drawn)
+            targets.append(owners + size - len(layers[-1]))
+            reached = np.zeros(len(place), bool)
+            reached[self._sources[drawn]] = True
+            layers.append(np.flatnonzero(reached & (place < 0)))
+            place[layers[-1]] = size + np.arange(len(layers[-1]))
+            size += len(layers[-1])
+        node, column, edge = (np.concatenate(parts) for parts in (layers, targets, edges))
+        return SamplerOutput(
+            *map(torch.from_numpy, (node, place[self._sources[edge]], column, edge)),
+            num_sampled_nodes=list(map(len, layers)),
+            num_sampled_edges=list(map(len, edges)),
+            metadata=(index.input_id, index.time),
+        )
+
+    def sample_from_edges(self, *_: Any, **__: Any) -> SamplerOutput:
+        raise NotImplementedError("WeightedSampler samples around nodes, for NodeLoader.")
+
+    def reweight(self, batch: Data) -> Data:
+        """Give each node of a batch the degree that it has in the whole graph.
+
+        The drawn edges take on the weight of those left out, and each outermost node gets its
+        degree as a loop. So a layer that normalises by degree, ours or ``GCNConv``, estimates
+        what it gives on the whole graph.
+        """
+        nodes, device = batch.n_id.cpu().numpy(), batch.edge_index.device
+        degrees, targets = self._degrees[nodes], batch.edge_index[1].cpu().numpy()
+        limits = np.repeat([*self.num_neighbors, ALL], batch.num_sampled_nodes)
+        is_drawn = (limits != ALL) & (np.diff(self._offsets)[nodes] > limits)
+        # Dividing an edge's weight by its chance gives the larger of it and the step of the draw.
+        weights = np.maximum(
+            self._weights[batch.e_id.cpu()], (is_drawn * degrees / limits)[targets]
+        )
+        sums = np.bincount(targets, weights, len(nodes))
+        weights *= (degrees / np.where(sums, sums, 1))[targets]
+
+        outer = np.arange(len(nodes) - batch.num_sampled_nodes[-1], len(nodes))
+        loops = degrees[outer] + ~self._has_loop[nodes[outer]]
+        for name in set(batch.edge_attrs()) - {"edge_index", "edge_weight"}:
+            batch[name] = padded(batch[name], len(outer), -(name == "e_id"))
+        ends: Tensor = torch.from_numpy(outer).to(device).expand(2, -1)
+        batch.edge_index = torch.cat([batch.edge_index, ends], dim=1)
+        batch.edge_weight = torch.from_numpy(np.concatenate([weights, loops])).float().to(device)
+        return batch
+
+
+@kernel
+def _group_by_target(
+    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    offsets, degrees, has_loop = (
+        np.zeros(size + 1, np.int64),
+        np.zeros(size),
+        np.zeros(size, np.bool_),
+    )
+    for edge, target in enumerate(targets):
+        offsets[target + 1] += 1
+        degrees[target] += weights[edge]
+        has_loop[target] |= sources[edge] == target
+    offsets = np.cumsum(offsets)
+    edges, free = np.empty(len(targets), np.int32), offsets.copy()
+    for edge, target in enumerate(targets):
+        edges[free[target]] = edge
+        free[target] += 1
+    return offsets, edges, degrees, has_loop
+
+
+@kernel
+def _draw(
+    offsets: np.ndarray,
+    edges: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    nodes: np.ndarray,
+    count: int,
+    starts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Systematic sampling: the edges under ``count`` evenly spaced points of a node's weights."""
+    sizes = offsets[nodes + 1] - offsets[nodes]
+    room = sizes if count == ALL else np.minimum(sizes, count)
+    drawn, owners, used = np.empty(room.sum(), np.int64), np.empty(room.sum(), np.int64), 0
+    for place, node in enumerate(nodes):
+        step, stop = degrees[node] / max(count, 1), used + room[place]
+        point, total = starts[place] * step, 0.0
+        for edge in edges[offsets[node] : offsets[node + 1]]:
+            total += weights[edge]
+            if used < stop and (point < total or room[place] == sizes[place]):
+                drawn[used], owners[used] = edge, place
+                used += 1
+                while step and point < total:
+                    point += step
+    return drawn[:used], owners[:used]
