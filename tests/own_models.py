@@ -10,7 +10,7 @@ class StockLayers(torch.nn.Module):
     def __init__(self, num_nodes, num_classes, width=64):
         super().__init__()
         self.embedding = torch.nn.Embedding(num_nodes, width)
-        self.first, self.second = GCNConv(width, width), GCNConv(-1, num_classes)
+        self.first, self.second = GCNConv(width, width, cached=True), GCNConv(-1, num_classes)
 
     def forward(self, x, edge_index, edge_weight):
         x = self.first(self.embedding(x[:, 0]), edge_index, edge_weight).relu()

@@ -16,6 +16,10 @@ class NoWordsError(InputError):
     """The texts leave a graph no word. Tuning expects this of some folds of a tiny corpus."""
 
 
+class UnknownOptionError(InputError):
+    """A model has no such option. In a comparison, another model may."""
+
+
 def listing(values: Iterable[object], limit: int = 8) -> str:
     """Quote the first few values for a message, and count the rest."""
     quoted = [text if len(text := repr(value)) <= 60 else f"{text[:57]}..." for value in values]
@@ -45,7 +49,7 @@ def check_options(model: str, options: Iterable[str], *owners: Any, more: Any = 
     known = {*more, *(field.name for owner in owners for field in fields(owner))}
     known -= {"model", "seed", "topics"}
     if unknown := [name for name in options if name not in known]:
-        raise InputError(
+        raise UnknownOptionError(
             f"The model {model} takes no option {listing(unknown)} here. Choose another model, or "
             f"among these: {', '.join(sorted(known))}."
         )

@@ -1,16 +1,23 @@
 import json
+import os
 import sys
 from collections import Counter
 
 import pytest
 from scipy import stats
 from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 from tests import own_models
 from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify import Comparison, Evaluation, compare
 from tg_textgraph.classify.evaluation import runs
 from tg_textgraph.classify.evaluation.protocol import Protocol
+from tg_textgraph.classify.models import resolve
+from tg_textgraph.classify.storage.runs import _described
 from tg_textgraph.cli import main
 from tg_textgraph.text import Corpus, sample_corpus
 
@@ -134,8 +141,54 @@ def test_the_commands_take_a_factory_from_the_working_folder(tmp_path, monkeypat
         )
         == 0
     )
-    assert "ours:make" in (tmp_path / "model/report.html").read_text()
+    assert "ours.py:make" in (tmp_path / "model/report.html").read_text()
     assert main(["predict", "model", "new.txt"]) == 2
     assert "--model module:make" in capsys.readouterr().err
     assert main(["predict", "model", "new.txt", "--model", "ours:make"]) == 0
     assert "0,sport," in capsys.readouterr().out
+
+
+WIDTH = 4
+
+
+def test_a_run_is_kept_under_every_value_that_its_factory_reads(tmp_path, monkeypatch):
+    class Config:
+        def __init__(self, width):
+            self.width = width
+
+        def make(self, num_nodes, num_classes):
+            return self.width
+
+    def key(model, **options):
+        return json.dumps(_described(TextGraphClassifier(model, **options)))
+
+    def by_global(num_nodes, num_classes):
+        return WIDTH
+
+    before = key(by_global)
+    monkeypatch.setitem(globals(), "WIDTH", 8)
+    assert key(by_global) != before
+    assert key(Config(1).make) == key(Config(1).make) != key(Config(2).make)
+    assert len({key(lambda n, c, *, width=width: width) for width in (1, 2)}) == 2
+    (vectors := tmp_path / "vectors.txt").touch()
+    before = key("texting", encoder=vectors)
+    os.utime(vectors, (0, 0))
+    assert key("texting", encoder=vectors) != before
+
+
+def test_two_files_of_one_name_are_two_modules(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "net.py").write_text(f"def make(n, c): return {name!r}")
+    assert [resolve(f"{tmp_path / name}/net.py:make")[1](0, 0) for name in "ab"] == ["a", "b"]
+
+
+def test_an_option_goes_to_the_models_that_take_it():
+    found = compare(SAMPLE, ["sgc", "text-gcn"], seeds=1, model_options={"max_epochs": 2})
+    assert [runs[0]["epochs"] for runs in found.runs.values()] == [5, 2]
+
+
+def test_a_pipeline_gets_several_labels_as_a_matrix():
+    corpus = Corpus(["red car", "red", "car", "sky"] * 9, [["r", "c"], ["r"], ["c"], []] * 9)
+    pipeline = make_pipeline(CountVectorizer(), OneVsRestClassifier(LinearSVC()))
+    assert compare(corpus, [pipeline], seeds=1).runs["Pipeline"][0]["accuracy"] == 1

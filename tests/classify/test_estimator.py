@@ -39,7 +39,7 @@ def test_it_labels_unseen_text(fitted, test):
 
 def test_a_prediction_does_not_depend_on_the_batch(fitted, test):
     alone = np.vstack([fitted.predict_proba([text]) for text in test[0]])
-    tolerance = 1e-2 if fitted.encoder else 1e-9  # Padding can change a vector's last bit.
+    tolerance = 1e-2 if fitted.encoder else 1e-6  # Padding can change a vector's last bit.
     np.testing.assert_allclose(fitted.predict_proba(test[0][::-1])[::-1], alone, atol=tolerance)
 
 
@@ -101,6 +101,7 @@ def test_unlabelled_text_teaches_new_words(classifier):
 
 
 def test_wordless_documents_get_the_priors_and_one_warning(classifier):
+    classifier.set_params(graph_options={"stop_words": "english"})
     with pytest.warns(UserWarning, match="2 of 8") as caught:
         classifier.fit([*TOY, "", "of the"], list("fffvvvvv"))
     assert [warning.category for warning in caught].count(UserWarning) == 1

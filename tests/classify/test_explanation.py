@@ -16,8 +16,12 @@ def test_contributions_add_up_to_the_score(fitted, test):
         assert why.score == pytest.approx(scores[fitted.classes_ == "food"][0] - scores.mean())
         assert "".join(part for part, _ in why.passages) == text
         assert sum(v for _, v in why.passages) == pytest.approx(sum(v for _, v in why.words))
-    # Were any contribution wrong, the remainder would vary with the text.
-    assert np.ptp(bases) < 1e-5
+    if fitted.model in (None, "text-gcn", "gated-gcn"):
+        # Were any contribution wrong, the remainder would vary with the text.
+        assert np.ptp(bases) < 1e-5
+    else:
+        whole, part = (fitted.explain(text, "food") for text in ("garlic and team", "and team"))
+        assert dict(whole.words)["garlic"] == pytest.approx(whole.score - part.score, abs=1e-3)
 
 
 def test_deleting_the_top_words_hurts_far_more_than_deleting_others(fitted, test):

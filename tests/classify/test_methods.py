@@ -15,7 +15,7 @@ from tg_textgraph.classify.gcn.frozen import FrozenGCN, WithHead
 from tg_textgraph.classify.linear import solver
 from tg_textgraph.classify.linear.pseudo_labels import confident, match_shares, same_distribution
 from tg_textgraph.classify.linear.tuning import coordinate_search, draw_folds
-from tg_textgraph.graph import WordGraph, counts
+from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops import csr, product
 from tg_textgraph.text import Corpus
@@ -84,7 +84,10 @@ def test_a_frozen_model_equals_the_whole_graph_with_one_way_edges(sample, shape,
 def test_validation_rows_stay_out_of_the_graph_that_they_judge(monkeypatch):
     texts = ["red apple", "fast car", "green apple", "old car", "apple quince", "car zeppelin"]
     corpus = Corpus(texts, list("fvfvfv"), ["train"] * 4 + ["val"] * 2)
-    assert "quince" not in TextGraphClassifier("text-gcn").fit(corpus).embeddings("word").names
+    built, build = [], TextGraphBuilder.build_edges
+    monkeypatch.setattr(TextGraphBuilder, "build_edges", lambda *a: built.append(a[1]) or build(*a))
+    TextGraphClassifier("text-gcn").fit(corpus)
+    assert [inner.texts for inner in built] == [texts[:4], texts]  # They train last.
 
     seen, fit = [], WordGraph.fit
     monkeypatch.setattr(WordGraph, "fit", lambda self, t: seen.append(t.words) or fit(self, t))

@@ -130,6 +130,13 @@ def test_loading_imports_no_name_that_the_file_gives(train, tmp_path):
         ({"model": own_models.text_gcn, "model_options": {"width": 3}}, "no option 'width'"),
         ({"model": "sgc", "model_options": {"max_epochs": 3}}, "no option 'max_epochs'"),
         ({"model": "texting", "topics": 3}, "takes no topics"),
+        (
+            {
+                "model": "sgc",
+                "graph_options": {"relations": {"r": Relation("document", "word", [[1]])}},
+            },
+            "transductive=True",
+        ),
         ({"fine_tune": True}, "needs an encoder"),
         ({"encoder": "x", "encoder_options": {"fine_tune_epochs": 1}}, "needs fine_tune"),
     ],

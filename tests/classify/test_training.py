@@ -6,11 +6,12 @@ import torch
 import torch.nn.functional as F
 from sklearn.metrics import f1_score
 from torch_geometric import transforms as T
-from torch_geometric.nn import GCN, GCNConv, RGCNConv, SAGEConv, SGConv, to_hetero
+from torch_geometric.nn import GCN, GATv2Conv, GCNConv, RGCNConv, SAGEConv, SGConv, to_hetero
 
 from tg_textgraph import InputError
 from tg_textgraph.classify import Schedule, Scores, train
 from tg_textgraph.classify.gcn import inputs
+from tg_textgraph.datasets import DocumentGraphDataset, TextGraphDataset
 from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData
 from tg_textgraph.nn import GatedGCN, TextGCN, TextGCNConv
 from tg_textgraph.text import sample_corpus
@@ -111,7 +112,9 @@ def test_node_ids_are_not_trained_on_as_a_number(sample, layer):
         train(layer, sample[0])
 
 
-@pytest.mark.parametrize("layer", [SGConv(16, 4), SAGEConv(-1, 4), RGCNConv(16, 4, 3)])
+@pytest.mark.parametrize(
+    "layer", [SGConv(16, 4), SAGEConv(-1, 4), RGCNConv(16, 4, 3), GATv2Conv(16, 4)]
+)
 def test_a_stock_layer_gets_the_arguments_that_it_names(sample, layer):
     data = LSAFeatures(16)(sample[0])
     train(layer, data, Schedule(learning_rate=0.1, max_epochs=60))
@@ -168,3 +171,25 @@ def test_a_handful_of_validation_rows_cannot_stop_a_model_that_has_not_learned(
     data.y[:rows] = (data.y[:rows] + 1) % 4
     schedule = Schedule(stopping="mean", max_epochs=30)
     assert train(TextGCN(data.num_nodes, 16, 4), data, schedule).epochs == epochs
+
+
+def test_sampling_goes_as_far_as_a_layer_of_several_steps_and_no_graph_is_cached(sample):
+    layer, seen = SGConv(16, 4, K=3, cached=True), []
+    layer.register_forward_pre_hook(
+        lambda _, given: seen.append(given[1][1].bincount().gt(1).sum())
+    )
+    train(layer, LSAFeatures(16)(sample[0]), Schedule(max_epochs=1), batch_size=2)
+    assert (inputs.hops(layer), layer.cached) == (3, False)
+    assert min(seen) > 20
+
+
+def test_a_dataset_of_one_graph_is_that_graph_and_many_need_pooling():
+    model, schedule = TextGCN(-1, 4, 4), Schedule(max_epochs=1)
+    assert train(model, TextGraphDataset(None, sample_corpus()), schedule).epochs == 1
+    with pytest.raises(InputError, match="pool each graph's nodes"):
+        train(model, DocumentGraphDataset(sample_corpus()), schedule)
+
+
+def test_a_layer_that_fails_on_ids_is_told_what_they_are(sample):
+    with pytest.raises(RuntimeError, match=r"column of node ids.*x\[:, 0\]"):
+        train(GCNConv(sample[0].num_nodes, 4), sample[0])

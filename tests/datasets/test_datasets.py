@@ -52,8 +52,8 @@ def serve(monkeypatch):
 @pytest.fixture
 def builds(monkeypatch):
     """Grows by one at each real build."""
-    calls, build = [], TextGraphBuilder.build
-    monkeypatch.setattr(TextGraphBuilder, "build", lambda *a: calls.append(1) or build(*a))
+    calls, build = [], TextGraphBuilder.build_edges
+    monkeypatch.setattr(TextGraphBuilder, "build_edges", lambda *a: calls.append(1) or build(*a))
     return calls
 
 

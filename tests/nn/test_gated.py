@@ -3,7 +3,7 @@ import torch
 
 from tests import reference
 from tg_textgraph import InputError
-from tg_textgraph.nn import GatedGCN, GatedGCNConv, conv
+from tg_textgraph.nn import GatedGCN, GatedGCNConv, propagation
 
 SAME = torch.nn.Identity()
 RHO_AND_DELTA = {
@@ -32,13 +32,13 @@ def test_each_gate_equals_its_dense_formula(gate, gate_first, device):
 
 
 def test_both_branches_share_one_product(monkeypatch):
-    widths, product = [], conv.neighbour_sum
+    widths, product = [], propagation.neighbour_sum
 
     def recording(x, *graph, **options):
         widths.append(x.size(1))
         return product(x, *graph, **options)
 
-    monkeypatch.setattr(conv, "neighbour_sum", recording)
+    monkeypatch.setattr(propagation, "neighbour_sum", recording)
     GatedGCN(4, 8, 3, num_layers=3)(torch.randn(6, 4), *reference.lopsided_graph())
     assert widths == [16, 16, 3]
 

@@ -272,7 +272,10 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return learner.graph_of(texts, learner.features(texts))
 
     def save(self, folder: StrPath) -> None:
-        """Write a bundle of JSON and safetensors. It holds words and ids, but no text or code."""
+        """Write a bundle of JSON and safetensors. It holds words and ids, but no code.
+
+        Nor does it hold texts, unless one of your relations compares new documents with them.
+        """
         parameters.check_labels(self.fitted.labels.classes)
         described = {"summary": self.summary_, "history": asdict(self.history_)}
         stored = {"parameters": self._fit_parameters}

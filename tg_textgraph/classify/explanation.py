@@ -36,7 +36,8 @@ class Explanation:
         phrases: Likewise. Each is already counted in ``words``, half in either word.
         topics: Likewise, each named by its number and its likeliest words.
         encoder: What the encoder's vector adds. It is not shared out among the words.
-        base: What does not depend on the text.
+        base: What does not depend on the text. Where a word's contribution is what the score
+            loses without it, this also holds whatever those losses do not add up to.
         neighbours: The most similar training documents: ``id``, ``label`` and ``similarity``.
         passages: The text, cut at white space, each part with the contribution of its words.
     """

@@ -183,10 +183,9 @@ class Learner(ABC):
     def word_outputs(self) -> tuple[list[str], Outputs]:
         """Those words, each read as a document. Their scores rank them within each class."""
         words = self.words()
-        texts: list[Document] = [[], *([word] for word in words)]
-        found = self.predict(texts, np.zeros((len(texts), self.features.mean.size)))
-        scores = found.embeddings[1:] - found.embeddings[0]
-        return words, Outputs(scores, found.embeddings[1:], found.usable[1:])
+        vectors = np.zeros((len(words), self.features.mean.size))
+        found = self.predict([[word] for word in words], vectors)
+        return words, found._replace(scores=found.embeddings - found.embeddings.mean(axis=0))
 
     def topic_embeddings(self) -> np.ndarray:
         words = self.word_outputs()[1].embeddings

@@ -1,6 +1,9 @@
 """The learner behind each model's name, and behind a user's factory."""
 
+import importlib.util
 import pkgutil
+import sys
+from pathlib import Path
 from typing import Any
 
 from tg_textgraph._errors import InputError, listing
@@ -32,9 +35,25 @@ def resolve(model: Any) -> tuple[str, Factory | None]:
             f"function or as module:function, not {model!r:.60}."
         )
     try:
-        return model, None if model in MODELS else pkgutil.resolve_name(model)
-    except (ImportError, AttributeError, ValueError) as error:
+        return model, None if model in MODELS else _imported(model)
+    except (ImportError, AttributeError, ValueError, OSError) as error:
         raise InputError(f"Cannot import the factory {model}: {error}.") from error
+
+
+def _imported(name: str) -> Factory:
+    """``MODULE:FACTORY``, or ``FILE.py:FACTORY``. A file is a module named after its whole path."""
+    module, _, factory = name.rpartition(":")
+    if not module.endswith(".py"):
+        return pkgutil.resolve_name(name)
+    if (path := str(Path(module).expanduser().resolve())) not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(path, path)
+        loaded = sys.modules[path] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(loaded)
+        except BaseException:
+            del sys.modules[path]
+            raise
+    return getattr(sys.modules[path], factory)
 
 
 def create_learner(options: LearnerOptions) -> Learner:

@@ -42,12 +42,12 @@ def arguments(options: argparse.Namespace) -> dict[str, Any]:
 
 def model(name: str) -> str:
     """A name, or MODULE:FACTORY. The module may be in the working folder, or a file's path."""
-    module, colon, factory = name.strip().rpartition(":")
+    module, colon, _ = name.strip().rpartition(":")
     if colon:
-        is_file = module.endswith(".py")
-        sys.path.insert(0, str((Path(module).parent if is_file else Path()).resolve()))
-        module = Path(module).stem if is_file else module
-    return module + colon + factory
+        sys.path.insert(
+            0, str((Path(module).parent if module.endswith(".py") else Path()).resolve())
+        )
+    return name.strip()
 
 
 def _add_model_flags(parser: argparse.ArgumentParser) -> None:

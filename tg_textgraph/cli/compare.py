@@ -30,7 +30,9 @@ def register(commands: Any) -> None:
     main.add("--label-share", "SHARE", float, "keep only this share of the training labels")
     main.add("--test-size", "SHARE", float, "rows to score, if none is marked so (default: 0.2)")
     common.add_reading(parser, "text", "label", "split", "id")
-    main.section = common.section(parser, "for every model but svm")
+    main.section = common.section(
+        parser, "for every model but svm; a flag below goes to the models that take it"
+    )
     flags.add_flags(parser, main)
     parser.set_defaults(run=run)
 

@@ -7,8 +7,9 @@ from itertools import product
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.preprocessing import MultiLabelBinarizer
 
-from tg_textgraph._errors import InputError, check_integer, check_seed
+from tg_textgraph._errors import InputError, UnknownOptionError, check_integer, check_seed
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import progress_bar, showing_progress
 from tg_textgraph.classify.estimator import TextGraphClassifier
@@ -76,7 +77,12 @@ def compare(
             steps.set_postfix_str(f"{name}, seed {seed}")
             task = corpora[seed], estimators[name], seed, measure
             runs[name].append(store.run(_run, *task))
-    found = Comparison(runs, {"seeds": chosen, "transductive": transductive, **asdict(protocol)})
+    preset = options.get("preset")
+    shared = {
+        "preset": preset,
+        "transductive": bool(preset if transductive is None else transductive),
+    }
+    found = Comparison(runs, {"seeds": chosen, **shared, **asdict(protocol)})
     if out is not None:
         found.save(out)
     return found
@@ -96,16 +102,15 @@ def _estimators(models: Any, transductive: bool | None, options: dict[str, Any])
     """By name. Every model's options are checked before any is trained."""
     if isinstance(models, str):
         raise InputError("models must be a list or a dict, not one string.")
-    found = {}
-    for name, model in (
-        models.items() if isinstance(models, Mapping) else ((None, m) for m in models)
-    ):
+    named = list(models.items() if isinstance(models, Mapping) else ((None, m) for m in models))
+    mode = {} if transductive is None else {"transductive": transductive}
+    plain = [model for _, model in named if not (model == SVM or hasattr(model, "fit"))]
+    made, found = iter(_classifiers(plain, options | mode)), {}
+    for name, model in named:
         if not (model == SVM or hasattr(model, "fit")):
-            model = TextGraphClassifier(model, **options)
+            model = next(made)
         if isinstance(model, TextGraphClassifier):
-            model = clone(model).set_params(
-                **{} if transductive is None else {"transductive": transductive}
-            )
+            model = clone(model).set_params(**mode)
             own_name = model.new_learner().options.model
         else:
             own_name = SVM if model == SVM else type(model).__name__
@@ -115,6 +120,40 @@ def _estimators(models: Any, transductive: bool | None, options: dict[str, Any])
     if not found:
         raise InputError("There are no models to compare.")
     return found
+
+
+def _classifiers(models: list[Any], options: dict[str, Any]) -> list[TextGraphClassifier]:
+    """Each gets those of the graph's and the model's options that it takes."""
+    groups = {group: options.get(group) or {} for group in ("graph_options", "model_options")}
+    bare = TextGraphClassifier(**options | dict.fromkeys(groups))
+    found = [clone(bare).set_params(model=model) for model in models]
+    for group, given in groups.items():
+        for name, value in given.items():
+            refusals = []
+            for classifier in found:
+                try:
+                    clone(classifier).set_params(**{f"{group}__{name}": value}).new_learner()
+                except UnknownOptionError as refusal:
+                    refusals.append(refusal)
+                    continue
+                except InputError:  # It may need a later option. If not, it is raised again.
+                    pass
+                classifier.set_params(**{f"{group}__{name}": value})
+            if refusals and len(refusals) == len(found):
+                raise refusals[0]
+    return found
+
+
+def _predict(model: Any, train: Corpus, test: Corpus, seed: int) -> list[Any]:
+    """By a scikit-learn estimator, which takes several labels as a matrix."""
+    model = clone(model).set_params(
+        **{k: seed for k in model.get_params() if k.endswith("random_state")}
+    )
+    if not train.multi_label:
+        return list(model.fit(train.texts, train.labels).predict(test.texts))
+    columns = MultiLabelBinarizer()
+    model.fit(train.texts, columns.fit_transform(train.labels))
+    return list(map(frozenset, columns.inverse_transform(model.predict(test.texts))))
 
 
 def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict[str, Any]:
@@ -130,12 +169,11 @@ def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict
     else:
         test = corpus.select(labelled_test_rows(corpus))
         train = corpus.select(i for i, y in training_labels(corpus, False).items() if y is not None)
-        if model == SVM:
-            predicted = svm_predictions(train, test.texts, seed)
-        else:
-            random = {k: seed for k in model.get_params() if k.endswith("random_state")}
-            fitted = clone(model).set_params(**random).fit(train.texts, train.labels)
-            predicted = list(fitted.predict(test.texts))
+        predicted = (
+            svm_predictions(train, test.texts, seed)
+            if model == SVM
+            else _predict(model, train, test, seed)
+        )
         scores, seconds = Scores.of(test.labels, predicted), time.perf_counter() - started
     assert scores is not None
     return {"accuracy": scores.accuracy, "macro_f1": scores.macro_f1, "seconds": seconds, **more}

@@ -7,12 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data, HeteroData
+from torch_geometric.nn import MessagePassing
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.nn import TextGCNConv
 
 #: A model gets each of these that its ``forward`` names and the graph has.
 ON_REQUEST = ("edge_weight", "edge_type", "node_type", "features", "batch")
+_EVEN_IF_NONE = ("edge_weight", "features")
+_REMEDY = (
+    "Look them up first, with torch.nn.Embedding(num_nodes, width) on x[:, 0] or with a "
+    "TextGCNConv. Or give the graph features, with LSAFeatures() or the builder's features=."
+)
 
 
 def requested(model: torch.nn.Module) -> list[str]:
@@ -36,10 +42,18 @@ def logits(model: torch.nn.Module, data: Data | HeteroData) -> Tensor:
     asked = {name: name.removesuffix("_dict") for name in names}
     asked = {name: key for name, key in asked.items() if key in ON_REQUEST}
     given = {name: weights if key == "edge_weight" else part(key) for name, key in asked.items()}
-    # A third argument of another name is the weights, except SAGEConv's `size`.
-    if names and names[0] not in (*asked, "size") and "edge_weight" not in asked.values():
+    # A third argument of another name is the weights, unless it is a stock layer's own.
+    is_stock = isinstance(model, MessagePassing) and type(model).__module__.startswith("torch_geo")
+    is_other = is_stock and not getattr(model, "edge_dim", None)
+    if names and names[0] not in asked and "edge_weight" not in asked.values() and not is_other:
         inputs.append(weights)
-    out = model(*inputs, **{k: v for k, v in given.items() if v is not None or "weight" in k})
+    passed = {k: v for k, v in given.items() if v is not None or asked[k] in _EVEN_IF_NONE}
+    try:
+        out = model(*inputs, **passed)
+    except (RuntimeError, IndexError, AssertionError) as error:
+        if isinstance(inputs[0], Tensor) and not inputs[0].is_floating_point():
+            error.add_note(f"x is a column of node ids, of the shape [N, 1]. {_REMEDY}")
+        raise
     return out[labelled_type(data)] if isinstance(out, dict) else out
 
 
@@ -52,6 +66,19 @@ def labelled_type(data: HeteroData) -> str:
 
 def has_lazy_weights(model: torch.nn.Module) -> bool:
     return any(map(is_lazy, model.parameters()))
+
+
+def hops(model: torch.nn.Module) -> int:
+    """How far messages travel. PyG's layers of several steps call their number ``K``."""
+    layers = (layer for layer in model.modules() if isinstance(layer, MessagePassing))
+    return sum(getattr(layer, "K", 1) for layer in layers)
+
+
+def stop_caching(model: torch.nn.Module) -> None:
+    """With ``cached=True``, PyG's layers would ignore every graph after their first."""
+    for layer in model.modules():
+        if getattr(layer, "cached", None) is True:
+            layer.cached = False  # type: ignore[assignment]
 
 
 def check_reads_ids(model: torch.nn.Module, x: Tensor) -> None:
@@ -70,7 +97,5 @@ def check_reads_ids(model: torch.nn.Module, x: Tensor) -> None:
             scalar_layers.append(type(layer).__name__)
     if scalar_layers:
         raise InputError(
-            f"x holds node ids, and {scalar_layers[0]} would read each id as a number. Put "
-            "torch.nn.Embedding(num_nodes, width) or a TextGCNConv in front of it. Or give the "
-            "graph features, with the transform LSAFeatures() or the builder's features=."
+            f"x holds node ids, and {scalar_layers[0]} would read each id as a number. {_REMEDY}"
         )

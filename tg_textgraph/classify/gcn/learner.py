@@ -93,6 +93,11 @@ class GCNLearner(PaperLearner):
                 gradients = torch.autograd.grad(score, [x, scaled], materialize_grads=True)
             for total, values, gradient in zip(added, inputs, gradients, strict=True):
                 total += values * gradient / _GRADIENT_STEPS
+        # The weight of the document's own id falls as words are added, so they share its effect.
+        empty = 0 * inputs[0], edge_index, 0 * weights, torch.ones_like(loops)
+        gain = self.frozen(inputs[0], edge_index, weights, loops)[1] - self.frozen(*empty)[1]
+        rest = gain[0] @ torch.from_numpy(direction).to(gain) - added[0].sum() - added[1].sum()
+        added[1] += rest * weights / weights.sum().clamp(min=1e-12)
         words, parts = self.graph.nodes_.words, Contributions({}, encoder=float(added[0].sum()))
         for node, value in zip(edge_index[0].tolist(), added[1].tolist(), strict=True):
             if node < len(words):

@@ -50,6 +50,15 @@ class ModuleLearner(learner.Learner):
             raise InputError("The classifier takes its features from encoder, not graph_options.")
         self.graph = self._builder()
         self.graph.check_options()
+        for name, relation in (self.graph.relations or {}).items():
+            fixed = "document" in (relation.source, relation.target) and not callable(
+                relation.weights
+            )
+            if fixed and not options.transductive:
+                raise InputError(
+                    f"The relation {name!r} is a matrix over the documents, so all must be in the "
+                    "graph. Pass transductive=True, or give its weights as a function."
+                )
         self.chosen = ModelOptions.of(options.model, options.model_options, self.recipe)
         recipes.check_factory(self.recipe.make, self.chosen.model)
 
@@ -192,6 +201,7 @@ class ModuleLearner(learner.Learner):
         if not isinstance(model, torch.nn.Module):
             raise InputError(f"{self.options.model} must return a module, not {model!r:.60}.")
         inputs.check_reads_ids(model, self.data.x)
+        inputs.stop_caching(model)
         if "features" in self.data and "features" not in inputs.requested(model):
             model = WithHead(model, facts["num_features"], facts["num_classes"])
         return model.to(self.device, torch.float32)

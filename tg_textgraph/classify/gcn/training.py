@@ -8,8 +8,7 @@ from statistics import fmean
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Data, Dataset, HeteroData
-from torch_geometric.utils import get_num_hops
+from torch_geometric.data import Batch, Data, Dataset, HeteroData
 
 from tg_textgraph._errors import InputError, check_choice, check_integer, check_positive
 from tg_textgraph._progress import progress_bar, showing_progress
@@ -109,7 +108,7 @@ def train(
         batch_size: The number of labelled nodes a step, whose neighbours are then sampled by
             :class:`~tg_textgraph.graph.WeightedSampler`; or of graphs, by default 128.
         num_neighbors: The edges to sample for a node at each hop. By default 200, and then 50
-            for each further message passing layer.
+            for each further step of message passing.
 
     Example:
         >>> from tg_textgraph.graph import TextGraphBuilder
@@ -170,6 +169,10 @@ def _splits(
     """The training and validation batches. It also gives lazy layers their shapes."""
     check_batches(batch_size, num_neighbors)
     device = next(model.parameters()).device
+    if isinstance(data, Dataset) and len(data) == 1:  # Such as a TextGraphDataset.
+        data = data[0]
+    if isinstance(data, Dataset) or batch_size:
+        inputs.stop_caching(model)
     if isinstance(data, Dataset):
         splits = batches.small_graphs(data, weight, device, batch_size or _GRAPHS_PER_BATCH)
     else:  # Autograd refuses the tensors of a graph that was built in inference mode.
@@ -177,7 +180,7 @@ def _splits(
         if batch_size is None:
             splits = batches.whole_graph(data, weight, device)
         else:
-            later = [_LATER_NEIGHBOURS] * (get_num_hops(model) - 1)
+            later = [_LATER_NEIGHBOURS] * (inputs.hops(model) - 1)
             hops = [_FIRST_NEIGHBOURS, *later] if num_neighbors is None else num_neighbors
             splits = batches.neighbourhoods(data, weight, device, batch_size, hops)
     if not splits[0].size:
@@ -194,6 +197,16 @@ def _splits(
     return splits
 
 
+def _logits_of(rows: batches.Rows, model: torch.nn.Module, graph: Data | HeteroData) -> Tensor:
+    logits = inputs.logits(model, graph)
+    if isinstance(graph, Batch) and len(graph.y) == graph.num_graphs != len(logits):
+        raise InputError(
+            f"The model gave {len(logits)} rows for {graph.num_graphs} graphs. Name batch in its "
+            "forward, and pool each graph's nodes, as with global_mean_pool(x, batch)."
+        )
+    return logits[rows.nodes]
+
+
 def _train_epoch(
     model: torch.nn.Module, training: batches.Split, optimizer: torch.optim.Optimizer
 ) -> float:
@@ -201,7 +214,7 @@ def _train_epoch(
     parts = []
     for graph, rows in training.batches:
         optimizer.zero_grad()
-        loss = rows.loss(inputs.logits(model, graph)[rows.nodes])
+        loss = rows.loss(_logits_of(rows, model, graph))
         loss.backward()
         optimizer.step()
         parts.append(loss.detach() * (len(rows.nodes) / training.size))

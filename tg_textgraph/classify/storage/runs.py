@@ -34,12 +34,16 @@ class RunStore:
         path = self.folder / f"run-v{FORMAT_VERSION}-{digest.hexdigest()[:32]}.json"
         with suppress(FileNotFoundError, ValueError):
             return json.loads(path.read_bytes())
-        write_text(path, text := json.dumps(work(*arguments), default=np.generic.item))
+        write_text(path, text := json.dumps(work(*arguments), default=lambda value: value.tolist()))
         return json.loads(text)
 
 
-def _described(value: Any, depth: int = 8) -> Any:
-    """A form that is the same in every process. Code is described by the file that defines it."""
+def _described(value: Any, depth: int = 14) -> Any:
+    """A form that is the same in every process.
+
+    For code, it has the file, the bytecode, and
+    the values and the other code of that file that the bytecode names.
+    """
 
     def each(items: Any) -> list[Any]:
         return [_described(item, depth - 1) for item in items]
@@ -56,18 +60,44 @@ def _described(value: Any, depth: int = 8) -> Any:
         return sorted(each(value.items() if isinstance(value, Mapping) else value), key=repr)
     if isinstance(value, partial):
         return each([value.func, value.args, value.keywords])
-    if inspect.isfunction(value) or inspect.isclass(value):
-        cells = inspect.getclosurevars(value).nonlocals if inspect.isfunction(value) else {}
-        return [
-            value.__qualname__,
-            _source(value),
-            *each([cells, getattr(value, "__defaults__", None)]),
-        ]
+    if inspect.ismethod(value):
+        return each([value.__func__, value.__self__])
+    if inspect.iscode(value):
+        return [value.co_code.hex(), *each([value.co_consts, value.co_names])]
+    if inspect.isclass(value):
+        methods = [method for method in vars(value).values() if inspect.isfunction(method)]
+        is_library = "site-packages" in str(getattr(inspect.getmodule(value), "__file__", ""))
+        return [value.__qualname__, _source(value), *each([] if is_library else methods)]
+    if inspect.isfunction(value):
+        used = inspect.getclosurevars(value)
+        named = {
+            name: item
+            for name, item in (dict(used.globals) | dict(used.nonlocals)).items()
+            if name != "__class__"
+            and not inspect.ismodule(item)
+            and item is not value
+            and (
+                name in used.nonlocals
+                or getattr(item, "__module__", value.__module__) == value.__module__
+            )
+        }
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, named]
+        return [value.__qualname__, _source(value), *each(parts)]
     if hasattr(value, "get_params"):
         options = {k: v for k, v in value.get_params(deep=False).items() if k != "progress"}
         if isinstance(options.get("model"), str) and ":" in options["model"]:
             options["model"] = resolve(options["model"])
-        return each([type(value), options])
+        if isinstance(encoder := options.get("encoder"), str | Path) and Path(encoder).exists():
+            files = [Path(encoder), *sorted(Path(encoder).glob("*"))]
+            options["encoder"] = [(str(file), file.stat().st_mtime_ns) for file in files]
+        return each(
+            [
+                type(value).__qualname__
+                if "tg_textgraph" in type(value).__module__
+                else type(value),
+                options,
+            ]
+        )
     if sparse.issparse(value):
         return each([value.tocoo().data, *value.tocoo().coords])
     if hasattr(value, "__array__"):
