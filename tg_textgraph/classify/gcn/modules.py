@@ -18,11 +18,11 @@ from tg_textgraph._memory import check_memory
 from tg_textgraph._progress import SHOWN
 from tg_textgraph.classify import learner
 from tg_textgraph.classify.fine_tuning import MemoryBank, fine_tune_alone
-from tg_textgraph.classify.gcn import inputs, recipes
+from tg_textgraph.classify.gcn import batches, inputs, recipes
 from tg_textgraph.classify.gcn.convex import feature_maxima, train_convex
 from tg_textgraph.classify.gcn.frozen import WithHead
 from tg_textgraph.classify.gcn.recipes import ModelOptions, Recipe
-from tg_textgraph.classify.gcn.training import FEW_ROWS, train
+from tg_textgraph.classify.gcn.training import FEW_ROWS, train, validate
 from tg_textgraph.classify.history import History
 from tg_textgraph.classify.learner import FitResult, Outputs, TrainingSet
 from tg_textgraph.classify.storage import tensors
@@ -61,6 +61,7 @@ class ModuleLearner(learner.Learner):
                 )
         self.chosen = ModelOptions.of(options.model, options.model_options, self.recipe)
         recipes.check_factory(self.recipe.make, self.chosen.model)
+        self.tuned: dict[str, float] = {}
 
     def fit(self, documents: TrainingSet) -> FitResult:
         """Validation rows choose the epochs and the calibration, and then join the others."""
@@ -80,7 +81,7 @@ class ModuleLearner(learner.Learner):
             )
             outputs, history_of = self._training_outputs(), learner.FIRST_FOLD
         results = documents.seen(outputs), calibration, history, history_of
-        return FitResult(*results, int(held.sum()), self._build_seconds, self._counts)
+        return FitResult(*results, int(held.sum()), self._build_seconds, self._counts, self.tuned)
 
     @torch.no_grad()
     def predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
@@ -110,6 +111,7 @@ class ModuleLearner(learner.Learner):
             "short": self.short,
             "ids": self.ids,
             "facts": self.facts,
+            "tuned": self.tuned,
             "model": tensors.weight_arrays(self.model),
         }
 
@@ -117,7 +119,7 @@ class ModuleLearner(learner.Learner):
         self._load_builder(state)
         self.data = tensors.graph_of_arrays(state["data"]).to(self.device)
         self.nodes = torch.tensor(state["nodes"], device=self.device)
-        self.ids, self.facts = state["ids"], state["facts"]
+        self.ids, self.facts, self.tuned = state["ids"], state["facts"], state["tuned"]
         with seeded(0, self.device):  # The caller's random state stays as it is.
             self.model = self._create().eval()
         tensors.load_weights(self.model, state["model"], self.options.model)
@@ -197,7 +199,8 @@ class ModuleLearner(learner.Learner):
         return self._with_vectors(data, inner, vectors[self.inner]) if self.nodes.min() else data
 
     def _create(self) -> torch.nn.Module:
-        model, facts = recipes.create(self.recipe.make, self.facts, self.chosen.model), self.facts
+        facts = self.facts
+        model = recipes.create(self.recipe.make, facts, self.chosen.model | self.tuned)
         if not isinstance(model, torch.nn.Module):
             raise InputError(f"{self.options.model} must return a module, not {model!r:.60}.")
         inputs.check_reads_ids(model, self.data.x)
@@ -241,11 +244,25 @@ class ModuleLearner(learner.Learner):
                 history = train(
                     self.model, self.data, replace(schedule, max_epochs=epochs), **options
                 )
+            self._tune(weights)
             if plan := self.options.fine_tuning:
                 bank = MemoryBank(self, documents, self.model, self._scores_from)
                 vectors = bank.fine_tune(1, _JOINT_SHARE_OF_RATE * plan.fine_tune_rate)
                 self.data = self._with_document_vectors(torch.from_numpy(vectors))
         return history
+
+    def _tune(self, weights: Tensor) -> None:
+        """Choose the recipe's ``tuned`` options that the user did not give."""
+        validation = batches.whole_graph(self.data, weights, self.device)[1]
+        for name, values in self.recipe.tuned.items():
+            if validation.size and name not in self.options.model_options:
+                merits = {}
+                for value in values:
+                    setattr(self.model, name, value)
+                    loss, accuracy = validate(self.model, validation)
+                    merits[value] = accuracy, -loss
+                self.tuned[name] = max(values, key=merits.__getitem__)
+                setattr(self.model, name, self.tuned[name])
 
     def _kept_epoch(self, history: History, validation_rows: int) -> int:
         if self.chosen.schedule:

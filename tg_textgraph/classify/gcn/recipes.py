@@ -33,6 +33,8 @@ class Recipe:
     vectors_as_x: bool = False
     #: The ``model_options`` that ``make`` has been given already.
     bound: Sequence[str] = ()
+    #: Options that are attributes of the trained module too, and values for validation to try.
+    tuned: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -107,5 +109,5 @@ RECIPES = {
     "sgc": Recipe(SGC, None, {"counting": "pairs"}),
     "ssgc": Recipe(SSGC, None, {"counting": "pairs"}),
     "wide-mlp": Recipe(_wide_mlp, Schedule(learning_rate=0.002), {"word_edges": False}),
-    "bert-gcn": Recipe(_bert_gcn, vectors_as_x=True),
+    "bert-gcn": Recipe(_bert_gcn, vectors_as_x=True, tuned={"graph_share": (0.7, 0.5, 0.3, 0.1)}),
 }
