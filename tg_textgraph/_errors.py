@@ -39,7 +39,7 @@ def warn_of_wordless(wordless: int, documents: int) -> None:
     if wordless:
         warnings.warn(
             f"{wordless} of {documents} documents have no usable word: they are empty, or hold "
-            "only stop words and words outside the vocabulary. They keep their rows.",
+            "only words outside the vocabulary. They keep their rows.",
             stacklevel=3,
         )
 

@@ -33,7 +33,7 @@ class Explanation:
             unless documents have several labels. It is the sum of ``words``, ``topics``,
             ``encoder`` and ``base``.
         words: Each word with its contribution, the most favourable first.
-        phrases: Likewise. Each is already counted in ``words``, half in either word.
+        phrases: Likewise. Each is already counted in ``words``, shared among its words.
         topics: Likewise, each named by its number and its likeliest words.
         encoder: What the encoder's vector adds. It is not shared out among the words.
         base: What does not depend on the text. Where a word's contribution is what the score

@@ -34,4 +34,4 @@ class Features:
         """An encoder can read any text with a letter or a digit, whatever words the graph knows."""
         if self.encoder is None or not self.mean.size:
             return by_graph
-        return np.array([is_legible(text) for text in texts])
+        return by_graph | np.array([is_legible(text) for text in texts])

@@ -19,6 +19,13 @@ class Blocks(NamedTuple):
     def with_features(self, vectors: np.ndarray) -> "Blocks":
         return self._replace(x=np.hstack([self.x, vectors]))
 
+    def features(self) -> dict[str, sparse.csr_array]:
+        """By node type, documents by nodes. The pieces have been carried on through the words."""
+        found = {kind: edges for (kind, how, _), edges in self.edges.items() if how == "in"}
+        if "piece" in found:
+            found["piece"] = self.edges["word", "spells", "document"] @ found["piece"]
+        return found
+
     def to_data(self) -> HeteroData:
         data, shared = HeteroData(), {}
         data["document"].x = torch.from_numpy(self.x)

@@ -267,6 +267,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         """What ``build`` learned from the texts, as tensors and strings alone."""
         self._check_built()
         return {
+            "version": self.version_,
             "options": self.stored_options(),
             "texts": self._texts,
             "documents": self.nodes_.documents,
@@ -279,7 +280,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         """Restore a ``state_dict`` into a builder that has the same options."""
         options = state.get("options", {})
         self.check_stored_options(options, [name for name in options if name != "seed"])
-        self._texts = state.get("texts", [])
+        self.version_, self._texts = state.get("version", 1), state.get("texts", [])
         topics, words = state["topics"], state["words"]
         self.topic_model_ = None if topics is None else TopicModel(np.asarray(topics), words)
         self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))

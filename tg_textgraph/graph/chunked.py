@@ -14,7 +14,7 @@ from scipy import sparse
 from tg_textgraph._errors import InputError, option
 from tg_textgraph._memory import check_memory
 from tg_textgraph.graph.counts import Vocabulary
-from tg_textgraph.graph.ngrams import PHRASE_BASE, commonest_phrases, count_phrases
+from tg_textgraph.graph.ngrams import BOUNDARY, PHRASE_BASE, commonest_phrases, count_phrases
 from tg_textgraph.graph.options import GraphOptions
 from tg_textgraph.graph.pmi import count_windows, strongest_per_row
 from tg_textgraph.ops import processes
@@ -48,14 +48,16 @@ class ChunkedCounts:
         return Vocabulary(words, frequency, in_documents, documents).choose(self.options)
 
     def phrases(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        table = _PairTable(len(words))
+        table, last = _PairTable(len(words) + 1), len(words)  # The last stands for BOUNDARY.
         for tokens in self.chunks():
             keys, found = count_phrases(tokens, words)
-            table.add(*np.divmod(keys, PHRASE_BASE), found)
+            first, second = np.minimum(np.divmod(keys, PHRASE_BASE), last)
+            table.add(first, second, found)
         keys = found = np.zeros(0, np.int64)
         for start, block in table.blocks():
             rows, columns = np.nonzero(block > 1)
-            keys = np.concatenate([keys, (start + rows) * PHRASE_BASE + columns])
+            first, second = (np.where(i == last, BOUNDARY, i) for i in (start + rows, columns))
+            keys = np.concatenate([keys, first * PHRASE_BASE + second])
             keys, found = commonest_phrases(keys, np.concatenate([found, block[rows, columns]]))
         return keys, found
 

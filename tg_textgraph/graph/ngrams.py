@@ -1,34 +1,49 @@
-"""Word bigrams (phrases), character 4-grams (pieces), and the weights of token positions."""
+"""Word bigrams (phrases), character n-grams (pieces), and the weights of token positions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from tg_textgraph.text.tokenize import LONGEST_WORD
 from tg_textgraph.text.vocabulary import Tokens
 
 PHRASE_BASE = 2**31
+#: In place of a phrase's first or second word: the start or the end of the text.
+BOUNDARY = PHRASE_BASE - 1
 _MOST_PHRASES = 500_000
-_NGRAM_LENGTH = 4
-_LETTERS_READ = 24
-# A title or a lead says most. Both numbers were chosen by cross-validation on training rows.
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# A title or a lead says most. The numbers were chosen by cross-validation on training rows.
 _LEAD_BONUS = 6.0
 _LEAD_TOKENS = 16.0
+_TOKENS_TO_HAVE_A_LEAD = 60.0
 
 
-def position_weights(tokens: Tokens) -> np.ndarray:
-    """How much each token counts: 7 at a document's start, falling smoothly to 1."""
-    places = np.arange(len(tokens.ids)) - tokens.offsets[tokens.documents()]
-    return 1 + _LEAD_BONUS * np.exp(-np.minimum(places / _LEAD_TOKENS, 30))
+def position_weights(tokens: Tokens, even_if_short: bool = False) -> np.ndarray:
+    """How much each token counts: 7 at a long document's start, falling smoothly to 1."""
+    documents = tokens.documents()
+    places = np.arange(len(tokens.ids)) - tokens.offsets[documents]
+    short = np.exp(-((np.diff(tokens.offsets) / _TOKENS_TO_HAVE_A_LEAD) ** 2)) * (not even_if_short)
+    bonus = _LEAD_BONUS * (1 - short)
+    return 1 + bonus[documents] * np.exp(-np.minimum(places / _LEAD_TOKENS, 30))
 
 
 def phrase_keys(tokens: Tokens, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where two known words are neighbours, and ``first * PHRASE_BASE + second`` for each place.
 
-    ``nodes`` has the node of each of ``tokens.words``, or -1.
+    ``nodes`` has the node of each of ``tokens.words``, or -1. A text's first and last words each
+    make a phrase with ``BOUNDARY``.
     """
-    ids, documents = nodes[tokens.ids], tokens.documents()
-    starts = np.flatnonzero((documents[:-1] == documents[1:]) & (ids[:-1] >= 0) & (ids[1:] >= 0))
-    return starts, ids[starts] * PHRASE_BASE + ids[starts + 1]
+    ids, filled = nodes[tokens.ids], np.diff(tokens.offsets) > 0
+    starts, ends = tokens.offsets[:-1][filled], tokens.offsets[1:][filled] - 1
+    following = np.roll(ids, -1)
+    following[ends] = BOUNDARY
+    first, second = np.append(ids, [BOUNDARY] * len(starts)), np.append(following, ids[starts])
+    known = (first >= 0) & (second >= 0)
+    keys = first.astype(np.int64) * PHRASE_BASE + second
+    return np.append(np.arange(len(ids)), starts)[known], keys[known]
 
 
 def count_phrases(tokens: Tokens, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -47,27 +62,47 @@ def commonest_phrases(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray,
     return keys[kept], counts[kept]
 
 
-def char_ngrams(word: str) -> list[str]:
-    """Every run of four characters, where a space marks each end of the word."""
-    marked = f" {word[:_LETTERS_READ]} "
-    return [marked[i : i + _NGRAM_LENGTH] for i in range(len(marked) - _NGRAM_LENGTH + 1)]
+def char_ngrams(word: str, lengths: Sequence[int]) -> list[str]:
+    """Every run of so many characters, where a space marks each end of the word."""
+    marked = f" {word[:LONGEST_WORD]} "
+    return [marked[i : i + n] for n in lengths for i in range(len(marked) - n + 1)]
 
 
-def hash_word_ngrams(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """For all of ``char_ngrams`` these words at once: each one's word, and a 64-bit hash of it."""
-    marked = [f" {word[:_LETTERS_READ]} " for word in words]
-    owners = np.repeat(np.arange(len(words)), np.fromiter(map(len, marked), int, len(words)))
-    starts = np.flatnonzero(owners[: 1 - _NGRAM_LENGTH] == owners[_NGRAM_LENGTH - 1 :])
-    return owners[starts], _hashes("".join(marked), starts)
+def hash_word_ngrams(words: list[str], lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """For all of :func:`char_ngrams` at once, by word: each one's word, and a 64-bit hash of it."""
+    marked = [f" {word[:LONGEST_WORD]} " for word in words]
+    owners, letters = _letters(marked)
+    keys = np.zeros((len(owners), max(lengths) + 1), np.uint64)
+    whole = np.zeros(keys.shape, bool)
+    for n in range(1, max(lengths) + 1):
+        keys[:, n] = keys[:, n - 1] * _MULTIPLIER + np.roll(letters, 1 - n)
+        fits = max(len(owners) - n + 1, 0)
+        whole[:fits, n] = (n in lengths) & (owners[:fits] == owners[n - 1 :])
+    return owners[np.nonzero(whole)[0]], keys[whole]
 
 
 def hash_ngrams(pieces: list[str]) -> np.ndarray:
-    return _hashes("".join(pieces), np.arange(len(pieces)) * _NGRAM_LENGTH)
-
-
-def _hashes(text: str, starts: np.ndarray) -> np.ndarray:
-    letters = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-    keys = np.zeros(len(starts), np.uint64)
-    for offset in range(_NGRAM_LENGTH):
-        keys = keys * np.uint64(0x9E3779B97F4A7C15) + letters[starts + offset]
+    owners, letters = _letters(pieces)
+    following = np.searchsorted(owners, owners, "right") - np.arange(len(owners)) - 1
+    keys = np.zeros(len(pieces), np.uint64)
+    np.add.at(keys, owners, letters * _MULTIPLIER ** following.astype(np.uint64))
     return keys
+
+
+def commonest_ngrams(
+    words: list[str], counts: np.ndarray, lengths: Sequence[int]
+) -> tuple[list[str], np.ndarray]:
+    """The n-grams that occur more than once, when each word counts so often, and their counts."""
+    totals: dict[str, int] = defaultdict(int)
+    for word, count in zip(words, counts.tolist(), strict=True):
+        for piece in char_ngrams(word, lengths):
+            totals[piece] += count
+    pieces = [piece for piece, count in totals.items() if count > 1]
+    return pieces, np.array([totals[piece] for piece in pieces], np.int64)
+
+
+def _letters(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For every character, its text and its code point plus 1, so that none hashes to nothing."""
+    owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, texts), int, len(texts)))
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+    return owners, codes.astype(np.uint64) + np.uint64(1)

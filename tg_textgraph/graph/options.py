@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tg_textgraph._errors import InputError, check_integer, check_seed
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
-from tg_textgraph.text.tokenize import Analyzer
+from tg_textgraph.text.tokenize import Analyzer, unicode_tokens, unicode_tokens_v1
 from tg_textgraph.text.vocabulary import Tokens
 
 MAX_WINDOW = 1000
@@ -37,9 +38,19 @@ class GraphOptions:
     topics: int | str = 0
     seed: int = 0
 
+    #: A graph that release 0.1 stored is of version 1, and keeps that release's tokens and weights.
+    version_ = 2
+
     @property
     def analyzer(self) -> Analyzer:
-        return Analyzer(self.tokenizer, self.stop_words, self.stemmer)
+        return Analyzer(self._tokenizer(), self.stop_words, self.stemmer)
+
+    def _tokenizer(self, punctuation: bool = False) -> Any:
+        if not isinstance(self.tokenizer, str) or self.tokenizer != "unicode":
+            return self.tokenizer
+        if self.version_ == 1:
+            return unicode_tokens_v1
+        return partial(unicode_tokens, punctuation=punctuation)
 
     def tokenize(self, texts: Texts) -> Tokens:
         """Cut texts into words once, for several later calls."""

@@ -1,6 +1,5 @@
 """A graph of words alone, which any document can be attached to."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,16 +19,17 @@ from tg_textgraph.graph.counts import Counts, Vocabulary
 from tg_textgraph.graph.factorise import factorise
 from tg_textgraph.graph.options import GraphOptions, Texts
 from tg_textgraph.graph.topics.model import TopicModel
-from tg_textgraph.text.tokenize import Analyzer, english_stop_words
+from tg_textgraph.text.tokenize import Analyzer, english_stop_words, is_punctuation
 from tg_textgraph.text.vocabulary import Tokens
 
 _MOST_LINKED_WORDS = 50_000
 _LINKED_WORD_DOCUMENTS = 3
+_PIECE_LENGTHS = (1, 2, 3, 4)
 
 
 @dataclass(kw_only=True, eq=False)
 class WordGraph(GraphOptions):
-    """The default classifier's graph: words, phrases (bigrams) and pieces (character 4-grams).
+    """The default classifier's graph: words, phrases (bigrams) and pieces (character n-grams).
 
     Words are joined to each other by PMI. There are no document nodes: :meth:`attach` gives any
     documents their edges, and changes nothing.
@@ -44,8 +44,10 @@ class WordGraph(GraphOptions):
     Args:
         max_paired_words: Only this many of the commonest words get phrases and word-word edges.
         rank: The word-word edges are kept as this many of their eigenvectors.
-        pieces: Whether there are piece nodes. They give an unknown word features.
-        phrases: Whether there are phrase nodes.
+        pieces: Whether there are piece nodes, of 1 to 4 characters. Unknown words have them too.
+        phrases: Whether there are phrase nodes. A text's start and end count as words in them.
+        punctuation: Whether the default tokenizer keeps the marks and symbols of short texts.
+            They are function words too.
 
     Attributes:
         words_: The word of each word node.
@@ -55,8 +57,8 @@ class WordGraph(GraphOptions):
 
     Example:
         >>> graph = WordGraph(pieces=False).fit(["the red apple", "a red apple", "a fast car"])
-        >>> graph.sizes, graph.phrase(0)
-        ({'word': 6, 'phrase': 1}, ('red', 'apple'))
+        >>> graph.sizes, graph.phrase(1)
+        ({'word': 6, 'phrase': 3}, ('red', 'apple'))
         >>> graph.attach(["red car"]).edge_types
         [('word', 'in', 'document'), ('phrase', 'in', 'document')]
     """
@@ -67,16 +69,23 @@ class WordGraph(GraphOptions):
     rank: int = 300
     pieces: bool = True
     phrases: bool = True
+    punctuation: bool = True
 
     def __post_init__(self) -> None:
         self.check_options()
         self._check_limits("max_paired_words")
         check_integer("rank", self.rank, 1, 2000)
-        for name in ("word_edges", "pieces", "phrases"):
+        for name in ("word_edges", "pieces", "phrases", "punctuation"):
             check_choice(name, getattr(self, name), [True, False])
         self.topic_model_: TopicModel | None = None
+        self.set_version(self.version_)
+
+    def set_version(self, version: int) -> None:
+        """Read texts as a graph of this version does. Loading a state calls it."""
+        self.version_ = version
         kept = isinstance(self.stop_words, str) and self.stop_words == "english"
-        self._analyzer = Analyzer(self.tokenizer, None if kept else self.stop_words, self.stemmer)
+        tokenizer = self._tokenizer(self.punctuation)
+        self._analyzer = Analyzer(tokenizer, None if kept else self.stop_words, self.stemmer)
         self._function_words = set(map(self.analyzer.word, english_stop_words() if kept else ()))
 
     @property
@@ -117,18 +126,21 @@ class WordGraph(GraphOptions):
         and ``("word", "spells", "document")``, which carries the pieces on. A word that the graph
         lacks has the ``n_id`` 0, and an ``"in"`` edge of weight 0. ``data["document"].x`` is
         the sum of the words' ``vectors_``, and ``usable`` marks documents with a known word
-        outside the stop list. A document's features of each node type have unit length.
+        or a known part of one. A document's features of each node type have unit length.
         """
         return self.blocks(texts).to_data()
 
     def blocks(self, texts: Texts) -> Blocks:
         """The same as :meth:`attach`, in NumPy's and SciPy's arrays."""
         tokens = self.tokenize(texts)
-        ids, weights = self._ids(tokens.words), ngrams.position_weights(tokens)
+        ids = self._ids(tokens.words)
+        weights = ngrams.position_weights(tokens, even_if_short=self.version_ == 1)
         nodes = {"word": np.maximum(ids, 0)}
         frequency = log_counts(tokens.documents(), tokens.ids, weights, (len(tokens), len(ids)))
-        words = unit_rows(frequency, (ids >= 0) * self._idf("word", nodes["word"]))
+        words = unit_rows(frequency, (ids >= 0) * self._weights("word", nodes["word"]))
         edges = {("word", "in", "document"): words}
+        ignored = self._function_words.__contains__ if self.version_ == 1 else is_punctuation
+        known = (ids >= 0) & ~np.fromiter(map(ignored, tokens.words), bool, len(ids))
         if "phrase" in self.sizes:
             nodes["phrase"], phrases = self._phrase_edges(tokens, ids, weights)
             edges["phrase", "in", "document"] = phrases
@@ -136,6 +148,7 @@ class WordGraph(GraphOptions):
             nodes["piece"], pieces = self._piece_edges(tokens.words)
             aggregated = frequency @ pieces
             edges["piece", "in", "word"] = pieces
+            known |= pieces @ self._long_pieces[nodes["piece"]] > 0
             lengths = row_lengths(aggregated, aggregated.data)
             edges["word", "spells", "document"] = divide_rows(frequency, lengths, frequency.data)
         if self.topic_model_:
@@ -145,12 +158,24 @@ class WordGraph(GraphOptions):
             edges["topic", "in", "document"] = sparse.csr_array(np.sqrt(shares))
 
         rows = self._vector_rows[ids]
-        x = words[:, rows >= 0] @ self.vectors_[rows[rows >= 0]].astype(np.float64)
+        linked = (rows >= 0) * self._idf("word", nodes["word"])
+        sent = linked[rows >= 0, None] * self.vectors_[rows[rows >= 0]]
+        x = frequency[:, rows >= 0] @ sent
         x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
-        content = (ids >= 0) & np.array(
-            [word not in self._function_words for word in tokens.words], bool
+        return Blocks(nodes, edges, x, frequency @ known > 0)
+
+    def propagated(self, tokens: Tokens) -> np.ndarray:
+        """``[words, rank]``: what each word of one document adds to its ``x``."""
+        ids = self._ids(tokens.words)
+        weights = ngrams.position_weights(tokens, even_if_short=self.version_ == 1)
+        rows, frequency = (
+            self._vector_rows[ids],
+            np.log1p(np.bincount(tokens.ids, weights, len(ids))),
         )
-        return Blocks(nodes, edges, x, frequency @ content > 0)
+        sent = np.zeros((len(ids), self.vectors_.shape[1]))
+        sent[rows >= 0] = self.vectors_[rows[rows >= 0]]
+        sent *= (frequency * self._idf("word", ids))[:, None]
+        return sent / max(float(np.linalg.norm(sent.sum(axis=0))), 1e-12)
 
     def linked_words(self) -> list[str]:
         """The words that have word-word and topic edges, commonest first."""
@@ -171,9 +196,12 @@ class WordGraph(GraphOptions):
     holders = document_frequency  # Its name in release 0.1.
 
     def phrase(self, node: int) -> tuple[str, str]:
-        """The two words of a phrase node."""
+        """The two words of a phrase node, of which one may be ``"<start>"`` or ``"<end>"``."""
         first, second = divmod(int(self._phrases[node]), ngrams.PHRASE_BASE)
-        return self.words_[first], self.words_[second]
+        return (
+            "<start>" if first == ngrams.BOUNDARY else self.words_[first],
+            "<end>" if second == ngrams.BOUNDARY else self.words_[second],
+        )
 
     def name(self, kind: str, node: int) -> str:
         """A word, a phrase or a piece; for any other node, its number."""
@@ -185,6 +213,7 @@ class WordGraph(GraphOptions):
     def state_dict(self) -> dict[str, Any]:
         """What ``fit`` learned, as arrays, numbers and strings alone."""
         return {
+            "version": self.version_,
             "options": self.stored_options(),
             "documents": self._documents,
             "words": self.words_,
@@ -201,6 +230,7 @@ class WordGraph(GraphOptions):
         """Restore a ``state_dict`` into a graph that has the same options."""
         self.check_stored_options(state.get("options", {}), ["tokenizer", "stop_words", "stemmer"])
         self._forget_indexes()
+        self.set_version(state.get("version", 1))
         self._documents, self._document_frequency = state["documents"], state["holders"]
         self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]
         self.linked_, self.vectors_ = state["linked"], state["vectors"]
@@ -215,7 +245,10 @@ class WordGraph(GraphOptions):
         self.words_, self._documents = words, documents
         self._document_frequency = {"word": frequency}
         content = np.flatnonzero(
-            [word not in self._function_words for word in words[: self.max_paired_words]]
+            [
+                word not in self._function_words and not is_punctuation(word)
+                for word in words[: self.max_paired_words]
+            ]
         )
         if not len(content):
             raise NoWordsError(
@@ -229,12 +262,10 @@ class WordGraph(GraphOptions):
         self.vectors_, self.num_word_edges_ = np.zeros((len(self.linked_), 0), np.float32), 0
         self.topic_model_ = None
 
-        pieces: Counter[str] = Counter()
-        for word, count in zip(words, frequency.tolist(), strict=True):
-            for piece in ngrams.char_ngrams(word) if self.pieces else ():
-                pieces[piece] += count
-        self._pieces = [piece for piece, count in pieces.items() if count > 1]
-        counts = np.array([pieces[piece] for piece in self._pieces], np.int64)
+        spelled = len(words) * self.pieces
+        self._pieces, counts = ngrams.commonest_ngrams(
+            words[:spelled], frequency[:spelled], _PIECE_LENGTHS
+        )
         self._document_frequency["piece"] = np.minimum(counts, documents)
 
     def _set_vectors(self, edges: sparse.csr_array) -> None:
@@ -254,16 +285,24 @@ class WordGraph(GraphOptions):
         starts, columns = starts[known[columns]], (np.cumsum(known) - 1)[columns[known[columns]]]
         shape = len(tokens), int(known.sum())
         found = log_counts(tokens.documents()[starts], columns, weights[starts], shape)
-        return nodes[known], unit_rows(found, self._idf("phrase", nodes[known]))
+        return nodes[known], unit_rows(found, self._weights("phrase", nodes[known]))
 
     def _piece_edges(self, words: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
-        owners, keys = ngrams.hash_word_ngrams(words)
+        owners, keys = ngrams.hash_word_ngrams(words, _PIECE_LENGTHS)
         found = self._piece_index.get_indexer(pd.Index(keys))
         owners, found = owners[found >= 0], found[found >= 0]
         nodes, columns = np.unique(found, return_inverse=True)
         offsets = np.searchsorted(owners, np.arange(len(words) + 1))
-        entries = self._idf("piece", found), columns, offsets
+        entries = self._weights("piece", found), columns, offsets
         return nodes, sparse.csr_array(entries, shape=(len(words), len(nodes)))
+
+    def _weights(self, kind: str, nodes: np.ndarray) -> np.ndarray:
+        """A root of the IDF, since the labels scale the features too. A piece's can fall to 0."""
+        if self.version_ == 1:
+            return self._idf(kind, nodes)
+        if kind == "piece":
+            return np.log((1 + self._documents) / self._document_frequency[kind][nodes]) ** 0.75
+        return np.sqrt(self._idf(kind, nodes))
 
     def _idf(self, kind: str, nodes: np.ndarray) -> np.ndarray:
         return 1 + np.log((1 + self._documents) / (1 + self._document_frequency[kind][nodes]))
@@ -281,11 +320,17 @@ class WordGraph(GraphOptions):
         return pd.Index(ngrams.hash_ngrams(self._pieces))
 
     @cached_property
+    def _long_pieces(self) -> np.ndarray:
+        """Those that make a text usable: of four Latin letters, or two in most other scripts."""
+        sizes = [len(piece.strip().encode(errors="replace")) for piece in self._pieces]
+        return (np.array(sizes) >= 4) & (self.version_ > 1)
+
+    @cached_property
     def _vector_rows(self) -> np.ndarray:
         rows = np.full(len(self.words_) + 1, -1)  # The last is for unknown words.
         rows[self.linked_] = np.arange(len(self.linked_))
         return rows
 
     def _forget_indexes(self) -> None:
-        for name in ("_word_index", "_piece_index", "_vector_rows"):
+        for name in ("_word_index", "_piece_index", "_long_pieces", "_vector_rows"):
             vars(self).pop(name, None)

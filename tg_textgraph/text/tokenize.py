@@ -16,35 +16,69 @@ Tokenize = Callable[[str], Iterable[str]]
 
 # Scripts that are written without spaces between words. U+30FC lengthens a Japanese vowel.
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc]&&\w]"
-_TOKEN = regex.compile(
-    rf"({_UNSPACED}+)"
-    rf"|([[\p{{L}}\p{{N}}]--{_UNSPACED}][[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]*"
-    r"|\p{Emoji_Presentation})",
-    regex.V1,
+_FIRST, _NEXT = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]", rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
+# Sinhala and Persian have zero-width joiners inside words. The endings are those of C++ and C#.
+_WORD = rf"{_FIRST}{_NEXT}*(?:[\u200c\u200d]+{_NEXT}+)*(?:\+\+|#(?![\p{{L}}\p{{N}}]))?"
+_PICTURE = r"[\p{Extended_Pictographic}\p{Emoji_Presentation}]"
+_EMOJI = rf"(?={_PICTURE})\X"
+_TOKEN = regex.compile(rf"({_UNSPACED}+)|({_WORD}|{_EMOJI})|(([\p{{P}}\p{{S}}])\4?)\4*", regex.V1)
+_TOKEN_V1 = regex.compile(rf"({_UNSPACED}+)|({_FIRST}{_NEXT}*|\p{{Emoji_Presentation}})", regex.V1)
+_MARKS = regex.compile(
+    r"[[\p{P}\p{S}]--\p{Extended_Pictographic}--\p{Emoji_Presentation}]+", regex.V1
 )
 _ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 _SOFT_HYPHEN = "\u00ad"
+# A soft hyphen, and the selectors that draw a symbol as text or as an emoji.
+_INVISIBLE = dict.fromkeys(map(ord, f"{_SOFT_HYPHEN}\ufe0e\ufe0f"))
+#: No character n-gram is taken from further into a word.
+LONGEST_WORD = 24
+# Punctuation helps to classify a sentence or two, and in longer texts only breaks up phrases.
+_LONGEST_WITH_MARKS = 500
 
 _OUTSIDE_PAPER_ALPHABET = re.compile(r"[^A-Za-z0-9(),!?'` ]")
 
 
-def unicode_tokens(text: str) -> list[str]:
+def unicode_tokens(text: str, punctuation: bool = False) -> list[str]:
     """Lower-cased runs of letters and digits in any script, and emoji, after NFKC.
 
     Scripts without spaces, such as Chinese, give each character and each adjacent pair.
+
+    With ``punctuation``, a text of up to 500 characters also gives its marks and symbols, where
+    ``!!!`` is cut to ``!!``. And each run of a script without spaces is a token too, so that its
+    character n-grams are features.
     """
-    if text.isascii():
+    marks = punctuation and len(text) <= _LONGEST_WITH_MARKS
+    if text.isascii() and not (marks or "++" in text or "#" in text):
         return text.translate(_ASCII_WORDS).split()
-    text = unicodedata.normalize("NFKC", text.replace(_SOFT_HYPHEN, "")).lower()
+    text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE)).lower()
     tokens = []
-    for unspaced, word in _TOKEN.findall(text):
-        if word:
-            tokens.append(word)
-            continue
-        previous = ""
-        for character in regex.findall(r"\X", unspaced):
-            tokens += [previous + character, character] if previous else [character]
-            previous = character
+    for unspaced, word, mark, _ in _TOKEN.findall(text.replace("i\u0307", "i")):  # From İ.
+        if word or (mark and marks):
+            tokens.append(word or mark)
+        elif unspaced:
+            tokens += (parts := _characters_and_pairs(unspaced))
+            if punctuation and len(parts) > 3:
+                starts = range(0, len(unspaced), LONGEST_WORD)
+                tokens += [unspaced[start : start + LONGEST_WORD] for start in starts]
+    return tokens
+
+
+def unicode_tokens_v1(text: str) -> list[str]:
+    """The tokens of release 0.1, which the graphs and models that it stored go on reading."""
+    text = unicodedata.normalize("NFKC", text.replace(_SOFT_HYPHEN, "")).lower()
+    found = _TOKEN_V1.findall(text)
+    return [t for run, word in found for t in ([word] if word else _characters_and_pairs(run))]
+
+
+def is_punctuation(word: str) -> bool:
+    return not word.isalnum() and bool(_MARKS.fullmatch(word))
+
+
+def _characters_and_pairs(run: str) -> list[str]:
+    tokens, previous = [], ""
+    for character in regex.findall(r"\X", run):
+        tokens += [previous + character, character] if previous else [character]
+        previous = character
     return tokens
 
 

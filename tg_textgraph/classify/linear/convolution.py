@@ -3,6 +3,8 @@
 The model is linear, so each feature can be a node that sends its row of weights to the documents.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -16,6 +18,17 @@ from tg_textgraph.nn import SkipGCN, TextGCNConv
 KINDS = ("document", "word", "topic", "phrase", "piece", "component")
 
 
+def blank_model(
+    sizes: Mapping[str, int], in_channels: int, classes: int, device: torch.device
+) -> SkipGCN:
+    """A model whose weights are all zero, made without a draw from torch's random state."""
+    with torch.device("meta"):
+        model = SkipGCN(sizes, in_channels, classes)
+    for parameter in model.to_empty(device=device).parameters():
+        parameter.detach().zero_()
+    return model
+
+
 def as_convolution(model: SkipGCN) -> TextGCNConv:
     tables = [model.convs[kind].weight for kind in KINDS if kind in model.convs]
     weight = torch.cat([torch.zeros_like(model.bias[None]), *tables, model.weight])
@@ -27,11 +40,7 @@ def as_convolution(model: SkipGCN) -> TextGCNConv:
 
 def as_graph(graph: WordGraph, blocks: Blocks, documents: list[str]) -> Data:
     """The documents, which share the id 0, and then the features that they have."""
-    features = {
-        kind: edges for (kind, relation, _), edges in blocks.edges.items() if relation == "in"
-    }
-    if "piece" in features:
-        features["piece"] = blocks.edges["word", "spells", "document"] @ features["piece"]
+    features = blocks.features()
     features["component"] = sparse.csr_array(blocks.x)
     nodes, sizes = blocks.nodes | {"component": np.arange(blocks.x.shape[1])}, graph.sizes
     ids, names, kinds, parts = [0] * len(documents), list(documents), [0] * len(documents), []

@@ -15,9 +15,9 @@ from tg_textgraph._progress import progress_bar
 from tg_textgraph.classify import learner
 from tg_textgraph.classify.fine_tuning import fine_tune_alone
 from tg_textgraph.classify.learner import Contributions, FitResult, Outputs, TrainingSet
-from tg_textgraph.classify.linear.convolution import as_convolution, as_graph
+from tg_textgraph.classify.linear.convolution import as_convolution, as_graph, blank_model
 from tg_textgraph.classify.linear.priors import START
-from tg_textgraph.classify.linear.solver import blank_model
+from tg_textgraph.classify.linear.stream.checkpoint import Checkpoint
 from tg_textgraph.classify.linear.stream.shard import Shard
 from tg_textgraph.classify.linear.stream.training import MiniBatchTraining, StreamOptions
 from tg_textgraph.classify.linear.training import LinearTraining
@@ -64,7 +64,7 @@ class LinearLearner(learner.Learner):
             run.build_graph()
             seconds = time.perf_counter() - started
             run.tune(0.2 if val_size is None else val_size, self.fixed)
-            self.model = run.finish(self.self_training, self.options.transductive).double()
+            self._set_weights(run.finish(self.self_training, self.options.transductive))
         seen, validated = documents.seen(self._outputs(run.blocks)), sum(map(len, run.folds))
         curves = run.history, learner.FIRST_FOLD if run.folds else learner.FINAL_FIT
         counts, self._training = self._counts(run.blocks), (run.blocks, documents.ids)
@@ -77,6 +77,9 @@ class LinearLearner(learner.Learner):
         val_size = 0.05 if val_size is None else val_size
         limits = {k: v for k, v in STREAM_GRAPH.items() if k not in self.options.graph_options}
         self.graph = replace(self.graph, **limits)
+        self.graph.set_version(
+            Checkpoint(options.checkpoint).graph_version() or self.graph.version_
+        )
         with tempfile.TemporaryFile() as scratch:
             shard, started = Shard.read(corpora, self.graph.tokenize, scratch), time.perf_counter()
             weights = row_weights(shard.labels, class_weight, 1, np.bincount(shard.codes))
@@ -148,13 +151,13 @@ class LinearLearner(learner.Learner):
 
         rank = self.graph.vectors_.shape[1]
         words = added["word", "in"] + added.get(("word", "spells"), 0)
-        words = words + self._through_neighbours(tokens.words, weights[0], gradient[0, :rank])
+        words = words + self.graph.propagated(tokens) @ gradient[0, :rank]
         parts = Contributions(dict(zip(tokens.words, words.tolist(), strict=True)))
         for place, value in enumerate(added.get(("phrase", "in"), np.zeros(0)).tolist()):
             pair = self.graph.phrase(int(data["phrase"].n_id[place]))
             parts.phrases[" ".join(pair)] = value
-            for word in pair:
-                parts.words[word] += value / 2
+            for word in (inner := [word for word in pair if word in parts.words]):
+                parts.words[word] += value / len(inner)
         parts.topics = dict(enumerate(added.get(("topic", "in"), np.zeros(0)).tolist()))
         parts.encoder = float(x[0, rank:] @ gradient[0, rank:])
         return parts
@@ -165,9 +168,12 @@ class LinearLearner(learner.Learner):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.graph.load_state_dict(state["graph"])
-        channels, classes = state["model"]["weight"].shape
+        self._set_weights(state["model"])
+
+    def _set_weights(self, weights: dict[str, np.ndarray]) -> None:
+        channels, classes = weights["weight"].shape
         self.model = blank_model(self.graph.sizes, channels, classes, self.device)
-        self.model.load_state_dict({name: torch.tensor(w) for name, w in state["model"].items()})
+        self.model.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
         self.model.double().requires_grad_(False)
 
     def _scores(self, blocks: Blocks) -> np.ndarray:
@@ -195,13 +201,6 @@ class LinearLearner(learner.Learner):
     def _centred(self, scores: np.ndarray) -> np.ndarray:
         scores = scores - self.model.bias.cpu().numpy()
         return scores - scores.mean(axis=1, keepdims=True)
-
-    def _through_neighbours(
-        self, words: list[str], weights: np.ndarray, gradient: np.ndarray
-    ) -> np.ndarray:
-        rows = self.graph.vector_rows(words)
-        sent = (weights * (rows >= 0))[:, None] * self.graph.vectors_[rows]
-        return sent @ gradient / max(float(np.linalg.norm(sent.sum(axis=0))), 1e-12)
 
     def _counts(self, blocks: Blocks) -> dict[str, int]:
         def edges(kind: str) -> int:

@@ -1,8 +1,8 @@
 """The settings that the default model starts from, in full batches and in a stream."""
 
+from collections.abc import Mapping
+
 import numpy as np
-import torch
-from torch import Tensor
 
 from tg_textgraph._errors import option
 from tg_textgraph._memory import check_memory
@@ -11,9 +11,11 @@ from tg_textgraph.classify.linear.tuning import Settings
 from tg_textgraph.graph.targets import Targets
 
 # Prior variances of the weights, chosen by cross-validation on the benchmarks' training rows.
-_VARIANCES = {"word": 0.5, "piece": 0.5, "phrase": 0.3, "topic": 0.05}
-_BIAS_VARIANCE = 0.25
-START = {"encoder_variance": 0.5, "graph_variance": 0.15, "cost": 1.0}
+_VARIANCES = {"word": 0.5, "piece": 0.8, "phrase": 0.3, "topic": 0.1}
+_BIAS_VARIANCE = 2.0
+_LEAST_SCALE = 0.5
+_RARE_CLASS_POWER = 0.25
+START = {"encoder_variance": 2.0, "nb_weight": 1.0, "graph_variance": 0.06, "cost": 1.0}
 _KNOTS = (-0.7, 0.0)
 # What calibration starts from: for one of several classes, and for a yes or a no.
 _SLOPES, _EVEN_SLOPES = (8.0, 4.0, 1.2), (2.0, 2.0, 2.0)
@@ -26,15 +28,26 @@ def usual_calibration(targets: Targets) -> Calibration:
 
 
 def prior_variances(
-    scales: dict[str, Tensor], settings: Settings, widths: tuple[int, int], device: torch.device
-) -> dict[str, Tensor]:
+    evidence: Mapping[str, np.ndarray], settings: Settings, widths: tuple[int, int]
+) -> dict[str, np.ndarray]:
     """By parameter. ``widths`` are those of the neighbours' and the encoder's features."""
-    features = np.repeat(
-        [settings.get(name, 0) for name in ("graph_variance", "encoder_variance")], widths
-    )
-    variances = {f"convs.{kind}.weight": v * scales.get(kind, 1) for kind, v in _VARIANCES.items()}
-    variances |= {"weight": features[:, None], "bias": _BIAS_VARIANCE}  # type: ignore[dict-item]
-    return {k: torch.as_tensor(v, dtype=torch.float32, device=device) for k, v in variances.items()}
+    names = "graph_variance", "encoder_variance"
+    features = np.repeat([settings.get(name, 0) for name in names], widths)
+    variances = {"weight": features[:, None], "bias": np.array(_BIAS_VARIANCE)}
+    for kind, found in evidence.items():
+        scale = found * (_VARIANCES[kind] * settings["nb_weight"])
+        variances[f"convs.{kind}.weight"] = np.add(
+            scale, _VARIANCES[kind] * _LEAST_SCALE, out=scale
+        )
+    return variances
+
+
+def member_costs(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """By class, a factor on its members' errors, so that the other rows do not drown a rare one."""
+    inside, rows = (members * weights).sum(axis=0), weights.sum(axis=0)
+    odds = np.ones(len(inside))
+    np.divide(rows - inside, inside, out=odds, where=(inside > 0) & (inside < rows))
+    return odds**_RARE_CLASS_POWER
 
 
 def check_tables(sizes: dict[str, int], classes: int, rows: int) -> None:

@@ -1,11 +1,11 @@
 """How the default model is trained: tuning, then all labelled rows, then unlabelled ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 from tqdm.auto import tqdm
 
 from tg_textgraph._errors import InputError, NoWordsError
@@ -13,19 +13,20 @@ from tg_textgraph._memory import check_memory
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.history import History
 from tg_textgraph.classify.learner import TrainingSet
-from tg_textgraph.classify.linear import priors, pseudo_labels, tuning
+from tg_textgraph.classify.linear import naive_bayes, priors, pseudo_labels, tuning
 from tg_textgraph.classify.linear.loss import hinge_loss, is_right
-from tg_textgraph.classify.linear.solver import Problem
+from tg_textgraph.classify.linear.problem import Problem
 from tg_textgraph.classify.linear.tuning import Settings
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.size import STREAM
-from tg_textgraph.nn import SkipGCN
 
 _ROWS_TO_CALIBRATE = 100
-_BYTES_PER_TOKEN = 150
+_BYTES_PER_TOKEN = 200
+_GAP, _ROUGH_GAP = 0.02, 0.1
 
 
-class _Task(NamedTuple):
+@dataclass
+class _Task:
     """One fit. Each array has a row per document; ``rows`` places it in the training set."""
 
     problem: Problem
@@ -33,12 +34,14 @@ class _Task(NamedTuple):
     members: np.ndarray
     weights: np.ndarray
     held_out: np.ndarray
+    #: The latest solution's, from which the next one starts.
+    coefficients: np.ndarray
+    evidence: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 class _Trial(NamedTuple):
     calibration: Calibration
     loss: float
-    history: History
 
 
 @dataclass
@@ -63,7 +66,7 @@ class LinearTraining:
         self.calibration = self.usual = priors.usual_calibration(self.documents.targets)
         used = {"encoder_variance": self.documents.vectors, "graph_variance": self.graph.vectors_}
         self.settings = {k: v for k, v in priors.START.items() if k not in used or used[k].size}
-        self.history = History()
+        self.history, self.coefficients = History(), np.zeros(self.members.shape, np.float32)
         self.folds: list[np.ndarray] = []
 
     def tune(self, val_size: float, fixed: Settings) -> None:
@@ -85,17 +88,18 @@ class LinearTraining:
             return trials[str(settings)].loss
 
         self.settings = tuning.coordinate_search(self.settings, free, loss)
-        self.calibration, _, self.history = trials[str(self.settings)]
+        self.calibration = trials[str(self.settings)].calibration
+        self.coefficients[rows] = tasks[0].coefficients
 
-    def finish(self, self_training: bool, transductive: bool) -> SkipGCN:
+    def finish(self, self_training: bool, transductive: bool) -> dict[str, np.ndarray]:
         """Train on every labelled row, and on confident pseudo-labels for the others.
 
         Pseudo-labels widen the margins, most of all their own rows'. So the model is calibrated
         again: for new documents or, if ``transductive``, for the pseudo-labelled ones.
         """
         rows = np.arange(len(self.members))
-        classes, has_pool = self.members.shape[1], (self.blocks.usable & ~self.labelled).any()
-        problem = Problem(self.blocks.to_data(), self.graph.sizes, classes, self.device)
+        has_pool = (self.blocks.usable & ~self.labelled).any()
+        problem = Problem(self.blocks, self.device)
         task = self._task(problem, rows, rows[:0])
         if self_training and has_pool and not self.calibration.multi_label:
             task = self._with_pseudo_labels(task, transductive)
@@ -103,9 +107,9 @@ class LinearTraining:
             tasks = [self._task(problem, rows, fold) for fold in folds]
             if tasks := [self._with_pseudo_labels(one, transductive) for one in tasks]:
                 self.calibration = self._try(tasks, self.settings).calibration
-        history = self._solve(task, self.settings)[1]
-        self.history = self.history if self.folds else history
-        return problem.whole_model()
+        self._solve(task, self.settings)
+        variances = self._variances(task, self.settings)
+        return problem.weights(task.coefficients, variances, self.graph.sizes)
 
     def _problem(self, rows: np.ndarray, without: np.ndarray) -> Problem:
         """Some rows, attached to a graph that was made without some."""
@@ -115,41 +119,52 @@ class LinearTraining:
         except NoWordsError:
             graph = self.graph
         blocks = graph.blocks(self.tokens.select(rows)).with_features(self.documents.vectors[rows])
-        return Problem(blocks.to_data(), graph.sizes, self.members.shape[1], self.device)
+        return Problem(blocks, self.device)
 
     def _task(self, problem: Problem, rows: np.ndarray, fold: np.ndarray) -> _Task:
         held_out = np.isin(rows, fold)
         weights = self.documents.weights[rows] * ~held_out[:, None]
-        return _Task(problem, rows, self.members[rows], weights, held_out)
+        return _Task(problem, rows, self.members[rows], weights, held_out, self.coefficients[rows])
 
     def _try(self, tasks: list[_Task], settings: Settings) -> _Trial:
-        parts, histories = [], []
-        for task in tasks:
-            scores, history = self._solve(task, settings)
-            rows = task.rows[task.held_out]
-            parts.append([scores[task.held_out], self.members[rows], self.documents.weights[rows]])
-            histories.append(history)
-        held_out = list(map(np.concatenate, zip(*parts, strict=True)))
+        scores = np.concatenate([self._solve(task, settings)[task.held_out] for task in tasks])
+        rows = np.concatenate([task.rows[task.held_out] for task in tasks])
+        held_out = scores, self.members[rows], self.documents.weights[rows]
         calibration = self.usual.fit(*held_out)
-        return _Trial(calibration, calibration.loss(*held_out), histories[0])
+        return _Trial(calibration, calibration.loss(*held_out))
 
-    def _solve(
-        self, task: _Task, settings: Settings, rough: bool = False
-    ) -> tuple[np.ndarray, History]:
-        def tensor(values: np.ndarray) -> Tensor:
-            return torch.tensor(values, dtype=torch.float32, device=self.device)
-
-        members, weights = tensor(task.members), tensor(task.weights)
-        scales = task.problem.nb_scales(members * (weights > 0))
-        encoded = self.documents.vectors.shape[1]
-        widths = len(task.problem.model.weight) - encoded, encoded
-        variances = priors.prior_variances(scales, settings, widths, self.device)
-
-        curves = _Curves(members, weights, tensor(task.held_out), self.calibration.multi_label)
-        costs = settings["cost"] * weights
-        scores = task.problem.solve(2 * members - 1, costs, variances, curves.record, rough)
+    def _solve(self, task: _Task, settings: Settings, gap: float = _GAP) -> np.ndarray:
+        """The scores. The run's first fit, which starts from nothing, gives the history."""
+        signs = np.where(task.members, priors.member_costs(task.members, task.weights), -1)
+        costs, variances = settings["cost"] * task.weights * signs, self._variances(task, settings)
+        watch = None if self.history.epochs else partial(self._record, task)
+        task.coefficients, scores = task.problem.solve(
+            costs, variances, task.coefficients, gap, watch
+        )
         self.bar.update()
-        return scores.cpu().numpy(), curves.history()
+        return scores
+
+    def _variances(self, task: _Task, settings: Settings) -> dict[str, np.ndarray]:
+        if not task.evidence:
+            counts = naive_bayes.class_counts(
+                task.problem.blocks, task.members & (task.weights > 0)
+            )
+            task.evidence = {kind: naive_bayes.evidence(found) for kind, found in counts.items()}
+        encoded = self.documents.vectors.shape[1]
+        widths = task.problem.blocks.x.shape[1] - encoded, encoded
+        return priors.prior_variances(task.evidence, settings, widths)
+
+    def _record(self, task: _Task, found: np.ndarray) -> None:
+        signs, scores = (
+            torch.from_numpy(np.where(task.members, 1, -1).astype(np.int8)),
+            torch.from_numpy(found),
+        )
+        losses = hinge_loss(signs, scores).sum(1).numpy()
+        self.history.train_loss.append(float(losses[task.weights.any(axis=1)].mean()))
+        if (held := task.held_out).any():
+            right = is_right(signs[held], scores[held], self.calibration.multi_label)
+            self.history.val_loss.append(float(losses[held].mean()))
+            self.history.val_accuracy.append(float(right.double().mean()))
 
     def _with_pseudo_labels(self, task: _Task, held_out_too: bool) -> _Task:
         """Label more of the unlabelled rows in each round.
@@ -166,34 +181,14 @@ class LinearTraining:
         pool |= task.held_out & held_out_too
         counts = self.members.sum(axis=0)
         class_weights = (self.members * self.documents.weights).sum(axis=0) / np.maximum(counts, 1)
-        task = task._replace(members=task.members.copy(), weights=task.weights.copy())
+        task = replace(task, members=task.members.copy(), weights=task.weights.copy())
         for share in pseudo_labels.ROUNDS:
-            logits = self.usual.slopes[1] * self._solve(task, self.settings, rough=True)[0][pool]
+            logits = self.usual.slopes[1] * self._solve(task, self.settings, _ROUGH_GAP)[pool]
             chosen = pseudo_labels.confident(
                 pseudo_labels.match_shares(logits, counts / counts.sum()) if alike else logits,
                 share,
             )
             task.members[pool] = chosen[:, None] == np.arange(len(counts))
             task.weights[pool, 0] = task.members[pool] @ class_weights
+            task.evidence = {}
         return task
-
-
-class _Curves:
-    """The squared hinge loss and the accuracy after each step, kept on the device till the end."""
-
-    def __init__(self, members: Tensor, weights: Tensor, held_out: Tensor, multi_label: bool):
-        self.signs, self.multi_label = 2 * members - 1, multi_label
-        self.training, self.held_out = (weights.sum(1) > 0).float(), held_out
-        self.steps: list[Tensor] = []
-
-    def record(self, scores: Tensor) -> None:
-        losses = hinge_loss(self.signs, scores).sum(1)
-        right = is_right(self.signs, scores, self.multi_label)
-        pairs = (losses, self.training), (losses, self.held_out), (right, self.held_out)
-        self.steps.append(
-            torch.stack([(values * rows).sum() / rows.sum() for values, rows in pairs])
-        )
-
-    def history(self) -> History:
-        curves = torch.stack(self.steps).T.tolist()
-        return History(*curves) if self.held_out.any() else History(curves[0])

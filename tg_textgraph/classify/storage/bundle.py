@@ -18,9 +18,9 @@ from tg_textgraph._errors import InputError
 from tg_textgraph._files import StrPath, atomic_path, check_writable, write_text
 
 MANIFEST = "model.json"
-CLASSIFIER = "tg_textgraph classifier"
-#: The latest version of each kind that has more than one. Every earlier one is read too.
-VERSIONS = {CLASSIFIER: 2}
+CLASSIFIER, CHECKPOINT = "tg_textgraph classifier", "tg_textgraph checkpoint"
+#: The latest version of each kind. Every earlier one is read too.
+VERSIONS = {CLASSIFIER: 2, CHECKPOINT: 2}
 _ARRAYS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
@@ -40,7 +40,7 @@ def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER)
     rest, folder = strip(state, ""), Path(folder).expanduser()
     content = save(arrays)
     name = f"weights-{secrets.token_hex(6)}.safetensors"
-    head = {"format": kind, "format_version": VERSIONS.get(kind, 1), "weights": name}
+    head = {"format": kind, "format_version": VERSIONS[kind], "weights": name}
     head["sha256"] = hashlib.sha256(content).hexdigest()
     text = json.dumps(head | rest, default=np.generic.item)
     check_destination(folder, kind)
@@ -75,10 +75,10 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or is not a saved classifier.") from error
     if found != kind:
         raise InputError(f"{path} is a {found}, not a {kind}.")
-    if version not in range(1, VERSIONS.get(kind, 1) + 1):
+    if version not in range(1, VERSIONS[kind] + 1):
         raise InputError(
             f"{path} has the format version {version!r}, and this release reads "
-            f"up to version {VERSIONS.get(kind, 1)}. Upgrade tg_textgraph."
+            f"up to version {VERSIONS[kind]}. Upgrade tg_textgraph."
         )
     if not _ARRAYS.fullmatch(str(state.get("weights"))):
         raise InputError(f"{path} is damaged: it names no file of weights.")

@@ -55,7 +55,7 @@ class TopicGraph:
         self.children = sparse.csr_array((np.ones(len(pairs)), ends), shape=[len(number)] * 2)
 
         self.tokens, documents = tokens, graph.blocks(tokens)
-        self.usable = documents.usable
+        self.usable = documents.x.any(axis=1)
         #: The documents in each space: the word graph's, and the encoder's.
         self.spaces = [documents.x, *([encode(corpus.texts)] if encode else [])]
         if encode:

@@ -9,8 +9,6 @@ from tg_textgraph._files import StrPath
 from tg_textgraph.classify.storage import bundle
 from tg_textgraph.ops import processes
 
-_KIND = "tg_textgraph checkpoint"
-
 
 class Checkpoint:
     """With no folder, nothing is kept. ``run`` is all that must agree for a run to be resumed."""
@@ -21,14 +19,14 @@ class Checkpoint:
             Path(folder).expanduser() if folder is not None and processes.rank() == 0 else None
         )
         if self.folder:
-            bundle.check_destination(self.folder, _KIND)
+            bundle.check_destination(self.folder, bundle.CHECKPOINT)
+
+    def graph_version(self) -> int | None:
+        """That of the stored graph, which decides how the corpus is tokenised."""
+        return (state := self._state()) and state["graph"].get("version", 1)
 
     def read(self, run: object) -> dict[str, Any] | None:
-        """Every process must call this."""
-        there = self.folder and (self.folder / bundle.MANIFEST).exists()
-        state = processes.from_rank(
-            bundle.read_bundle(self.folder, _KIND) if self.folder and there else None
-        )
+        state = self._state()
         if state and state["run"] != _digest(run):
             raise InputError(
                 f"The checkpoint in {self.name} is of another corpus, other options or another "
@@ -36,9 +34,16 @@ class Checkpoint:
             )
         return state
 
+    def _state(self) -> Any:
+        """Every process must call this."""
+        there = self.folder and (self.folder / bundle.MANIFEST).exists()
+        return processes.from_rank(
+            bundle.read_bundle(self.folder, bundle.CHECKPOINT) if self.folder and there else None
+        )
+
     def write(self, run: object, state: dict[str, Any]) -> None:
         if self.folder:
-            bundle.write_bundle(self.folder, {"run": _digest(run), **state}, _KIND)
+            bundle.write_bundle(self.folder, {"run": _digest(run), **state}, bundle.CHECKPOINT)
 
 
 def _digest(run: object) -> str:

@@ -21,9 +21,10 @@ from tg_textgraph._errors import InputError, check_integer, warn_of_wordless
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.classify.history import History
-from tg_textgraph.classify.linear import priors
+from tg_textgraph.classify.linear import naive_bayes, priors
+from tg_textgraph.classify.linear.convolution import blank_model
 from tg_textgraph.classify.linear.loss import hinge_loss, is_right
-from tg_textgraph.classify.linear.solver import Problem, blank_model, nb_scale
+from tg_textgraph.classify.linear.stream.batch import Batch
 from tg_textgraph.classify.linear.stream.checkpoint import Checkpoint
 from tg_textgraph.classify.linear.stream.shard import Shard
 from tg_textgraph.classify.linear.tuning import Settings
@@ -73,6 +74,9 @@ class MiniBatchTraining:
 
     def __post_init__(self) -> None:
         self.members, self.settings = self.shard.labels.members(), priors.START | self.fixed
+        sizes = np.bincount(self.shard.codes)[:, None]
+        factors = priors.member_costs(self.members, self.weights * sizes)
+        self.costs = self.weights * np.where(self.members, factors, 1)
         if self.fixed.get("encoder_variance"):
             raise InputError("A stream has no encoder for encoder_variance to act on.")
         del self.settings["encoder_variance"]
@@ -90,7 +94,7 @@ class MiniBatchTraining:
         self.calibration = priors.usual_calibration(self.shard.labels)
 
     def prepare(self) -> None:
-        """Build the graph and count the naive Bayes scales, or take both from a checkpoint."""
+        """Build the graph and count the naive Bayes evidence, or take both from a checkpoint."""
         state = self.checkpoint.read(self._identity())
         if state:
             self.graph.load_state_dict(state["graph"])
@@ -105,8 +109,7 @@ class MiniBatchTraining:
         sizes, classes = self.graph.sizes, self.members.shape[1]
         priors.check_tables(sizes, classes, rows=self.options.batch_size)
         self.model = blank_model(sizes, self.graph.vectors_.shape[1], classes, self.device)
-        scales = state["gates"] if state else self._nb_scales()
-        self.scales = {k: torch.as_tensor(v, device=self.device) for k, v in scales.items()}
+        self.evidence = state["gates"] if state else self._nb_evidence()
         if state:
             self.model.load_state_dict({k: torch.as_tensor(v) for k, v in state["model"].items()})
             self.history = History(**state["history"])
@@ -119,7 +122,9 @@ class MiniBatchTraining:
         self.shared = (
             DistributedDataParallel(self.model) if processes.is_distributed() else self.model
         )
-        self.variances = self._variances(self.scales)
+        widths = self.graph.vectors_.shape[1], 0
+        variances = priors.prior_variances(self.evidence, self.settings, widths)
+        self.variances = {name: self._tensor(values) for name, values in variances.items()}
         saved, total = time.monotonic(), self.epochs * self.batches
         with progress_bar("Training", "batch", total=total, initial=self.done) as bar:
             for epoch in range(self.done // self.batches, self.epochs):
@@ -145,15 +150,15 @@ class MiniBatchTraining:
     def _step(self, batch: np.ndarray, cost: float) -> None:
         """A process whose batch is empty still takes part, with a move of zero."""
         data, codes = self.graph.attach(self.shard.tokens.select(batch)), self._codes(batch)
-        problem = Problem(data, self.graph.sizes, self.members.shape[1], self.device)
+        problem = Batch(data, self.graph.sizes, self.members.shape[1], self.device)
         signs = self._tensor(2.0 * self.members[codes] - 1)
         scores = self.shared(problem.in_whole_graph())
-        local = {kind: self.scales[kind][nodes] for kind, nodes in problem.nodes.items()}
+        local = dict(self.variances)
+        for kind, nodes in problem.nodes.items():
+            local[f"convs.{kind}.weight"] = self.variances[f"convs.{kind}.weight"][nodes]
         # Averaging divides a move by the number of processes, so each makes a larger one.
-        costs = cost * processes.size() * self._tensor(self.weights[codes])
-        move = problem.coefficients(
-            signs, costs, self._variances(local), scores.detach(), _STEPS_PER_BATCH
-        )
+        costs = cost * processes.size() * self._tensor(self.costs[codes])
+        move = problem.coefficients(signs, costs, local, scores.detach(), _STEPS_PER_BATCH)
         self.model.zero_grad()
         scores.backward(move)
         for name, parameter in self.model.named_parameters():
@@ -181,28 +186,19 @@ class MiniBatchTraining:
         scores, codes = map(np.concatenate, zip(*parts, strict=True))
         return scores, self.members[codes], self.weights[codes]
 
-    def _nb_scales(self) -> dict[str, Tensor]:
-        sizes, cpu, wordless = self.graph.sizes, torch.device("cpu"), 0
-        counts = {kind: torch.zeros(size, self.members.shape[1]) for kind, size in sizes.items()}
+    def _nb_evidence(self) -> dict[str, np.ndarray]:
+        classes, wordless = self.members.shape[1], 0
+        counts = {k: np.zeros((size, classes), np.float32) for k, size in self.graph.sizes.items()}
         for rows, tokens in self._chunks(self.training, "Counting classes"):
-            problem = Problem(self.graph.attach(tokens), sizes, self.members.shape[1], cpu)
-            wordless += int((~problem.data["document"].usable).sum())
-            members = self._tensor(self.members[self._codes(rows)]).cpu()
-            for kind, found in problem.class_counts(members).items():
-                if kind == "word":  # Unknown words stand at node 0, and must not count for it.
-                    found *= torch.from_numpy(self.graph.document_frequency(tokens.words) > 0)[
-                        :, None
-                    ]
-                counts[kind].index_add_(0, problem.nodes[kind], found)
+            blocks, members = self.graph.blocks(tokens), self.members[self._codes(rows)]
+            wordless += int((~blocks.usable).sum())
+            for kind, found in naive_bayes.class_counts(blocks, members).items():
+                np.add.at(counts[kind], blocks.nodes[kind], found)
         wordless = sum(processes.gather(wordless))
         warn_of_wordless(wordless * (processes.rank() == 0), int(self.training.sum()))
-        totals = {kind: processes.total(found.numpy()) for kind, found in counts.items()}
-        return {kind: nb_scale(torch.from_numpy(totals[kind]), sizes[kind]) for kind in counts}
-
-    def _variances(self, scales: dict[str, Tensor]) -> dict[str, Tensor]:
-        return priors.prior_variances(
-            scales, self.settings, (self.graph.vectors_.shape[1], 0), self.device
-        )
+        return {
+            kind: naive_bayes.evidence(processes.total(found)) for kind, found in counts.items()
+        }
 
     def _choose_validation_rows(self) -> np.ndarray:
         """The same rows however many processes there are, and never a class's first."""
@@ -236,13 +232,16 @@ class MiniBatchTraining:
 
     def _identity(self) -> object:
         graph = [json_option(name, getattr(self.graph, name)) for name in _IDENTITY.split()]
-        plan = self.val_size, self.settings, self.batches, self.epochs, processes.size()
+        settings = self.settings | {"punctuation": self.graph.punctuation}
+        if self.graph.version_ == 1:
+            settings = {"graph_variance": 0.15, "cost": 1.0} | self.fixed
+        plan = self.val_size, settings, self.batches, self.epochs, processes.size()
         return self.shard.digest, self.weights.tolist(), graph, plan
 
     def _write_checkpoint(self) -> None:
         if not self.checkpoint.folder:
             return
         state = {"done": self.done, "loss": float(self.loss), "history": asdict(self.history)}
-        for name, table in {"gates": self.scales, "model": self.model.state_dict()}.items():
-            state[name] = {key: values.cpu().numpy() for key, values in table.items()}
+        model = {key: values.cpu().numpy() for key, values in self.model.state_dict().items()}
+        state |= {"gates": self.evidence, "model": model}
         self.checkpoint.write(self._identity(), state | {"graph": self.graph.state_dict()})
