@@ -27,7 +27,7 @@ from tg_textgraph._files import StrPath
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify import models
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
-from tg_textgraph.classify.fitted import Examples, Fitted
+from tg_textgraph.classify.fitted import Examples, Fitted, learn_abstention
 from tg_textgraph.classify.history import History
 from tg_textgraph.classify.labels import LISTS, SINGLE, Labels, read_indicators, read_labels
 from tg_textgraph.classify.learner import (
@@ -79,11 +79,11 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the other
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
         model_options: ``self_training``, and values to use untuned for ``cost``,
-            ``graph_variance`` and ``encoder_variance``. For the other models, the keyword
+            ``nb_weight``, ``graph_variance`` and ``encoder_variance``. For the other models, the keyword
             arguments of their modules or of your factory, such as ``hidden_channels``; the fields
             of :class:`~tg_textgraph.classify.Schedule`; and ``batch_size`` and ``num_neighbors``.
         encoder_options: ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
-            ``fine_tune_epochs`` (3) and ``fine_tune_rate`` (5e-5).
+            ``pooling`` and ``prefix``, in place of the model's own; ``fine_tune_epochs`` (3) and ``fine_tune_rate`` (5e-5).
         seed: Decides everything random.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
         progress: Whether to show progress on standard error.
@@ -151,7 +151,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             vectors = learner.encode(self._encoder(), corpus.texts)
             result = learner.fit(TrainingSet(corpus.texts, corpus.ids, vectors, targets, weights))
 
-        self._finish(learner, replace(labels, classes=targets.classes), result, started)
+        self._finish(learner, replace(labels, classes=targets.classes), result, started, [])
         self._trained = {_digest(corpus.texts[i]) for i in np.flatnonzero(targets.splits != "")}
         outputs = result.documents.outputs
         outputs = outputs._replace(usable=learner.features.usable(corpus.texts, outputs.usable))
@@ -181,7 +181,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             result = learner.fit_stream(corpora, self.class_weight, **options)
         targets = result.documents.targets
         labels = Labels(targets.classes, LISTS if targets.multi_label else SINGLE)
-        self._finish(learner, labels, result, started)
+        self._finish(learner, labels, result, started, [])
         return self
 
     def predict(self, X: Texts) -> Any:
@@ -295,11 +295,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             has_encoder = bool(state["encoder"]["fingerprint"])
             stored = parameters.from_json(state["parameters"], has_encoder, replacements)
             self = cls(**stored, device=device)
-            encoder = self._encoder()
-            if (encoder and encoder.fingerprint) != state["encoder"]["fingerprint"]:
-                raise InputError(
-                    f"The encoder {self.encoder} is not the one that {folder} was trained with."
-                )
+            moved = {"revision": None} if "encoder" in replacements else {}
+            encoder = self._encoder({"saved": state["encoder"] | moved} if has_encoder else {})
             fitted = Fitted.from_state(state, self.new_learner(), encoder)
             self._adopt(fitted, History(**state["history"]), state["summary"])
         except (KeyError, TypeError, IndexError, AttributeError) as error:
@@ -375,14 +372,16 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def _own_encoder(self) -> str | None:
         return models.ENCODERS.get(self.model) if isinstance(self.model, str) else None
 
-    def _encoder(self) -> Encoder | None:
+    def _encoder(self, more: Mapping[str, Any] | None = None) -> Encoder | None:
         options = {k: v for k, v in (self.encoder_options or {}).items() if k not in _FINE_TUNING}
-        encoder = optional_encoder(self.encoder or self._own_encoder(), options, self.device)
+        encoder = optional_encoder(
+            self.encoder or self._own_encoder(), options | dict(more or {}), self.device
+        )
         if self._fine_tuning() and not isinstance(encoder, DocumentEncoder):
             raise InputError("A file of word vectors cannot be fine-tuned. Name a model instead.")
         return encoder
 
-    def _finish(self, learner: Learner, labels: Labels, fit: FitResult, started: float) -> None:
+    def _finish(self, learner: Learner, labels: Labels, fit: FitResult, started: float, columns: list[str]) -> None:
         targets, rows, topics = *fit.documents[:2], learner.topic_model
         seconds, labelled = time.perf_counter() - started, int((targets.splits != "")[rows].sum())
         counts = {"labelled": labelled, "validated": fit.validation_rows}
@@ -397,7 +396,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             "seconds": {"build": fit.build_seconds, "train": seconds - fit.build_seconds},
         }
         priors, examples = labels.priors(targets, rows), Examples.of(fit.documents)
-        fitted = Fitted(learner, fit.calibration, labels, priors, examples)
+        abstention = learn_abstention(fit.calibration, labels)
+        fitted = Fitted(learner, fit.calibration, labels, priors, examples, abstention, columns)
         self._adopt(fitted, fit.history, summary)
 
 

@@ -1,7 +1,8 @@
 """A trained classifier: all that prediction and explanation need, and nothing of training."""
 
+from tg_textgraph.classify.abstention import Abstention
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import torch
 from sklearn.preprocessing import normalize
 from torch_geometric.data import Data
 
+from tg_textgraph._errors import InputError
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.explanation import Explanation, Neighbour, passages, ranked, topic_names
 from tg_textgraph.classify.features import Features
@@ -55,6 +57,9 @@ class Fitted:
     #: Each class's share of the training rows, for documents with no usable word.
     priors: np.ndarray
     examples: Examples
+    abstention: Abstention
+    #: The names of the columns that the training texts came from, if they had any.
+    text_columns: list[str]
 
     def predict(self, texts: list[Document]) -> Outputs:
         chunks = (texts[i : i + _TEXTS_AT_ONCE] for i in range(0, len(texts), _TEXTS_AT_ONCE))
@@ -76,6 +81,14 @@ class Fitted:
     def probabilities(self, outputs: Outputs) -> np.ndarray:
         found = self.calibration.probabilities(outputs.scores)
         return np.where(outputs.usable[:, None], found, self.priors)
+
+    def decide(self, outputs: Outputs, abstain: bool | float) -> tuple[list[Any], np.ndarray]:
+        """As :meth:`Labels.choose`, with ``None`` for an abstention."""
+        labels, confidence = self.labels.choose(self.probabilities(outputs))
+        if abstain is False:
+            return labels, confidence
+        kept = outputs.usable & self.abstention.answers(outputs.scores.max(axis=1), confidence, abstain)
+        return [label if keep else None for label, keep in zip(labels, kept, strict=True)], confidence
 
     def explain(self, text: Document, label: Hashable | None, neighbours: int) -> Explanation:
         vector, classes = self.learner.features([text]), self.labels.classes
@@ -105,24 +118,32 @@ class Fitted:
 
     def state_dict(self) -> dict[str, Any]:
         encoder, mean = self.learner.features.encoder, self.learner.features.mean
-        weights = encoder.weights() if isinstance(encoder, DocumentEncoder) else {}
+        stored: dict[str, Any] = {"fingerprint": encoder and encoder.fingerprint, "mean": mean}
+        if isinstance(encoder, DocumentEncoder):
+            stored |= encoder.identity() | {"weights": encoder.weights()}
         return {
             "labels": asdict(self.labels),
-            "calibration": asdict(self.calibration),
+            "calibration": asdict(replace(self.calibration, held_out=None)),
+            "abstention": vars(self.abstention),
+            "text_columns": self.text_columns,
             "priors": self.priors,
-            "encoder": {
-                "fingerprint": encoder and encoder.fingerprint,
-                "mean": mean,
-                "weights": weights,
-            },
+            "encoder": stored,
             "examples": vars(self.examples),
             "learner": self.learner.state_dict(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any], learner: Learner, encoder: Encoder | None) -> Self:
-        if isinstance(encoder, DocumentEncoder) and state["encoder"].get("weights"):
-            encoder.set_weights(state["encoder"]["weights"])
+        saved = state["encoder"]
+        if (encoder and encoder.fingerprint) != saved["fingerprint"]:
+            raise InputError("The encoder is not the one that this model was trained with.")
+        if isinstance(encoder, DocumentEncoder):
+            if saved.get("tokenizer") not in (None, encoder.model.tokenizer_fingerprint()):
+                raise InputError(
+                    "The encoder's tokenizer is not the one that this model was trained with."
+                )
+            if saved.get("weights"):
+                encoder.set_weights(saved["weights"])
         learner.features = Features(encoder, state["encoder"]["mean"])
         learner.load_state_dict(state["learner"])
         return cls(
@@ -131,4 +152,17 @@ class Fitted:
             Labels(**state["labels"]),
             state["priors"],
             Examples(**state["examples"]),
+            Abstention(**state.get("abstention", {})),
+            state.get("text_columns", []),
         )
+
+
+def learn_abstention(calibration: Calibration, labels: Labels) -> Abstention:
+    """From the rows that the calibration was fitted to."""
+    if calibration.held_out is None or not len(calibration.held_out[0]):
+        return Abstention()
+    scores, members = calibration.held_out
+    predicted, confidence = labels.choose(calibration.probabilities(scores))
+    true = labels.choose(members.astype(float))[0]
+    right = np.array([mine == given for mine, given in zip(predicted, true, strict=True)])
+    return Abstention.of(scores.max(axis=1), confidence, right)

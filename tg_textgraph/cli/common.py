@@ -113,6 +113,10 @@ def model_or_none(name: str) -> str | None:
 def add_encoder_options(parser: argparse.ArgumentParser) -> Group:
     group = Group(parser, "the encoder")
     group.add("--max-length", "N", int, "the most tokens to read of a document (default: 128)")
+    group.add(
+        "--pooling", "NAME", str, "mean, cls, max, lasttoken or weightedmean (default: its own)"
+    )
+    group.add("--prefix", "TEXT", str, "put before each text (default: what the model asks for)")
     add_cache(group)
     return group
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -25,13 +26,16 @@ def cache_folder(cache: StrPath | bool) -> Path | None:
     """``True`` is the user's cache folder, and ``False`` is none."""
     if cache is False:
         return None
-    if cache is True:
-        from platformdirs import user_cache_path
+    if cache is not True:
+        check_writable(folder := Path(cache).expanduser())
+        return folder
+    from platformdirs import user_cache_path
 
-        cache = user_cache_path("tg_textgraph")
-    folder = Path(cache).expanduser()
-    check_writable(folder)
-    return folder
+    try:
+        return cache_folder(user_cache_path("tg_textgraph"))
+    except InputError as error:  # Nobody asked for this folder, and the work can do without it.
+        warnings.warn(f"{error} Going on without a cache.", stacklevel=2)
+        return None
 
 
 class VectorCache(Generic[Model]):
@@ -40,10 +44,10 @@ class VectorCache(Generic[Model]):
     They are stored, and always returned, at half precision: a rerun gives the same result.
     """
 
-    def __init__(self, encoder: Model, folder: Path | None) -> None:
+    def __init__(self, encoder: Model, folder: Path | None, variant: str = "") -> None:
         self.encoder = encoder.eval()
         self.fingerprint = encoder.fingerprint()
-        name = f"vectors-v{FORMAT_VERSION}-{self.fingerprint}.sqlite"
+        name = f"vectors-v{FORMAT_VERSION}-{self.fingerprint}{variant}.sqlite"
         self.path = ":memory:" if folder is None else folder / name
 
     def __call__(self, texts: Sequence[Encoded], task: str) -> np.ndarray:

@@ -1,7 +1,8 @@
 """One cached vector per document, from a Hugging Face encoder."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from tg_textgraph._errors import InputError, check_integer, check_options
 from tg_textgraph._files import StrPath
 from tg_textgraph.encoders.cache import VectorCache, cache_folder
 from tg_textgraph.encoders.pretrained import Encoded
+from tg_textgraph.encoders.recipe import Recipe, read_recipe
 from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.encoders.word_vectors import WordVectors
 from tg_textgraph.ops.device import choose_device
@@ -27,27 +29,64 @@ class EncoderOptions:
     Args:
         max_length: The most tokens to read, from a document's start.
         cache: A folder for the vectors, ``True`` for the user's cache folder, or ``False``.
+        pooling: In place of the model's own.
+        prefix: Likewise.
     """
 
     max_length: int = 128
     cache: StrPath | bool = True
+    pooling: str | None = None
+    prefix: str | None = None
 
     def __post_init__(self) -> None:
         check_integer("max_length", self.max_length, 8)
 
 
 class DocumentEncoder:
-    """The mean of a document's last hidden states, at length 1."""
+    """A document's last hidden states, pooled by the model's own recipe, at length 1.
 
-    def __init__(self, name: StrPath, device: torch.device, **options: Any) -> None:
+    ``saved`` is an earlier :meth:`identity`, whose revision and recipe are used again.
+    """
+
+    def __init__(
+        self,
+        name: StrPath,
+        device: torch.device,
+        saved: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
         check_options(str(name), options, EncoderOptions)
         chosen = EncoderOptions(**options)
         folder = cache_folder(chosen.cache)
-        self.model = SpanEncoder(str(name), chosen.max_length).to(device)
-        self._cache = VectorCache(self.model, folder)
+        revision = (saved or {}).get("revision")
+        self.model = SpanEncoder(str(name), chosen.max_length, revision).to(device)
+        self.model.recipe = Recipe(**saved.get("recipe", {})) if saved else self._recipe(chosen)
+        # Other poolings are told apart by their spans, which are in the cache's keys.
+        variant = {"max": "-max", "weightedmean": "-weighted"}.get(self.model.recipe.pooling, "")
+        self._cache = VectorCache(self.model, folder, variant)
         #: Of the pretrained weights, also after fine-tuning.
         self.fingerprint = self._cache.fingerprint
         self.is_fine_tuned = False
+
+    def _recipe(self, chosen: EncoderOptions) -> Recipe:
+        own = read_recipe(self.model.name, self.model.revision)
+        if own is None and chosen.pooling is None:
+            warnings.warn(
+                f"The cached copy of {self.model.name} does not say how to pool, so the mean is "
+                f"used. To use the model's own way, run: hf download {self.model.name} --include '*.json'",
+                stacklevel=2,
+            )
+        given = {"pooling": chosen.pooling, "prefix": chosen.prefix}
+        return replace(own or Recipe(), **{k: v for k, v in given.items() if v is not None})
+
+    def identity(self) -> dict[str, Any]:
+        """What a saved model records, so as to get the same vectors again."""
+        return {
+            "fingerprint": self.fingerprint,
+            "tokenizer": self.model.tokenizer_fingerprint(),
+            "revision": self.model.revision,
+            "recipe": asdict(self.model.recipe),
+        }
 
     def __call__(self, texts: list[Document]) -> np.ndarray:
         return normalize(self._cache(self.tokenize(texts), "Encoding").astype(np.float64))
@@ -80,9 +119,11 @@ def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder
         name: A Hugging Face model's name or folder. Or a text file of word vectors, in the format
             of word2vec or GloVe and perhaps compressed; a text then gets its words' mean.
         device: Where a model runs.
-        **options: For a model, ``max_length`` (128 tokens), and ``cache``: a folder, or ``False``.
+        **options: For a model, ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
+            and a ``pooling`` or a ``prefix`` in place of the model's own.
     """
     if (path := Path(name).expanduser()).is_file():
+        options.pop("saved", None)
         check_options(str(name), options, EncoderOptions)
         return WordVectors(path)
     return DocumentEncoder(name, choose_device(device), **options)

@@ -1,7 +1,10 @@
 """Loading a Hugging Face model with its tokenizer."""
 
 import hashlib
+import json
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -10,8 +13,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tg_textgraph._errors import InputError
+from tg_textgraph.encoders import hub
+from tg_textgraph.encoders.recipe import read_recipe
 
 Span = tuple[int, int]
+
+_UNUSED = re.compile(r"(^|\.)(pooler|decoder)\.")
+_PROBE = "The quick Café's 12 unbelievable NEWS items, 東京 - it is Red!"
 
 
 class Encoded(NamedTuple):
@@ -24,28 +32,50 @@ class Encoded(NamedTuple):
 class PretrainedModel(torch.nn.Module):
     """``name`` is on the hub or a folder, and ``loader`` is a class such as ``AutoModel``."""
 
-    def __init__(self, name: str, loader: Any) -> None:
+    def __init__(self, name: str, loader: Any, revision: str | None = None) -> None:
+        super().__init__()
+        self.name = name = hub.expand(name)
+        try:
+            missing = self._load(loader, revision, offline=True)
+        except InputError:
+            if Path(name).is_dir():
+                raise
+            hub.check_reachable(name)
+            missing = self._load(loader, revision, offline=False)
+            read_recipe(name, revision, download=True)
+        #: The hub's commit, if the model is from there.
+        self.revision = hub.cached_revision(name, revision)
+        if needed := sorted(key for key in missing if not _UNUSED.search(key)):
+            raise InputError(
+                f"{name} lacks {len(needed)} of its weights, such as {needed[0]}, which would be "
+                "random. Save the model again with save_pretrained, from the bare encoder."
+            )
+        #: Parameters that the checkpoint lacks, and that are never used.
+        self.untrained = {f"model.{key}" for key in missing}
+        self._special = set(self.tokenizer.all_special_ids) - {self.tokenizer.unk_token_id}
+
+    def _load(self, loader: Any, revision: str | None, offline: bool) -> set[str]:
+        """Return the names of the weights that the checkpoint lacks."""
         from transformers import AutoTokenizer
 
-        super().__init__()
+        where = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
         try:
-            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self.tokenizer = AutoTokenizer.from_pretrained(self.name, **where)
             # A checkpoint would otherwise load in the precision it was saved in.
             self.model, loading = loader.from_pretrained(
-                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+                self.name, dtype=torch.float32, output_loading_info=True, **where
             )
-        except (OSError, ValueError, ImportError, SafetensorError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"Could not load the model {name!r}: {cause} Check the name "
-                "and the network, or download the model elsewhere and give its folder."
-            ) from error
-        # A folder without a tokenizer's files loads as one that knows no word.
+        except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+            raise hub.unloadable(self.name, error) from error
+        # Without its files, a tokenizer loads as one that knows no word.
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise InputError(f"{name} holds no tokenizer. Save the model's own beside it.")
-        #: Parameters that the checkpoint lacks, such as an unused pooler's, and that are random.
-        self.untrained = {f"model.{key}" for key in loading["missing_keys"]}
-        self._special = set(self.tokenizer.all_special_ids) - {self.tokenizer.unk_token_id}
+            raise InputError(f"{self.name} holds no tokenizer. Save the model's own beside it.")
+        return set(loading["missing_keys"])
+
+    def tokenizer_fingerprint(self) -> str:
+        """A hash of the vocabulary, and of how the tokenizer treats case, accents and symbols."""
+        described = sorted(self.tokenizer.get_vocab().items()), self.tokenizer(_PROBE)["input_ids"]
+        return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:24]
 
     def fingerprint(self) -> str:
         """A hash of a sample of the trained weights."""

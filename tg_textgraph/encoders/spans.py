@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tg_textgraph._errors import InputError, check_integer
 from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel, Span
+from tg_textgraph.encoders.recipe import Recipe
 
 
 class SpanEncoder(PretrainedModel):
@@ -18,12 +19,16 @@ class SpanEncoder(PretrainedModel):
     Args:
         name: A model on the Hugging Face hub, or a folder that holds one.
         max_length: The most tokens to read. Longer texts are cropped around their spans.
+        revision: The hub's commit to load.
     """
 
-    def __init__(self, name: str, max_length: int = 48) -> None:
+    #: For whole texts. Another pooling than the mean applies to any span.
+    recipe = Recipe()
+
+    def __init__(self, name: str, max_length: int = 48, revision: str | None = None) -> None:
         from transformers import AutoModel
 
-        super().__init__(name, AutoModel)
+        super().__init__(name, AutoModel, revision)
         check_integer("max_length", max_length, 8)
         if hasattr(self.model, "decoder"):  # The config of a saved T5 encoder does not tell.
             self.model = self.model.get_encoder()
@@ -58,13 +63,23 @@ class SpanEncoder(PretrainedModel):
         return Encoded(ids, tuple(found[span] for span in range(len(spans))))
 
     def tokenize_whole(self, texts: Sequence[str]) -> list[Encoded]:
-        """The start of each text, as one span that includes the model's own framing tokens."""
+        """The start of each text, with the span to pool. That includes the framing tokens."""
         # No token is this long on average, and a tokenizer would read a whole book to cut it.
-        starts = [" ".join(text.split())[: 50 * self.max_length] for text in texts]
+        starts = [
+            self.recipe.prefix + " ".join(text.split())[: 50 * self.max_length] for text in texts
+        ]
         starts = [text.encode(errors="replace").decode() for text in starts]  # Lone surrogates.
         framed = ([*self._before, *ids[: self._room], *self._after] for ids in self._rows(starts))
         rows = [ids or self._ids("?") for ids in framed]
-        return [Encoded(tuple(ids), ((0, len(ids)),)) for ids in rows]
+        first = 0
+        if self.recipe.prefix and not self.recipe.pools_prefix:
+            first = len(self._before) + len(self._ids(self.recipe.prefix.rstrip()))
+
+        def span(length: int) -> Span:
+            ends = {"cls": (0, 1), "lasttoken": (length - 1, length)}
+            return ends.get(self.recipe.pooling, (min(first, length - 1), length))
+
+        return [Encoded(tuple(ids), (span(len(ids)),)) for ids in rows]
 
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
         """``[texts, spans, width]``, for texts with equally many spans."""
@@ -72,7 +87,11 @@ class SpanEncoder(PretrainedModel):
         states = self.model(input_ids=ids, attention_mask=attention).last_hidden_state
         starts, stops = torch.tensor([text.spans for text in batch], device=device).split(1, dim=2)
         positions = torch.arange(ids.size(1), device=device)
-        return ((starts <= positions) & (positions < stops)) / (stops - starts) @ states
+        inside = (starts <= positions) & (positions < stops)
+        if self.recipe.pooling == "max":
+            return states[:, None].where(inside[..., None], -torch.inf).amax(dim=2)
+        weights = inside * (positions + 1) if self.recipe.pooling == "weightedmean" else inside
+        return weights / weights.sum(dim=2, keepdim=True) @ states
 
 
 def _positions(model: Any) -> int:

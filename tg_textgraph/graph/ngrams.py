@@ -1,6 +1,5 @@
 """Word bigrams (phrases), character n-grams (pieces), and the weights of token positions."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -65,7 +64,7 @@ def commonest_phrases(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray,
 def char_ngrams(word: str, lengths: Sequence[int]) -> list[str]:
     """Every run of so many characters, where a space marks each end of the word."""
     marked = f" {word[:LONGEST_WORD]} "
-    return [marked[i : i + n] for n in lengths for i in range(len(marked) - n + 1)]
+    return [marked[i : i + n] for i in range(len(marked)) for n in lengths if i + n <= len(marked)]
 
 
 def hash_word_ngrams(words: list[str], lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -93,12 +92,17 @@ def commonest_ngrams(
     words: list[str], counts: np.ndarray, lengths: Sequence[int]
 ) -> tuple[list[str], np.ndarray]:
     """The n-grams that occur more than once, when each word counts so often, and their counts."""
-    totals: dict[str, int] = defaultdict(int)
-    for word, count in zip(words, counts.tolist(), strict=True):
-        for piece in char_ngrams(word, lengths):
-            totals[piece] += count
-    pieces = [piece for piece, count in totals.items() if count > 1]
-    return pieces, np.array([totals[piece] for piece in pieces], np.int64)
+    owners, keys = hash_word_ngrams(words, lengths)
+    _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    totals = np.bincount(kinds, counts[owners]).astype(np.int64)
+    kept = np.flatnonzero(totals > 1)
+    kept = kept[np.argsort(first[kept])]
+    spelled = {
+        word: char_ngrams(words[word], lengths) for word in set(owners[first[kept]].tolist())
+    }
+    places = first[kept] - np.searchsorted(owners, owners[first[kept]])
+    found = zip(owners[first[kept]].tolist(), places.tolist(), strict=True)
+    return [spelled[word][place] for word, place in found], totals[kept]
 
 
 def _letters(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:

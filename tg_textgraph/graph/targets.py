@@ -1,5 +1,6 @@
 """Class numbers, and the split of the documents into training, validation and test."""
 
+from tg_textgraph.text.label_forms import doubts
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -11,9 +12,9 @@ import torch
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_share, listing
-from tg_textgraph.graph.splits import hold_out
+from tg_textgraph.graph.splits import folds, hold_out
 from tg_textgraph.text import Corpus
-from tg_textgraph.text.corpus import each_label, fold
+from tg_textgraph.text.corpus import each_label, number_copies
 
 UNLABELLED = -1
 MAX_CLASSES = 2500
@@ -24,11 +25,13 @@ class Targets:
     """Per document, its class number and its split; ``-1`` and ``""`` if it has no label.
 
     Where documents have several labels, ``y`` has a column of zeros and ones per class.
+    Rows with the same number in ``copies`` have the same text, and no draw parts them.
     """
 
     classes: list[Hashable]
     y: np.ndarray
     splits: np.ndarray
+    copies: np.ndarray | None = None
 
     @classmethod
     def from_corpus(
@@ -62,7 +65,7 @@ class Targets:
             y = np.array([number.get(label, UNLABELLED) for label in corpus.labels])
         splits = np.array([split or "train" for split in corpus.splits], dtype="U5")
         splits[unlabelled] = ""
-        targets = cls(classes, y, splits)
+        targets = cls(classes, y, splits, number_copies(corpus.texts))
         if classes and check:
             targets._check(corpus)
         random = np.random.default_rng(seed)
@@ -89,9 +92,30 @@ class Targets:
         rows = np.flatnonzero(self.splits == "train")
         if split in self.splits or not len(rows):
             return self
-        count, splits = int(share * len(rows) + 1e-9), self.splits.copy()
-        splits[hold_out(rows, self.strata()[rows], count, random, split == "test")] = split
+        distinct, splits = self._distinct(rows), self.splits.copy()
+        count = int(share * len(distinct) + 1e-9)
+        drawn = hold_out(distinct, self.strata()[distinct], count, random, split == "test")
+        splits[self._with_copies(drawn, rows)] = split
         return replace(self, splits=splits)
+
+    def folds(self, count: int, random: np.random.Generator) -> list[np.ndarray]:
+        """Up to ``count`` disjoint, stratified folds of the training rows."""
+        distinct = self._distinct(rows := np.flatnonzero(self.splits == "train"))
+        drawn = folds(distinct, self.strata()[distinct], count, random)
+        return [whole for fold in drawn if len(whole := self._with_copies(fold, rows))]
+
+    def _distinct(self, rows: np.ndarray) -> np.ndarray:
+        if self.copies is None:
+            return rows
+        return rows[np.sort(np.unique(self.copies[rows], return_index=True)[1])]
+
+    def _with_copies(self, drawn: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Copies may differ in their labels. Those that would take a class's last rows stay."""
+        if self.copies is None:
+            return drawn
+        copies, strata = self.copies[rows], self.strata()[rows]
+        taken = np.isin(copies, self.copies[drawn])
+        return rows[taken & ~np.isin(copies, copies[~np.isin(strata, strata[~taken])])]
 
     def attach(self, data: Data, nodes: np.ndarray | None = None) -> Data:
         """Set ``y`` and the three masks. The documents are ``nodes``, by default the first."""
@@ -114,14 +138,8 @@ class Targets:
             )
         if untaught := [label for i, label in enumerate(self.classes) if i not in taught]:
             _warn(f"No training row has these labels, so none is learned: {listing(untaught)}.")
-        spellings = defaultdict(list)
-        for label in self.classes:
-            spellings[fold(label).rstrip(".")].append(label)
-        if alike := [listing(group) for group in spellings.values() if len(group) > 1]:
-            _warn(
-                "These labels differ only in case, outer spaces or the like, and count as "
-                f"separate classes: {'; '.join(alike)}."
-            )
+        for doubt in doubts(self.classes):
+            _warn(doubt)
         rows = zip(corpus.labels, corpus.splits, strict=True)
         unsplit = sum(label is not None and split is None for label, split in rows)
         if unsplit and any(corpus.splits):

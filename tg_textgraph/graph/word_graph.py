@@ -278,14 +278,16 @@ class WordGraph(GraphOptions):
     def _phrase_edges(
         self, tokens: Tokens, ids: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, sparse.csr_array]:
+        """Phrases without a node count towards the length, as the rarest would."""
         starts, keys = ngrams.phrase_keys(tokens, ids)
         keys, columns = np.unique(keys, return_inverse=True)
         nodes = np.minimum(np.searchsorted(self._phrases, keys), len(self._phrases) - 1)
         known = self._phrases[nodes] == keys
-        starts, columns = starts[known[columns]], (np.cumsum(known) - 1)[columns[known[columns]]]
-        shape = len(tokens), int(known.sum())
+        shape = len(tokens), len(keys)
         found = log_counts(tokens.documents()[starts], columns, weights[starts], shape)
-        return nodes[known], unit_rows(found, self._weights("phrase", nodes[known]))
+        rarest = np.sqrt(1 + np.log((1 + self._documents) / 2)) * (self.version_ > 1)
+        factors = np.where(known, self._weights("phrase", nodes), rarest)
+        return nodes[known], unit_rows(found, factors)[:, known]
 
     def _piece_edges(self, words: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
         owners, keys = ngrams.hash_word_ngrams(words, _PIECE_LENGTHS)

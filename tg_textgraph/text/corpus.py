@@ -1,5 +1,6 @@
 """A corpus in memory: texts with their labels, splits and ids, checked and aligned."""
 
+import hashlib
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
@@ -136,6 +137,18 @@ def label_text(label: object) -> str:
 def fold(name: object) -> str:
     """A spelling that ignores letter case, outer spaces and the way accents are stored."""
     return unicodedata.normalize("NFKC", str(name)).casefold().strip()
+
+
+def text_key(text: Document) -> bytes:
+    """The same for copies of a text, whatever their letter case and spacing."""
+    words = fold(text if isinstance(text, str) else " ".join(text)).split()
+    return hashlib.blake2b(" ".join(words).encode(errors="replace"), digest_size=8).digest()
+
+
+def number_copies(texts: Iterable[Document]) -> np.ndarray:
+    """For each text, the position of its first copy."""
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(text_key(text), row) for row, text in enumerate(texts)])
 
 
 def _column(name: str, values: Iterable[object]) -> list[Any]:

@@ -10,12 +10,13 @@ from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.linear.tuning import Settings
 from tg_textgraph.graph.targets import Targets
 
-# Prior variances of the weights, chosen by cross-validation on the benchmarks' training rows.
-_VARIANCES = {"word": 0.5, "piece": 0.8, "phrase": 0.3, "topic": 0.1}
-_BIAS_VARIANCE = 2.0
-_LEAST_SCALE = 0.5
+# Prior variances of the weights, chosen by cross-validation on training rows: what every node
+# has, and what it gains for each unit of naive Bayes evidence.
+_LEAST_VARIANCES = {"word": 0.2, "piece": 0.5, "phrase": 0.15, "topic": 0.05}
+_VARIANCES = {"word": 0.5, "piece": 0.8, "phrase": 0.3, "topic": 0.0}
+_BIAS_VARIANCE = 0.5
 _RARE_CLASS_POWER = 0.25
-START = {"encoder_variance": 2.0, "nb_weight": 1.0, "graph_variance": 0.06, "cost": 1.0}
+START = {"softmax_weight": 1.0, "encoder_variance": 0.5, "nb_weight": 0.25, "graph_variance": 0.06, "cost": 1.0}
 _KNOTS = (-0.7, 0.0)
 # What calibration starts from: for one of several classes, and for a yes or a no.
 _SLOPES, _EVEN_SLOPES = (8.0, 4.0, 1.2), (2.0, 2.0, 2.0)
@@ -24,7 +25,9 @@ _BYTES_PER_WEIGHT = 32
 
 def usual_calibration(targets: Targets) -> Calibration:
     yes_or_no = targets.multi_label or len(targets.classes) == 2
-    return Calibration(_KNOTS, _EVEN_SLOPES if yes_or_no else _SLOPES, targets.multi_label)
+    slopes, labelled = _EVEN_SLOPES if yes_or_no else _SLOPES, targets.splits != ""
+    nonempty = targets.multi_label and bool(targets.y[labelled].any(axis=1).all())
+    return Calibration(_KNOTS, slopes, targets.multi_label, nonempty=nonempty)
 
 
 def prior_variances(
@@ -36,9 +39,7 @@ def prior_variances(
     variances = {"weight": features[:, None], "bias": np.array(_BIAS_VARIANCE)}
     for kind, found in evidence.items():
         scale = found * (_VARIANCES[kind] * settings["nb_weight"])
-        variances[f"convs.{kind}.weight"] = np.add(
-            scale, _VARIANCES[kind] * _LEAST_SCALE, out=scale
-        )
+        variances[f"convs.{kind}.weight"] = np.add(scale, _LEAST_VARIANCES[kind], out=scale)
     return variances
 
 

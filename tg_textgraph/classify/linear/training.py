@@ -1,5 +1,6 @@
 """How the default model is trained: tuning, then all labelled rows, then unlabelled ones."""
 
+from tg_textgraph.classify.linear.softmax import Head, fit_head
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -37,6 +38,7 @@ class _Task:
     #: The latest solution's, from which the next one starts.
     coefficients: np.ndarray
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
+    head: Head | None = None
 
 
 class _Trial(NamedTuple):
@@ -64,8 +66,13 @@ class LinearTraining:
         self.members = self.documents.targets.members()
         self.labelled = self.documents.targets.splits != ""
         self.calibration = self.usual = priors.usual_calibration(self.documents.targets)
-        used = {"encoder_variance": self.documents.vectors, "graph_variance": self.graph.vectors_}
-        self.settings = {k: v for k, v in priors.START.items() if k not in used or used[k].size}
+        encoded = bool(self.documents.vectors.size)
+        used = {
+            "softmax_weight": encoded and not self.documents.targets.multi_label,
+            "encoder_variance": encoded,
+            "graph_variance": bool(self.graph.vectors_.size),
+        }
+        self.settings = {name: v for name, v in priors.START.items() if used.get(name, True)}
         self.history, self.coefficients = History(), np.zeros(self.members.shape, np.float32)
         self.folds: list[np.ndarray] = []
 
@@ -109,7 +116,13 @@ class LinearTraining:
                 self.calibration = self._try(tasks, self.settings).calibration
         self._solve(task, self.settings)
         variances = self._variances(task, self.settings)
-        return problem.weights(task.coefficients, variances, self.graph.sizes)
+        state = problem.weights(task.coefficients, variances, self.graph.sizes)
+        if task.head:
+            share = _softmax_share(self.settings)
+            state = {name: (1 - share) * weight for name, weight in state.items()}
+            state["weight"][-len(task.head.weight) :] += share * task.head.weight
+            state["bias"] += share * task.head.bias
+        return state
 
     def _problem(self, rows: np.ndarray, without: np.ndarray) -> Problem:
         """Some rows, attached to a graph that was made without some."""
@@ -131,7 +144,7 @@ class LinearTraining:
         rows = np.concatenate([task.rows[task.held_out] for task in tasks])
         held_out = scores, self.members[rows], self.documents.weights[rows]
         calibration = self.usual.fit(*held_out)
-        return _Trial(calibration, calibration.loss(*held_out))
+        return _Trial(calibration, calibration.brier(*held_out))
 
     def _solve(self, task: _Task, settings: Settings, gap: float = _GAP) -> np.ndarray:
         """The scores. The run's first fit, which starts from nothing, gives the history."""
@@ -142,6 +155,10 @@ class LinearTraining:
             costs, variances, task.coefficients, gap, watch
         )
         self.bar.update()
+        if share := _softmax_share(settings):
+            x = self.documents.vectors[task.rows]
+            task.head = task.head or fit_head(x, task.members, task.weights)
+            scores = (1 - share) * scores + share * task.head.scores(x)
         return scores
 
     def _variances(self, task: _Task, settings: Settings) -> dict[str, np.ndarray]:
@@ -190,5 +207,9 @@ class LinearTraining:
             )
             task.members[pool] = chosen[:, None] == np.arange(len(counts))
             task.weights[pool, 0] = task.members[pool] @ class_weights
-            task.evidence = {}
+            task.evidence, task.head = {}, None
         return task
+
+
+def _softmax_share(settings: Settings) -> float:
+    return 1 - 1 / (1 + settings.get("softmax_weight", 0))

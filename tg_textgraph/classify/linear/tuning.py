@@ -16,8 +16,8 @@ Settings = dict[str, float]
 _ENOUGH_ROWS = 1000
 _FACTOR = 4.0
 _MOST_MOVES = 2
-# A move must lower the summed log-loss by this share, and by one nat.
-_LEAST_GAIN = 0.005
+# A move must lower the summed Brier score by this share, and by this much.
+_LEAST_GAIN, _LEAST_STEP = 0.003, 0.25
 
 
 def draw_folds(targets: Targets, share: float, seed: int) -> list[np.ndarray]:
@@ -29,8 +29,7 @@ def draw_folds(targets: Targets, share: float, seed: int) -> list[np.ndarray]:
         return [given]
     if not share:
         return []
-    rows, random = np.flatnonzero(targets.splits == "train"), np.random.default_rng(seed)
-    drawn = splits.folds(rows, targets.strata()[rows], max(2, round(1 / share)), random)
+    drawn = targets.folds(max(2, round(1 / share)), np.random.default_rng(seed))
     return enough_folds(drawn, _ENOUGH_ROWS)
 
 
@@ -48,7 +47,7 @@ def coordinate_search(
         for factor in (_FACTOR, 1 / _FACTOR):
             for _ in range(_MOST_MOVES):
                 candidate = best | {name: best[name] * factor}
-                if (value := loss(candidate)) > lowest - max(_LEAST_GAIN * lowest, 1):
+                if (value := loss(candidate)) > lowest - max(_LEAST_GAIN * lowest, _LEAST_STEP):
                     break
                 best, lowest = candidate, value
             if best[name] != start[name]:

@@ -27,7 +27,8 @@ def to_json(parameters: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(stored[name], Mapping):  # JSON's keys could only be text.
             stored[name] = list(stored[name].items())
     if (encoder := stored["encoder"]) is not None:
-        stored["encoder"] = str(Path(encoder).resolve() if Path(encoder).exists() else encoder)
+        path = Path(encoder).expanduser()
+        stored["encoder"] = str(path.resolve() if path.exists() else encoder)
     if _is_factory(stored["model"]):
         stored["model"] = OWN
     return stored

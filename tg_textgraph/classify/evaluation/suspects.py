@@ -1,0 +1,58 @@
+"""Training rows whose labels a model that never saw them disagrees with."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from tg_textgraph._errors import check_integer
+from tg_textgraph._progress import progress_bar, showing_progress
+from tg_textgraph.classify.estimator import TextGraphClassifier
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.text.corpus import Corpus, each_label
+
+
+class Suspect(NamedTuple):
+    """``score`` is the best other label's probability less the given label's, from -1 to 1."""
+
+    id: str
+    label: Any
+    suggested: Any
+    score: float
+    text: Any
+
+
+def suspect_labels(classifier: TextGraphClassifier, corpus: Corpus, folds: int = 5) -> list[Suspect]:
+    """The labelled rows outside the test split, likeliest to be mislabelled first.
+
+    Each is judged by a copy of the classifier that was trained on the other ``folds``. Each has
+    ``id``, ``label``, ``suggested``, ``score`` and ``text``. A class's only row cannot be judged.
+    """
+    check_integer("folds", folds, 2)
+    rows = enumerate(zip(corpus.labels, corpus.splits, strict=True))
+    known = corpus.select(row for row, (label, split) in rows if label is not None and split != "test")
+    known = Corpus(known.texts, known.labels, ids=known.ids)
+    targets = Targets.from_corpus(known, 0, 0, classifier.seed, check=False)
+    drawn, found = targets.folds(folds, np.random.default_rng(classifier.seed)), []
+    model = clone(classifier).set_params(progress=False)
+    with showing_progress(classifier.progress):
+        for fold in progress_bar("Checking labels", "fold", drawn):
+            held = known.select(fold)
+            # Whatever is worth a warning here was so in the classifier's own fit.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                model.fit(known.select(np.setdiff1d(np.arange(len(known)), fold)))
+                probabilities = model.predict_proba(held)
+            found += _judge(held, probabilities, model)
+    return sorted(found, key=lambda suspect: -suspect.score)
+
+
+def _judge(held: Corpus, probabilities: np.ndarray, model: TextGraphClassifier) -> list[Suspect]:
+    classes, suggested = model.classes_.tolist(), model.decide(probabilities)[0]
+    given = np.array([[name in each_label(label) for name in classes] for label in held.labels])
+    if held.multi_label:  # The one class on which label and model differ most.
+        scores = (2 * np.abs(given - probabilities) - 1).max(axis=1)
+    else:
+        scores = (probabilities * ~given).max(axis=1) - (probabilities * given).sum(axis=1)
+    columns = held.ids, held.labels, suggested, scores.tolist(), held.texts
+    return [Suspect(*row) for row in zip(*columns, strict=True)]

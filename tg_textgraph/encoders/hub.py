@@ -1,0 +1,59 @@
+"""Finding a model's files: in a folder, in the hub's local cache, or on the hub."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tg_textgraph._errors import InputError
+
+_TIMEOUT = 10
+
+
+def expand(name: str) -> str:
+    return str(Path(name).expanduser()) if name.startswith("~") else name
+
+
+def check_reachable(name: str) -> None:
+    """One request with a time limit, where the hub's client would retry for minutes."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=_TIMEOUT)
+    except Exception as error:  # The client and its HTTP library share no class of errors.
+        raise unloadable(name, error) from error
+
+
+def unloadable(name: str, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return InputError(
+        f"Could not load the model {name!r} ({cause.rstrip('.')}). Check the name and the "
+        "network, or download the model elsewhere and give its folder."
+    )
+
+
+def cached_revision(name: str, revision: str | None) -> str | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = Path(name).is_dir() or try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(found).parent.name if isinstance(found, str) else None
+
+
+def read_json(name: str, file: str, revision: str | None, download: bool = False) -> Any:
+    """One of a model's files: ``{}`` if it has none, and ``None`` if only the hub could tell."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    path: Any = str(Path(name, file))
+    if not Path(name).is_dir():
+        if download:
+            with suppress(EntryNotFoundError):
+                hf_hub_download(name, file, revision=revision)
+        if (path := try_to_load_from_cache(name, file, revision=revision)) is None:
+            return {} if download else None
+    if not isinstance(path, str) or not Path(path).is_file():
+        return {}
+    try:
+        return json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise unloadable(name, error) from error
