@@ -16,6 +16,10 @@ class NoWordsError(InputError):
     """The texts leave a graph no word. Tuning expects this of some folds of a tiny corpus."""
 
 
+class DamagedError(InputError):
+    """The parts of a stored state do not fit each other."""
+
+
 class UnknownOptionError(InputError):
     """A model has no such option. In a comparison, another model may."""
 
@@ -79,3 +83,13 @@ def check_positive(name: str, value: object) -> None:
 
 def check_seed(seed: object) -> None:
     check_integer("seed", seed, 0, 2**32 - 1)
+
+
+def is_list_of(values: object, *types: type) -> bool:
+    return isinstance(values, list) and all(type(value) in types for value in values)
+
+
+def check_stored(**parts: object) -> None:
+    """Each argument names a part of a stored state, and says whether it is as it should be."""
+    if wrong := [name.replace("_", " ") for name, right in parts.items() if not right]:
+        raise DamagedError(f"its {wrong[0]} are of the wrong type or number")

@@ -160,7 +160,7 @@ def test_class_folders_with_and_without_splits(tmp_path):
         ("a.csv", "text,label\nred, ripe,a\n", "row 1 has 3 cells"),
         ("a.csv", 'text,label\n"open,a\nnext,b\n', "quotes"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "Line 2"),
-        ("a.jsonl", json.dumps([{"text": "a"}]), "not an object"),
+        ("a.jsonl", json.dumps([["a"]]), "not an object"),
         ("a.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 99, mtime=0)[:-9], "damaged"),
         ("a.parquet", "text", "Parquet"),
         ("a.xlsx", "text", "workbook"),

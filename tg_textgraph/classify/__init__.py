@@ -4,6 +4,7 @@ from tg_textgraph.classify.evaluation.comparison import Comparison
 from tg_textgraph.classify.evaluation.held_out import Evaluation
 from tg_textgraph.classify.evaluation.runs import compare
 from tg_textgraph.classify.evaluation.scores import Scores
+from tg_textgraph.classify.evaluation.suspects import suspect_labels
 from tg_textgraph.classify.explanation import Embeddings, Explanation
 from tg_textgraph.classify.gcn.training import Schedule, train
 from tg_textgraph.classify.history import History
@@ -17,5 +18,6 @@ __all__ = [
     "Schedule",
     "Scores",
     "compare",
+    "suspect_labels",
     "train",
 ]

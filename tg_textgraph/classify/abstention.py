@@ -35,10 +35,12 @@ class Abstention:
 
     def with_examples(self, outside: np.ndarray) -> Self:
         """Set the floor that best parts these out-of-scope scores from the held-out rows'."""
-        candidates = np.append(np.unique(np.append(self.best, outside)), np.inf)
+        if not len(self.best):
+            raise InputError("Out-of-scope texts need held-out rows beside them. Raise val_size.")
+        candidates = np.unique(np.append(self.best, outside))
         lost = np.searchsorted(np.sort(self.best), candidates) / len(self.best)
         rejected = np.searchsorted(np.sort(outside), candidates) / len(outside)
-        place = int((rejected - lost)[:-1].argmax())
+        place = int((rejected - lost).argmax())
         return replace(self, floor=float(candidates[max(place - 1, 0) : place + 1].mean()))
 
     def answers(self, best: np.ndarray, confidence: np.ndarray, target: bool | float) -> np.ndarray:

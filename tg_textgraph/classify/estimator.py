@@ -1,13 +1,14 @@
 """The scikit-learn estimator."""
 
-import hashlib
 import time
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import (
+    DamagedError,
     InputError,
     check_choice,
     check_integer,
@@ -26,6 +28,7 @@ from tg_textgraph._errors import (
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify import models
+from tg_textgraph.classify.abstention import check_target
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
 from tg_textgraph.classify.fitted import Examples, Fitted, learn_abstention
 from tg_textgraph.classify.history import History
@@ -46,7 +49,7 @@ from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops import processes
 from tg_textgraph.ops.device import choose_device
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns, text_key
 
 Texts = Corpus | Iterable[Document]
 _FINE_TUNING = [field.name for field in fields(FineTuning)]
@@ -78,12 +81,14 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             By default 0.2 for ``"skip-gcn"``, and 0.1 for the others.
         graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the other
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
-        model_options: ``self_training``, and values to use untuned for ``cost``,
-            ``nb_weight``, ``graph_variance`` and ``encoder_variance``. For the other models, the keyword
-            arguments of their modules or of your factory, such as ``hidden_channels``; the fields
-            of :class:`~tg_textgraph.classify.Schedule`; and ``batch_size`` and ``num_neighbors``.
+        model_options: ``self_training``, and values to use untuned for ``cost``, ``nb_weight``,
+            ``graph_variance``, ``encoder_variance`` and ``softmax_weight``. For the other models,
+            the keyword arguments of their modules or of your factory, such as ``hidden_channels``;
+            the fields of :class:`~tg_textgraph.classify.Schedule`; and ``batch_size`` and
+            ``num_neighbors``.
         encoder_options: ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
-            ``pooling`` and ``prefix``, in place of the model's own; ``fine_tune_epochs`` (3) and ``fine_tune_rate`` (5e-5).
+            ``pooling`` and ``prefix``, in place of the model's own; ``fine_tune_epochs`` (3) and
+            ``fine_tune_rate`` (5e-5).
         seed: Decides everything random.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
         progress: Whether to show progress on standard error.
@@ -94,6 +99,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             ``"final fit"`` or, where the default model was tuned, the ``"first tuning fold"``.
         summary_: The model's name, counts of the graph and of the rows, the settings that
             validation chose, each topic's words, the device, and the seconds taken.
+        text_columns_: The columns that it was trained on, which it reads of a table again.
         label_distributions_: If transductive, the probabilities for the documents of ``fit``.
         transduction_: If transductive, their predicted labels.
 
@@ -122,19 +128,32 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     fine_tune: bool | None = None
 
     def fit(
-        self, X: Texts, y: Any = None, *, unlabelled: Texts | None = None, sample_weight: Any = None
+        self,
+        X: Texts,
+        y: Any = None,
+        *,
+        unlabelled: Texts | None = None,
+        sample_weight: Any = None,
+        out_of_scope: Texts | None = None,
     ) -> Self:
         """Learn from texts, or from a :class:`~tg_textgraph.text.Corpus` and its splits.
 
         Args:
-            X: One string, or one list of tokens, per document.
+            X: One string, or one list of tokens, per document; or a DataFrame of text columns.
             y: One label per document, or ``None`` where it has none. For several labels, a list
                 or a set per document, or a matrix of zeros and ones.
             unlabelled: More texts to learn from. They come after those of ``X``.
             sample_weight: One number per document of ``X``. At 0, its label is not used.
+            out_of_scope: Texts of no class, by which to set the threshold for abstaining.
         """
+        outside = None if out_of_scope is None else as_corpus(out_of_scope)
         usable = self.learn(X, y, unlabelled, sample_weight)
         warn_of_wordless(int((~usable).sum()), len(usable))
+        if outside is not None:
+            found = self.outputs(outside).scores.max(axis=1)
+            self._state: Fitted = replace(
+                self.fitted, abstention=self.fitted.abstention.with_examples(found)
+            )
         return self
 
     @torch.inference_mode(False)
@@ -143,6 +162,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         started, learner = time.perf_counter(), self.new_learner()
         transductive = learner.options.transductive
         corpus, labels = read_labels(X, y, self.hierarchy)
+        columns = corpus.text_columns
+        if columns and isinstance(unlabelled, pd.DataFrame):
+            unlabelled = select_columns(unlabelled, columns)
         corpus, weights = training_rows(corpus, unlabelled, sample_weight, transductive)
         # A hierarchy's inner labels need no rows of their own.
         targets = Targets.from_corpus(corpus, 0, 0, self.seed, labels.classes, not labels.parents)
@@ -151,8 +173,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             vectors = learner.encode(self._encoder(), corpus.texts)
             result = learner.fit(TrainingSet(corpus.texts, corpus.ids, vectors, targets, weights))
 
-        self._finish(learner, replace(labels, classes=targets.classes), result, started, [])
-        self._trained = {_digest(corpus.texts[i]) for i in np.flatnonzero(targets.splits != "")}
+        self._finish(learner, replace(labels, classes=targets.classes), result, started, columns)
+        self._trained = {text_key(corpus.texts[i]) for i in np.flatnonzero(targets.splits != "")}
         outputs = result.documents.outputs
         outputs = outputs._replace(usable=learner.features.usable(corpus.texts, outputs.usable))
         if transductive:
@@ -177,16 +199,28 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         if any(getattr(self, name) for name in extras):
             raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
         started, learner = time.perf_counter(), self.new_learner()
+        first = list(islice(corpora := iter(corpora), 1))
+        columns, corpora = (
+            getattr(next(iter(first), None), "text_columns", []),
+            chain(first, corpora),
+        )
         with showing_progress(self.progress and processes.rank() == 0):
             result = learner.fit_stream(corpora, self.class_weight, **options)
         targets = result.documents.targets
         labels = Labels(targets.classes, LISTS if targets.multi_label else SINGLE)
-        self._finish(learner, labels, result, started, [])
+        self._finish(learner, labels, result, started, columns)
         return self
 
-    def predict(self, X: Texts) -> Any:
-        """A label per document; for several labels, lists or a matrix, as ``fit`` was given."""
-        return self.fitted.labels.predictions(self.predict_proba(X))
+    def predict(self, X: Texts, *, abstain: bool | float = False) -> Any:
+        """A label per document; for several labels, lists or a matrix, as ``fit`` was given.
+
+        With ``abstain``, a text that is like no class, or too uncertain, gets ``None``; in a
+        matrix, a row of zeros. It is ``True``, or the precision that the others should reach.
+        """
+        check_target(abstain)
+        outputs = self.outputs(X)
+        warn_of_wordless(int((~outputs.usable).sum()), len(outputs.usable))
+        return self.fitted.predictions(outputs, abstain)
 
     def predict_proba(self, X: Texts) -> np.ndarray:
         """``[documents, classes]``. A document with no usable word gets the classes' shares."""
@@ -198,15 +232,12 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         """Each row's label, or list of labels, and the probability that it is right."""
         return self.fitted.labels.choose(probabilities)
 
-    def predict_stream(self, corpora: Iterable[Corpus]) -> Iterator[tuple[str, Any, float]]:
+    def predict_stream(
+        self, corpora: Iterable[Corpus], *, abstain: bool | float = False
+    ) -> Iterator[tuple[str, Any, float]]:
         """``(id, label, confidence)`` for each document, holding one corpus at a time."""
-        wordless = documents = 0
-        for corpus in corpora:
-            outputs = self.outputs(corpus)
-            wordless, documents = wordless + int((~outputs.usable).sum()), documents + len(corpus)
-            labels, confidences = self.decide(self.fitted.probabilities(outputs))
-            yield from zip(corpus.ids, labels, confidences.tolist(), strict=True)
-        warn_of_wordless(wordless, documents)
+        for part in self.fitted.stream(corpora, abstain):
+            yield from zip(part.corpus.ids, part.labels, part.confidences.tolist(), strict=True)
 
     def score(self, X: Texts, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled documents whose label, or whole set of labels, is right.
@@ -214,7 +245,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         Every labelled row is scored, whatever its split. A ``Corpus`` that holds training rows
         gets a warning: :class:`~tg_textgraph.classify.Evaluation` scores its test rows alone.
         """
-        corpus = as_corpus(X, read_indicators(y, self.fitted.labels.classes)[0])
+        corpus = as_corpus(self._texts(X), read_indicators(y, self.fitted.labels.classes)[0])
         weights = check_sample_weight(sample_weight, len(corpus))
         weights = weights * [label is not None for label in corpus.labels]
         if not weights.any():
@@ -268,7 +299,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
 
     def graph_of(self, X: Texts) -> Data:
         """A graph for ``module_`` in which these texts, attached as new ones, come first."""
-        learner, texts = self.fitted.learner, as_corpus(X).texts
+        learner, texts = self.fitted.learner, self._texts(X).texts
         return learner.graph_of(texts, learner.features(texts))
 
     def save(self, folder: StrPath) -> None:
@@ -299,8 +330,19 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             encoder = self._encoder({"saved": state["encoder"] | moved} if has_encoder else {})
             fitted = Fitted.from_state(state, self.new_learner(), encoder)
             self._adopt(fitted, History(**state["history"]), state["summary"])
-        except (KeyError, TypeError, IndexError, AttributeError) as error:
-            raise InputError(f"The model.json in {folder} is damaged: {error!r}.") from error
+        except DamagedError as error:
+            raise InputError(f"The model.json in {folder} is damaged: {error}.") from error
+        except InputError:
+            raise
+        except (
+            LookupError,
+            TypeError,
+            AttributeError,
+            ValueError,
+            RuntimeError,
+            ArithmeticError,
+        ) as error:
+            raise InputError(f"The model.json in {folder} is damaged: {error!r:.200}.") from error
         return self
 
     def set_params(self, **params: Any) -> Self:
@@ -321,11 +363,15 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
 
     def outputs(self, X: Texts) -> Outputs:
         with showing_progress(self.progress):
-            return self.fitted.predict(as_corpus(X).texts)
+            return self.fitted.predict(self._texts(X).texts)
+
+    def _texts(self, X: Texts) -> Corpus:
+        named = isinstance(X, pd.DataFrame)
+        return as_corpus(select_columns(X, self.fitted.text_columns) if named else X)
 
     def warn_of_training_rows(self, scored: Corpus) -> None:
         """If test rows are scored together with training rows, or most rows were trained on."""
-        trained = sum(_digest(text) in self._trained for text in scored.texts)
+        trained = sum(text_key(text) in self._trained for text in scored.texts)
         if "test" in scored.splits and (marked := len(scored) - scored.splits.count("test")):
             trained = marked
         elif 2 * trained <= len(scored):
@@ -344,7 +390,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, fitted: Fitted, history: History, summary: dict[str, Any]) -> None:
         self._state, self._fit_parameters = fitted, parameters.to_json(self.get_params())
         self.classes_, self.history_, self.summary_ = fitted.labels.array(), history, summary
-        self._trained = set()
+        self.text_columns_, self._trained = fitted.text_columns, set()
         for name in ("label_distributions_", "transduction_"):
             self.__dict__.pop(name, None)
 
@@ -381,7 +427,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("A file of word vectors cannot be fine-tuned. Name a model instead.")
         return encoder
 
-    def _finish(self, learner: Learner, labels: Labels, fit: FitResult, started: float, columns: list[str]) -> None:
+    def _finish(
+        self, learner: Learner, labels: Labels, fit: FitResult, started: float, columns: list[str]
+    ) -> None:
         targets, rows, topics = *fit.documents[:2], learner.topic_model
         seconds, labelled = time.perf_counter() - started, int((targets.splits != "")[rows].sum())
         counts = {"labelled": labelled, "validated": fit.validation_rows}
@@ -399,7 +447,3 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         abstention = learn_abstention(fit.calibration, labels)
         fitted = Fitted(learner, fit.calibration, labels, priors, examples, abstention, columns)
         self._adopt(fitted, fit.history, summary)
-
-
-def _digest(text: Document) -> bytes:
-    return hashlib.blake2b(repr(text).encode(), digest_size=8).digest()

@@ -1,24 +1,24 @@
 """A trained classifier: all that prediction and explanation need, and nothing of training."""
 
-from tg_textgraph.classify.abstention import Abstention
-from collections.abc import Hashable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from sklearn.preprocessing import normalize
 from torch_geometric.data import Data
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, check_stored, is_list_of, warn_of_wordless
+from tg_textgraph.classify.abstention import Abstention, check_target
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.explanation import Explanation, Neighbour, passages, ranked, topic_names
 from tg_textgraph.classify.features import Features
-from tg_textgraph.classify.labels import Labels
+from tg_textgraph.classify.labels import INDICATORS, LISTS, SINGLE, Labels
 from tg_textgraph.classify.learner import Learner, Outputs, Seen
 from tg_textgraph.encoders.documents import DocumentEncoder, Encoder
-from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 
 _TEXTS_AT_ONCE = 8192
 _MOST_EXAMPLES = 50_000
@@ -47,6 +47,13 @@ class Examples:
         names = labels.choose(self.members[rows].astype(float))[0]
         found = zip(rows, names, strict=True)
         return [Neighbour(self.ids[row], name, float(similarity[row])) for row, name in found]
+
+
+class Labelled(NamedTuple):
+    corpus: Corpus
+    labels: list[Any]
+    confidences: np.ndarray
+    probabilities: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -82,13 +89,36 @@ class Fitted:
         found = self.calibration.probabilities(outputs.scores)
         return np.where(outputs.usable[:, None], found, self.priors)
 
-    def decide(self, outputs: Outputs, abstain: bool | float) -> tuple[list[Any], np.ndarray]:
-        """As :meth:`Labels.choose`, with ``None`` for an abstention."""
-        labels, confidence = self.labels.choose(self.probabilities(outputs))
+    def predictions(self, outputs: Outputs, abstain: bool | float) -> Any:
+        found = self.labels.predictions(probabilities := self.probabilities(outputs))
         if abstain is False:
-            return labels, confidence
-        kept = outputs.usable & self.abstention.answers(outputs.scores.max(axis=1), confidence, abstain)
-        return [label if keep else None for label, keep in zip(labels, kept, strict=True)], confidence
+            return found
+        kept = self.answers(outputs, self.labels.choose(probabilities)[1], abstain)
+        if self.labels.form == INDICATORS:
+            return found * kept[:, None]
+        labels = _or_none(found if isinstance(found, list) else found.tolist(), kept)
+        return labels if isinstance(found, list) else np.fromiter(labels, object)
+
+    def answers(
+        self, outputs: Outputs, confidences: np.ndarray, abstain: bool | float
+    ) -> np.ndarray:
+        """Which documents keep their labels."""
+        if abstain is False:
+            return np.ones(len(confidences), bool)
+        return outputs.usable & self.abstention.answers(
+            outputs.scores.max(axis=1), confidences, abstain
+        )
+
+    def stream(self, corpora: Iterable[Corpus], abstain: bool | float) -> Iterator[Labelled]:
+        check_target(abstain)
+        wordless = documents = 0
+        for corpus in corpora:
+            outputs = self.predict(as_corpus(corpus).texts)
+            wordless, documents = wordless + int((~outputs.usable).sum()), documents + len(corpus)
+            labels, confidences = self.labels.choose(probabilities := self.probabilities(outputs))
+            labels = _or_none(labels, self.answers(outputs, confidences, abstain))
+            yield Labelled(corpus, labels, confidences, probabilities)
+        warn_of_wordless(wordless, documents)
 
     def explain(self, text: Document, label: Hashable | None, neighbours: int) -> Explanation:
         vector, classes = self.learner.features([text]), self.labels.classes
@@ -146,7 +176,7 @@ class Fitted:
                 encoder.set_weights(saved["weights"])
         learner.features = Features(encoder, state["encoder"]["mean"])
         learner.load_state_dict(state["learner"])
-        return cls(
+        self = cls(
             learner,
             Calibration(**state["calibration"]),
             Labels(**state["labels"]),
@@ -154,6 +184,35 @@ class Fitted:
             Examples(**state["examples"]),
             Abstention(**state.get("abstention", {})),
             state.get("text_columns", []),
+        )
+        self._check()
+        return self
+
+    def _check(self) -> None:
+        """Whatever was edited in ``model.json``, the arrays still have their sizes."""
+        (classes, form, parents), calibration = astuple(self.labels), self.calibration
+        numbers = [*calibration.knots, *calibration.slopes, calibration.intercept]
+        numbers.append(self.abstention.floor or 0)
+        width = self.predict([self.learner.words()[:1]]).scores.shape[1]
+        check_stored(
+            classes=is_list_of(classes, str, int, float, bool, type(None))
+            and len(set(classes)) == len(classes) == len(self.priors) == width,
+            forms_of_labels=form in (SINGLE, LISTS, INDICATORS)
+            and calibration.multi_label is self.labels.multi_label,
+            parents=parents is None
+            or (
+                is_list_of(parents, int)
+                and len(parents) == width
+                and all(-1 <= p < max(i, 1) for i, p in enumerate(parents))
+            ),
+            calibration_values=is_list_of(numbers, int, float)
+            and np.isfinite(numbers).all()
+            and len(calibration.slopes) == len(calibration.knots) + 1
+            and min(calibration.slopes) > 0
+            and isinstance(calibration.nonempty, bool),
+            example_ids=is_list_of(self.examples.ids, str)
+            and len(self.examples.ids) == len(self.examples.members),
+            held_out_rows=all(isinstance(a, np.ndarray) for a in astuple(self.abstention)[:3]),
         )
 
 
@@ -166,3 +225,7 @@ def learn_abstention(calibration: Calibration, labels: Labels) -> Abstention:
     true = labels.choose(members.astype(float))[0]
     right = np.array([mine == given for mine, given in zip(predicted, true, strict=True)])
     return Abstention.of(scores.max(axis=1), confidence, right)
+
+
+def _or_none(labels: list[Any], kept: np.ndarray) -> list[Any]:
+    return [label if keep else None for label, keep in zip(labels, kept, strict=True)]

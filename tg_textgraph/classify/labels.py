@@ -11,7 +11,8 @@ from scipy import sparse
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph.classify.hierarchy import ROOT, descend, number_tree
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus, as_corpus
+from tg_textgraph.text.corpus import Corpus, as_corpus, written_label
+from tg_textgraph.text.label_forms import indicator_rows
 
 SINGLE, LISTS, INDICATORS = "single", "lists", "indicators"
 
@@ -69,6 +70,10 @@ def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Co
     """The corpus, and as much as ``y`` and the hierarchy say of the classes beforehand."""
     y, columns = read_indicators(y)
     corpus = as_corpus(X, y)
+    if isinstance(X, pd.DataFrame):
+        for name, column in X.items():
+            if column.tolist() == corpus.labels:
+                raise InputError(f"The text column {name!r} holds the labels. Leave it out of X.")
     fractions = {label for label in corpus.labels if isinstance(label, float) and label % 1}
     if len(fractions) > max(20, len(corpus) / 2):
         raise InputError("The labels look like measurements, not classes. Group them into classes.")
@@ -88,23 +93,35 @@ def read_indicators(y: Any, names: list[Any] | None = None) -> tuple[Any, list[A
 
     One column is a column of labels, and anything else comes back as it is.
     """
-    y = y.tolist() if isinstance(y, pd.Series) else y
-    if isinstance(y, list) and y and all(isinstance(row, list | tuple | np.ndarray) for row in y):
-        rectangular = len({len(row) for row in y}) == 1 and len(y[0]) > 1
-        if not rectangular or not all(cell in (0, 1) for row in y for cell in row):
+    if isinstance(y, pd.Series | list | tuple) or (isinstance(y, np.ndarray) and y.ndim == 1):
+        rows = list(map(written_label, y.tolist() if hasattr(y, "tolist") else y))
+        if (ones := indicator_rows(rows)) is None:
             return y, None
-    elif getattr(y, "ndim", 1) != 2:
+        classes = _columns(names, len(next(filter(None, rows))))
+        return [
+            None if row is None else frozenset(classes[i] for i in row) for row in ones
+        ], classes
+    if getattr(y, "ndim", 1) != 2:
         return y, None
     matrix = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if matrix.shape[1] == 1:
         return matrix[:, 0], None
-    if not np.isin(matrix, (0, 1)).all():
+    # A row of missing values, or of scikit-learn's -1, is unlabelled.
+    missing = pd.isna(matrix).all(axis=1)
+    missing[~missing] = (matrix[~missing] == -1).all(axis=1)
+    if pd.isna(matrix[~missing]).any() or not np.isin(matrix[~missing], (0, 1)).all():
         raise InputError("A table of labels must hold only 0 and 1, with one column per class.")
-    classes = names or [*range(matrix.shape[1])]
     if isinstance(y, pd.DataFrame):
-        classes = y.columns.tolist()
-        if names and set(classes) != set(names):
+        if names and set(y.columns) != set(names):
             raise InputError(f"The labels' columns are not the classes, {listing(names)}.")
-    if len(classes) != matrix.shape[1]:
-        raise InputError(f"The labels have {matrix.shape[1]} columns, not {len(classes)}.")
-    return [frozenset(classes[i] for i in np.flatnonzero(row)) for row in matrix], classes
+        names = y.columns.tolist()
+    classes, marked = _columns(names, matrix.shape[1]), zip(missing, matrix, strict=True)
+    return [
+        None if gap else frozenset(classes[i] for i in np.flatnonzero(row)) for gap, row in marked
+    ], classes
+
+
+def _columns(names: list[Any] | None, count: int) -> list[Any]:
+    if names and len(names) != count:
+        raise InputError(f"The labels have {count} columns, not {len(names)}.")
+    return names or [*range(count)]

@@ -33,7 +33,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    common.check_out(options.out, "report.html", "train")
+    common.check_out(options.out, "assign")
     corpus = common.read(options, labelled=not options.no_labels)
     common.hush_transformers(options.quiet)
 

@@ -2,15 +2,23 @@
 
 import argparse
 import os
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError
-from tg_textgraph._files import check_writable
+from tg_textgraph._files import check_ours, check_writable
 
 if TYPE_CHECKING:
     from tg_textgraph.text import Corpus
+
+#: What each command writes under --out, and text by which its own earlier files are known.
+_OUTPUTS: dict[str, dict[str, list[str]]] = {
+    "train": {"report.html": ["--against: 50 125 220"]},
+    "taxonomy": {},
+    "assign": {},
+}
 
 
 def section(parser: argparse.ArgumentParser, title: str) -> Any:
@@ -44,7 +52,15 @@ class Group:
 def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
     group = Group(parser, "reading the corpus")
     for role in roles:
-        group.add(f"--{role}-column", "NAME", str, f"the {role} column, if its name is unusual")
+        several = {"action": "append"} if role == "text" else {}
+        more = "; repeat it to join several" * bool(several)
+        group.add(
+            f"--{role}-column",
+            "NAME",
+            str,
+            f"the {role} column, if its name is unusual{more}",
+            **several,
+        )
     if "label" in roles:
         group.add(
             "--label-separator", "TEXT", str, "what parts several labels in a cell, such as |"
@@ -52,8 +68,12 @@ def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
     group.add_switch("--no-header", "header", "the table has no header: columns are 1, 2, ...")
     group.add("--encoding", "NAME", str, "the text encoding (default: UTF-8)")
     group.add(
-        "--format", "NAME", str, "csv, tsv, jsonl, lines, parquet or xlsx (default: by ending)"
+        "--format",
+        "NAME",
+        str,
+        "csv, tsv, json, jsonl, lines, fasttext, parquet or xlsx (default: by ending)",
     )
+    group.add("--sheet", "NAME", str, "a workbook's sheet (default: the visible one that fits)")
     parser.set_defaults(reading=group)
 
 
@@ -65,7 +85,9 @@ def read(options: argparse.Namespace, labelled: bool = True) -> "Corpus":
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("corpus", nargs="?", metavar="CORPUS", help="a file, or class folders")
+    source.add_argument(
+        "corpus", nargs="?", metavar="CORPUS", help="a file, a folder, or - for standard input"
+    )
     source.add_argument("--sample", action="store_true", help="use the built-in sample corpus")
 
 
@@ -99,11 +121,23 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
 
 
-def check_out(folder: Path, foreign: str, command: str) -> None:
-    """Both train and assign save a model, and neither may replace the other's."""
+def check_out(folder: Path, command: str) -> None:
+    """Replace no file of the user's. Nor may train and assign replace each other's model."""
     check_writable(folder)
-    if (folder / foreign).exists() and (folder / "model.json").exists():
-        raise InputError(f"{folder} holds a model from {command}. Choose another folder.")
+    for name, marks in _OUTPUTS[command].items():
+        check_ours(folder / name, *marks)
+    other, sign = ("assign", "assignments.csv") if command == "train" else ("train", "report.html")
+    if command != "taxonomy" and (folder / sign).exists() and (folder / "model.json").exists():
+        raise InputError(f"{folder} holds a model from {other}. Choose another folder.")
+
+
+def check_file(path: Path, flag: str, taken: Iterable[Path | str | None]) -> None:
+    """An output must be none of the other files that a command reads or writes."""
+    others = [Path(other).expanduser().resolve() for other in taken if other]
+    if path.is_dir() or path.expanduser().resolve() in others:
+        raise InputError(f"{flag} needs a file of its own, and {path} is not one.")
+    if path.is_file() or not path.exists():
+        check_writable(path.expanduser().resolve().parent)
 
 
 def model_or_none(name: str) -> str | None:
@@ -132,13 +166,5 @@ def hush_transformers(quiet: bool) -> None:
     These variables are read when the library is imported, which most runs never do.
     """
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    if quiet:
+    if quiet or not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-
-
-def prediction_rows(predictions: Iterable[tuple[str, Any, float]]) -> Iterator[tuple[str, ...]]:
-    from tg_textgraph.text.corpus import label_text
-
-    yield "id", "label", "confidence"
-    for name, label, confidence in predictions:
-        yield name, label_text(label), f"{confidence:.4f}"

@@ -3,13 +3,20 @@
 import argparse
 import io
 import sys
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tg_textgraph._files import write_rows
+from tg_textgraph._errors import InputError, check_integer, listing
+from tg_textgraph._files import write_records
 from tg_textgraph.cli import classifier as flags
 from tg_textgraph.cli import common
+
+if TYPE_CHECKING:
+    from tg_textgraph.classify.fitted import Labelled
+
+COLUMNS = ("id", "label", "confidence")
 
 
 def register(commands: Any) -> None:
@@ -18,7 +25,38 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "folder", type=Path, metavar="MODEL_DIR", help="the --out of train or assign"
     )
-    parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
+    parser.add_argument(
+        "corpus", metavar="CORPUS", help="a file, a folder, or - for standard input"
+    )
+    parser.add_argument(
+        "--abstain",
+        action="store_true",
+        help="give no label to a text of no class, or an uncertain one",
+    )
+    parser.add_argument(
+        "--precision",
+        type=float,
+        metavar="SHARE",
+        help="abstain until this share of the labels, such as 0.98, should be right",
+    )
+    parser.add_argument(
+        "--top-k",
+        type=int,
+        metavar="K",
+        help="add the K likeliest labels, as label_1,confidence_1,...",
+    )
+    parser.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="copy this column to the output; repeat it for more",
+    )
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="print JSON Lines, in which no cell is altered or rounded",
+    )
     common.add_device(parser)
     common.add_reading(parser, "text", "id")
     moved = common.Group(parser, "for a model of your own")
@@ -31,17 +69,43 @@ def register(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     common.hush_transformers(quiet=True)
+    if options.top_k is not None:
+        check_integer("--top-k", options.top_k, 1)
+    if options.precision is not None and not 0 < options.precision < 1:
+        raise InputError(f"--precision must be above 0 and below 1, not {options.precision}.")
+
+    from tg_textgraph.classify.storage.bundle import read_manifest
     from tg_textgraph.text import stream_corpus
 
-    corpora = stream_corpus(options.corpus, labelled=False, **options.reading.given(options))
+    trained_on = read_manifest(options.folder).get("text_columns", [])
+    reading = options.reading.given(options) | {"keep": options.keep, "trained_on": trained_on}
+    corpora = stream_corpus(options.corpus, labelled=False, **reading)
     first = next(corpora)  # A file that cannot be read fails before the model loads.
 
     from tg_textgraph import TextGraphClassifier
 
-    classifier = TextGraphClassifier.load(
-        options.folder, device=options.device, **options.moved.given(options)
-    )
+    moved = options.moved.given(options)
+    fitted = TextGraphClassifier.load(options.folder, device=options.device, **moved).fitted
+    ranks = range(1, min(options.top_k or 0, len(fitted.labels.classes)) + 1)
+    header = [*COLUMNS, *(f"{name}_{rank}" for rank in ranks for name in COLUMNS[1:])]
+    kept = {name: f"input_{name}" if name in header else name for name in options.keep}
+    if len(set(kept.values())) < len(kept):
+        raise InputError(f"The kept columns {listing(kept)} would share a name in the output.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    predictions = classifier.predict_stream(chain([first], corpora))
-    write_rows(sys.stdout, common.prediction_rows(predictions))
+    parts = fitted.stream(chain([first], corpora), options.precision or options.abstain)
+    records = _records(parts, fitted.labels.classes, ranks, kept)
+    write_records(sys.stdout, records, [*header, *kept.values()], options.json)
+
+
+def _records(
+    parts: Iterable["Labelled"], classes: list[Any], ranks: range, kept: dict[str, str]
+) -> Iterator[dict[str, Any]]:
+    for corpus, labels, confidences, probabilities in parts:
+        ranked = (-probabilities).argsort(axis=1, kind="stable") if ranks else probabilities
+        for row, cells in enumerate(zip(corpus.ids, labels, confidences.tolist(), strict=True)):
+            record = dict(zip(COLUMNS, cells, strict=True))
+            for rank, number in zip(ranks, ranked[row], strict=False):
+                record[f"label_{rank}"] = classes[number]
+                record[f"confidence_{rank}"] = float(probabilities[row, number])
+            yield record | {new: corpus.kept[old][row] for old, new in kept.items()}

@@ -25,4 +25,6 @@ def describe(summary: dict[str, Any]) -> str:
         for name, row in zip(names, summary["per_class"], strict=True)
     ]
     lines += ["", f"Accuracy  {summary['accuracy']:.2%}", f"Macro-F1  {summary['macro_f1']:.2%}"]
+    if summary["refitted"]:
+        lines += ["The saved model was then fitted again on every row, the test rows too."]
     return "\n".join(lines)

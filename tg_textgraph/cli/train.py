@@ -3,20 +3,25 @@
 import argparse
 import json
 import sys
+import warnings
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError
-from tg_textgraph._files import check_writable, write_csv
+from tg_textgraph._files import write_table
 from tg_textgraph.cli import classifier as flags
 from tg_textgraph.cli import common
+from tg_textgraph.cli.predict import COLUMNS
 from tg_textgraph.cli.summary import describe
 
 if TYPE_CHECKING:
     from tg_textgraph import TextGraphClassifier
     from tg_textgraph.classify import Evaluation, Scores
+    from tg_textgraph.text import Corpus
+
+_MOST_OUTSIDE = 1_000_000
 
 
 def register(commands: Any) -> None:
@@ -26,7 +31,21 @@ def register(commands: Any) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="gets the model, and report.html")
     parser.add_argument("--json", action="store_true", help="print the results as one object")
     parser.add_argument(
-        "--predictions", type=Path, metavar="FILE", help="write id,label,confidence for every row"
+        "--predictions",
+        type=Path,
+        metavar="FILE",
+        help="write id,label,confidence for every row, as CSV or .jsonl",
+    )
+    parser.add_argument(
+        "--suspects",
+        type=Path,
+        metavar="FILE",
+        help="write the rows likeliest to be mislabelled; takes 5 more fits",
+    )
+    parser.add_argument(
+        "--out-of-scope",
+        metavar="FILE",
+        help="texts of no class, to set the threshold of predict --abstain",
     )
     common.add_running(parser)
     common.add_reading(parser, "text", "label", "split", "id")
@@ -66,34 +85,76 @@ def run(options: argparse.Namespace) -> None:
     if batches.keys() - {"batch_size"} or (batches and is_default):
         raise InputError("--epochs, --checkpoint and, for skip-gcn, --batch-size need --stream.")
     corpus = common.read_labelled(options)
-    if options.predictions:
-        _check_output(options.predictions, options.corpus, options.out)
+    more = {"out_of_scope": _read_outside(options, corpus)} if options.out_of_scope else {}
+    taken = [options.corpus, options.out_of_scope, options.out]
+    taken += [options.out / name for name in ("model.json", "report.html")] if options.out else []
+    for flag, path in (("--predictions", options.predictions), ("--suspects", options.suspects)):
+        if path:
+            common.check_file(path, flag, taken)
+            taken.append(path)
 
-    from tg_textgraph.classify import Evaluation
+    from sklearn.base import clone
+
+    from tg_textgraph.classify import Evaluation, suspect_labels
+    from tg_textgraph.classify.evaluation.held_out import labelled_test_rows
 
     classifier = _classifier(options)
     classifier.model_options = {**(classifier.model_options or {}), **batches}
-    evaluation = Evaluation.run(
-        classifier, corpus, 0.2 if options.test_size is None else options.test_size
-    )
+    test_size = 0.2 if options.test_size is None else options.test_size
+    evaluation = Evaluation.run(classifier, corpus, test_size, **more)
+    refitted = bool(options.out and evaluation.test_rows and not labelled_test_rows(corpus))
     if options.out:
-        classifier.save(options.out)
+        with warnings.catch_warnings(
+            action="ignore", category=UserWarning
+        ):  # They were just given.
+            final = clone(classifier).fit(corpus, **more) if refitted else classifier
+        final.save(options.out)
     if options.predictions:
-        rows = zip(corpus.ids, *evaluation.predictions(list(range(len(corpus)))), strict=True)
-        write_csv(options.predictions, common.prediction_rows(rows))
+        labels, confidences = evaluation.predictions(list(range(len(corpus))))
+        rows = zip(corpus.ids, labels, confidences.tolist(), strict=True)
+        write_table(
+            options.predictions, (dict(zip(COLUMNS, row, strict=True)) for row in rows), COLUMNS
+        )
     tested = evaluation.scores, len(evaluation.test_rows), evaluation.calibration_error
-    _print_summary(classifier, *tested, options)
+    _print_summary(classifier, *tested, options, refitted)
+    suspects = suspect_labels(classifier, corpus) if options.suspects else []
+    if options.suspects:
+        likely = (suspect._asdict() for suspect in suspects)
+        write_table(options.suspects, likely, ["id", "label", "suggested", "score", "text"])
     if options.out:
-        _write_report(evaluation, options)
+        _write_report(evaluation, options, suspects=suspects, refitted=refitted)
     return None
 
 
+def _read_outside(options: argparse.Namespace, corpus: "Corpus") -> "Corpus":
+    from tg_textgraph.text import stream_corpus
+
+    how = {k: v for k, v in options.reading.given(options).items() if k == "encoding"}
+    return next(
+        stream_corpus(
+            options.out_of_scope,
+            _MOST_OUTSIDE,
+            labelled=False,
+            trained_on=corpus.text_columns,
+            **how,
+        )
+    )
+
+
 def _run_stream(options: argparse.Namespace) -> None:
-    if options.sample or options.predictions or options.test_size:
+    if (
+        options.sample
+        or options.predictions
+        or options.test_size
+        or options.suspects
+        or options.out_of_scope
+    ):
         raise InputError(
-            "--stream takes no --sample, --predictions or --test-size. "
+            "--stream takes no --sample, --predictions, --test-size, --suspects or --out-of-scope. "
             "Mark test rows in a split column, and use predict."
         )
+    if options.corpus == "-" or Path(options.corpus).is_fifo():
+        raise InputError("--stream reads its corpus twice, so it needs a file or a folder.")
     from tg_textgraph.classify.evaluation.held_out import score_stream
     from tg_textgraph.ops import processes
     from tg_textgraph.text import stream_corpus
@@ -116,7 +177,7 @@ def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
     from tg_textgraph.classify.storage.bundle import check_destination
 
     if options.out:
-        common.check_out(options.out, "assignments.csv", "assign")
+        common.check_out(options.out, "train")
         check_destination(options.out)
         if options.out.resolve() == getattr(options, "checkpoint", options.out / "other").resolve():
             raise InputError("--out and --checkpoint each need a folder of their own.")
@@ -129,6 +190,7 @@ def _print_summary(
     test_rows: int,
     calibration_error: float | None,
     options: argparse.Namespace,
+    refitted: bool = False,
 ) -> None:
     summary = {
         **(asdict(scores) if scores else {"accuracy": None, "macro_f1": None, "per_class": []}),
@@ -137,23 +199,16 @@ def _print_summary(
         **classifier.summary_,
         "rows": classifier.summary_["rows"] | {"test": test_rows},
         "seed": classifier.seed,
+        "refitted": refitted,
     }
     print(json.dumps(summary) if options.json else describe(summary), flush=True)
 
 
-def _write_report(evaluation: "Evaluation", options: argparse.Namespace) -> None:
+def _write_report(evaluation: "Evaluation", options: argparse.Namespace, **more: Any) -> None:
     from tg_textgraph.report import save_classifier_page
 
     page = options.out / "report.html"
     if not options.quiet:
         print(f"Saved the model. Training an SVM to compare with, for {page}", file=sys.stderr)
     name = "the sample corpus" if options.sample else Path(options.corpus).name
-    save_classifier_page(evaluation, page, f"Classifier for {name}")
-
-
-def _check_output(path: Path, corpus: str | None, out: Path | None) -> None:
-    taken = [out, out / "model.json", out / "report.html"] if out else []
-    taken += [Path(corpus).expanduser()] if corpus else []
-    if path.is_dir() or path.resolve() in map(Path.resolve, taken):
-        raise InputError(f"--predictions needs a file of its own, and {path} is not one.")
-    check_writable(path.parent)
+    save_classifier_page(evaluation, page, f"Classifier for {name}", **more)

@@ -8,7 +8,7 @@ from tg_textgraph._files import StrPath
 from tg_textgraph.datasets.download import blob_id, fetch
 from tg_textgraph.datasets.text_graph import TextGraphDataset
 from tg_textgraph.text import Corpus, read_corpus
-from tg_textgraph.text.reading.formats import RAW_TSV, split_rows
+from tg_textgraph.text.reading.source import RAW_TSV, split_rows
 
 
 class _Benchmark(TextGraphDataset):

@@ -73,10 +73,11 @@ class DocumentEncoder:
         if own is None and chosen.pooling is None:
             warnings.warn(
                 f"The cached copy of {self.model.name} does not say how to pool, so the mean is "
-                f"used. To use the model's own way, run: hf download {self.model.name} --include '*.json'",
+                "used. To use the model's own way, run: "
+                f"hf download {self.model.name} --include '*.json'",
                 stacklevel=2,
             )
-        given = {"pooling": chosen.pooling, "prefix": chosen.prefix}
+        given: dict[str, Any] = {"pooling": chosen.pooling, "prefix": chosen.prefix}
         return replace(own or Recipe(), **{k: v for k, v in given.items() if v is not None})
 
     def identity(self) -> dict[str, Any]:

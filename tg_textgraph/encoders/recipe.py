@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tg_textgraph._errors import check_choice
 from tg_textgraph.encoders.hub import read_json
@@ -31,7 +32,7 @@ def read_recipe(name: str, revision: str | None, download: bool = False) -> Reci
     """From sentence-transformers' files, or ``None`` if the hub's local cache does not tell."""
     if (modules := read_json(name, "modules.json", revision, download)) is None:
         return None
-    pooling, settings = {}, {}
+    pooling, settings = dict[str, Any](), dict[str, Any]()
     for module in modules:
         if module["type"].endswith("Pooling"):
             pooling = read_json(name, f"{module['path']}/config.json", revision, download) or {}

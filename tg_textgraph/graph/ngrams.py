@@ -48,7 +48,7 @@ def phrase_keys(tokens: Tokens, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def count_phrases(tokens: Tokens, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The distinct keys of bigrams of ``words``, in order, and their document frequencies."""
     starts, keys = phrase_keys(tokens, pd.Index(words, dtype=object).get_indexer(tokens.words))
-    keys, columns = np.unique(keys, return_inverse=True)
+    columns, keys = pd.factorize(keys, sort=True)
     entries = np.ones(len(starts), bool), (tokens.documents()[starts], columns)
     found = sparse.csr_array(entries, shape=(len(tokens), len(keys)))
     return keys, np.bincount(found.indices, minlength=len(keys))
@@ -61,23 +61,28 @@ def commonest_phrases(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray,
     return keys[kept], counts[kept]
 
 
-def char_ngrams(word: str, lengths: Sequence[int]) -> list[str]:
-    """Every run of so many characters, where a space marks each end of the word."""
-    marked = f" {word[:LONGEST_WORD]} "
-    return [marked[i : i + n] for i in range(len(marked)) for n in lengths if i + n <= len(marked)]
-
-
 def hash_word_ngrams(words: list[str], lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """For all of :func:`char_ngrams` at once, by word: each one's word, and a 64-bit hash of it."""
-    marked = [f" {word[:LONGEST_WORD]} " for word in words]
-    owners, letters = _letters(marked)
-    keys = np.zeros((len(owners), max(lengths) + 1), np.uint64)
+    """For every run of so many characters, by word: its word, and a 64-bit hash of it."""
+    owners, starts, _, keys = _runs(_marked(words), lengths)
+    return owners[starts], keys
+
+
+def _marked(words: list[str]) -> list[str]:
+    """A space marks each end of a word."""
+    return [f" {word[:LONGEST_WORD]} " for word in words]
+
+
+def _runs(texts: list[str], lengths: Sequence[int]) -> tuple[np.ndarray, ...]:
+    """Each character's text; and each run's first character, length and hash."""
+    owners, letters = _letters(texts)
+    keys = np.zeros((max(lengths) + 1, len(owners)), np.uint64)
     whole = np.zeros(keys.shape, bool)
     for n in range(1, max(lengths) + 1):
-        keys[:, n] = keys[:, n - 1] * _MULTIPLIER + np.roll(letters, 1 - n)
+        keys[n] = keys[n - 1] * _MULTIPLIER + np.roll(letters, 1 - n)
         fits = max(len(owners) - n + 1, 0)
-        whole[:fits, n] = (n in lengths) & (owners[:fits] == owners[n - 1 :])
-    return owners[np.nonzero(whole)[0]], keys[whole]
+        whole[n, :fits] = (n in lengths) & (owners[:fits] == owners[n - 1 :])
+    starts, sizes = np.nonzero(whole.T)
+    return owners, starts, sizes, keys[sizes, starts]
 
 
 def hash_ngrams(pieces: list[str]) -> np.ndarray:
@@ -92,17 +97,14 @@ def commonest_ngrams(
     words: list[str], counts: np.ndarray, lengths: Sequence[int]
 ) -> tuple[list[str], np.ndarray]:
     """The n-grams that occur more than once, when each word counts so often, and their counts."""
-    owners, keys = hash_word_ngrams(words, lengths)
-    _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
-    totals = np.bincount(kinds, counts[owners]).astype(np.int64)
-    kept = np.flatnonzero(totals > 1)
-    kept = kept[np.argsort(first[kept])]
-    spelled = {
-        word: char_ngrams(words[word], lengths) for word in set(owners[first[kept]].tolist())
-    }
-    places = first[kept] - np.searchsorted(owners, owners[first[kept]])
-    found = zip(owners[first[kept]].tolist(), places.tolist(), strict=True)
-    return [spelled[word][place] for word, place in found], totals[kept]
+    owners, starts, sizes, keys = _runs(marked := _marked(words), lengths)
+    kinds, distinct = pd.factorize(keys)
+    totals = np.bincount(kinds, counts[owners[starts]]).astype(np.int64)
+    example = np.empty(len(distinct), np.int64)
+    example[kinds] = np.arange(len(kinds))
+    kept, letters = example[totals > 1], "".join(marked)
+    spans = zip(starts[kept].tolist(), sizes[kept].tolist(), strict=True)
+    return [letters[start : start + size] for start, size in spans], totals[totals > 1]
 
 
 def _letters(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,6 @@
 """Class numbers, and the split of the documents into training, validation and test."""
 
-from tg_textgraph.text.label_forms import doubts
 import warnings
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +13,7 @@ from tg_textgraph._errors import InputError, check_share, listing
 from tg_textgraph.graph.splits import folds, hold_out
 from tg_textgraph.text import Corpus
 from tg_textgraph.text.corpus import each_label, number_copies
+from tg_textgraph.text.label_forms import doubts
 
 UNLABELLED = -1
 MAX_CLASSES = 2500

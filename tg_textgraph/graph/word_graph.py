@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
-from tg_textgraph._errors import NoWordsError, check_choice, check_integer
+from tg_textgraph._errors import NoWordsError, check_choice, check_integer, check_stored, is_list_of
 from tg_textgraph.graph import ngrams
 from tg_textgraph.graph.blocks import Blocks, divide_rows, log_counts, row_lengths, unit_rows
 from tg_textgraph.graph.chunked import ChunkedCounts
@@ -235,6 +235,15 @@ class WordGraph(GraphOptions):
         self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]
         self.linked_, self.vectors_ = state["linked"], state["vectors"]
         self.num_word_edges_ = state["word_word_edges"]
+        lists = {"word": self.words_, "piece": self._pieces, "phrase": self._phrases}
+        check_stored(
+            words=is_list_of(self.words_, str) and len(self._word_index) == len(self.words_),
+            pieces=is_list_of(self._pieces, str) and self._piece_index.is_unique,
+            nodes=all(len(lists[kind]) == len(self._document_frequency[kind]) for kind in lists),
+            documents=type(self._documents) is int
+            and self._documents >= self._document_frequency["word"].max(),
+            versions=self.version_ in (1, 2),
+        )
         linked = self.linked_words()
         self.topic_model_ = None if state["topics"] is None else TopicModel(state["topics"], linked)
 
@@ -280,7 +289,7 @@ class WordGraph(GraphOptions):
     ) -> tuple[np.ndarray, sparse.csr_array]:
         """Phrases without a node count towards the length, as the rarest would."""
         starts, keys = ngrams.phrase_keys(tokens, ids)
-        keys, columns = np.unique(keys, return_inverse=True)
+        columns, keys = pd.factorize(keys, sort=True)
         nodes = np.minimum(np.searchsorted(self._phrases, keys), len(self._phrases) - 1)
         known = self._phrases[nodes] == keys
         shape = len(tokens), len(keys)
@@ -293,7 +302,7 @@ class WordGraph(GraphOptions):
         owners, keys = ngrams.hash_word_ngrams(words, _PIECE_LENGTHS)
         found = self._piece_index.get_indexer(pd.Index(keys))
         owners, found = owners[found >= 0], found[found >= 0]
-        nodes, columns = np.unique(found, return_inverse=True)
+        columns, nodes = pd.factorize(found, sort=True)
         offsets = np.searchsorted(owners, np.arange(len(words) + 1))
         entries = self._weights("piece", found), columns, offsets
         return nodes, sparse.csr_array(entries, shape=(len(words), len(nodes)))

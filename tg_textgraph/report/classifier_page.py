@@ -1,7 +1,7 @@
 """A trained classifier as one self-contained HTML page."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,27 @@ import numpy as np
 from tg_textgraph._files import StrPath
 from tg_textgraph.classify import Evaluation, Explanation
 from tg_textgraph.report.pages import write_page
-from tg_textgraph.text.corpus import label_text
+from tg_textgraph.text.corpus import label_text, plain_texts
 
 _MOST_CONFUSED_CLASSES = 60
 _PASSAGES_SHOWN = 600
+_SUSPECTS_SHOWN = 30
 
 
-def save_classifier_page(evaluation: Evaluation, path: StrPath, title: str = "Classifier") -> None:
-    """Write scores beside an SVM's, curves, confusions, top words, a map, and mistakes."""
+def save_classifier_page(
+    evaluation: Evaluation,
+    path: StrPath,
+    title: str = "Classifier",
+    *,
+    suspects: Sequence[Any] = (),
+    refitted: bool = False,
+) -> None:
+    """Write scores beside an SVM's, curves, confusions, top words, a map, and mistakes.
+
+    Args:
+        suspects: From :func:`~tg_textgraph.classify.suspect_labels`. The first are shown.
+        refitted: Say that the saved model also learned from the test rows.
+    """
     classifier, history = evaluation.classifier, evaluation.classifier.history_
     losses = {"training": history.train_loss, "validation": history.val_loss}
     curves = {"Loss": losses, "Accuracy": {"validation": history.val_accuracy}}
@@ -32,6 +45,13 @@ def save_classifier_page(evaluation: Evaluation, path: StrPath, title: str = "Cl
         points=_points(evaluation),
         highlights=_highlights,
         name=label_text,
+        coverage=_coverage(evaluation) if evaluation.test_rows else None,
+        suspects=[
+            s._replace(text=plain_texts([s.text])[0])
+            for s in suspects[:_SUSPECTS_SHOWN]
+            if s.score > 0
+        ],
+        refitted=refitted,
     )
 
 
@@ -48,6 +68,15 @@ def _chart(name: str, curves: dict[str, list[float]], steps: int) -> dict[str, A
         if curve
     }
     return {"name": name, "low": low, "high": high, "steps": steps, "lines": lines}
+
+
+def _coverage(evaluation: Evaluation) -> dict[str, Any]:
+    """The precision at each hundredth of the test rows."""
+    precision = evaluation.coverage()[1]
+    curve = precision[np.ceil(np.arange(1, 101) * len(precision) / 100).astype(int) - 1].tolist()
+    return _chart("Precision", {"test": curve}, 100) | {
+        "at": {n: curve[n - 1] for n in (50, 80, 90, 100)}
+    }
 
 
 def _confusion(evaluation: Evaluation) -> dict[str, Any]:

@@ -2,13 +2,15 @@
 
 import hashlib
 import unicodedata
+import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, listing
+from tg_textgraph.text.label_forms import indicator_rows, parse_list
 
 Document = str | Sequence[str]
 
@@ -28,11 +30,17 @@ class Corpus:
     Every argument is a list, array or pandas column, taken by position.
 
     Args:
-        texts: One string, or one list of tokens, per document. A missing text is empty.
+        texts: One string, or one list of tokens, per document. A missing text is empty. The
+            columns of a DataFrame, or of an array of two dimensions, are joined.
         labels: Text, numbers or the like. ``None``, NaN and blank strings mean no label. For
             several labels, a list, tuple or set per document; ``labels`` then holds frozensets.
+            Equally long rows of zeros and ones stand for the positions of their ones.
         splits: ``"train"``, ``"val"`` or ``"test"`` (or a usual synonym) per document.
         ids: Names for the documents; their positions by default.
+
+    Attributes:
+        text_columns: The names of the columns that the texts came from, if they had any.
+        kept: By name, the other columns that :func:`read_corpus` was asked to keep.
 
     Example:
         >>> Corpus(["red apple", "fast car", "old car"], ["fruit", "vehicle", None])
@@ -46,12 +54,17 @@ class Corpus:
         splits: Iterable[str | None] | None = None,
         ids: Iterable[object] | None = None,
     ) -> None:
+        self.text_columns = list(map(str, texts.columns)) if isinstance(texts, pd.DataFrame) else []
+        self.kept: dict[str, list[Any]] = {}
+        if isinstance(texts, pd.DataFrame | np.ndarray) and texts.ndim == 2:
+            texts = list(map(join_columns, np.asarray(texts, object).tolist()))
         self.texts = [_document(text, row) for row, text in enumerate(_column("texts", texts))]
         if not self.texts:
             raise InputError("The corpus has no documents.")
         names = range(len(self)) if ids is None else ids
         self.ids = [str(name) for name in self._aligned("ids", names)]
-        self.labels = list(map(_label, self._aligned("labels", labels), self.ids))
+        given = list(map(written_label, self._aligned("labels", labels)))
+        self.labels = list(map(_label, indicator_rows(given) or given, self.ids))
         self.multi_label = any(isinstance(label, frozenset) for label in self.labels)
         if self.multi_label:
             self.labels = [None if one is None else each_label(one) for one in self.labels]
@@ -68,7 +81,10 @@ class Corpus:
         """The documents at these positions."""
         rows = list(rows)
         columns: list[list[Any]] = [self.texts, self.labels, self.splits, self.ids]
-        return Corpus(*([column[row] for row in rows] for column in columns))
+        chosen = Corpus(*([column[row] for row in rows] for column in columns))
+        chosen.text_columns = self.text_columns
+        chosen.kept = {name: [cells[row] for row in rows] for name, cells in self.kept.items()}
+        return chosen
 
     def _aligned(self, name: str, values: Iterable[object] | None) -> list[Any]:
         column = [None] * len(self) if values is None else _column(name, values)
@@ -85,13 +101,52 @@ def as_corpus(
     splits: Iterable[str | None] | None = None,
 ) -> Corpus:
     if not isinstance(texts, Corpus):
-        return Corpus(texts, labels, splits)
-    return Corpus(
+        corpus = Corpus(texts, labels, splits)
+        tokens = [t for text in corpus.texts[:100] if not isinstance(text, str) for t in text]
+        if 3 * sum(len(token.split()) > 2 for token in tokens) > len(tokens):
+            warnings.warn(
+                "Each string in a document's list is read as one token, though these hold whole "
+                "phrases. For several text columns, pass a DataFrame.",
+                stacklevel=3,
+            )
+        return corpus
+    corpus = Corpus(
         texts.texts,
         texts.labels if labels is None else labels,
         texts.splits if splits is None else splits,
         texts.ids,
     )
+    corpus.text_columns, corpus.kept = texts.text_columns, texts.kept
+    return corpus
+
+
+def select_columns(table: Any, trained: Sequence[str]) -> pd.DataFrame:
+    """The columns that a model was trained on. If it knows one or none, a lone column will do."""
+    names = {str(name): name for name in table.columns}
+    if trained and names.keys() >= set(trained):
+        return table[[names[name] for name in trained]]
+    if len(names) == 1 and len(trained) < 2:
+        return table
+    wanted = f"the columns {listing(trained)}" if trained else "one column"
+    raise InputError(f"The model was trained on {wanted}, and this table has {listing(names)}.")
+
+
+def join_columns(cells: Sequence[Any]) -> Any:
+    """One text from a row's cells, with a blank line between them."""
+    if len(cells) == 1:
+        return cells[0]
+    filled = [cell for cell in cells if not _is_missing(cell)]
+    lists = list | tuple | np.ndarray
+    return "\n\n".join(" ".join(map(str, c)) if isinstance(c, lists) else str(c) for c in filled)
+
+
+def written_label(label: Any) -> Any:
+    """``None`` for a missing label, and a list for an array or for a list that was printed."""
+    if _is_missing(label):
+        return None
+    if isinstance(label, str) and (items := parse_list(label)) is not None:
+        return items
+    return label.tolist() if isinstance(label, np.ndarray) else label
 
 
 def training_labels(corpus: Corpus, transductive: bool) -> dict[int, Hashable]:

@@ -8,7 +8,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from tg_textgraph._errors import listing, option
-from tg_textgraph.text.corpus import fold
 
 _LIST = re.compile(r"\[.*\]", re.DOTALL)
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d*)?|True|False""")
@@ -21,7 +20,9 @@ def parse_list(cell: str) -> list[str] | None:
         return None
     try:
         items = _ITEM.findall(cell[1:-1])
-        return [ast.literal_eval(item) if item[0] in "'\"" else item.removesuffix(".") for item in items]
+        return [
+            ast.literal_eval(item) if item[0] in "'\"" else item.removesuffix(".") for item in items
+        ]
     except (SyntaxError, ValueError):
         return None
 
@@ -35,7 +36,10 @@ def indicator_rows(labels: Sequence[Any]) -> list[list[int] | None] | None:
         return None
     if not all(str(cell).lower() in _BITS for row in rows for cell in row):
         return None
-    return [row and [i for i, cell in enumerate(row) if _BITS[str(cell).lower()]] for row in labels]
+    return [
+        None if row is None else [i for i, cell in enumerate(row) if _BITS[str(cell).lower()]]
+        for row in labels
+    ]
 
 
 def doubts(classes: Iterable[Hashable]) -> Iterator[str]:
@@ -49,7 +53,7 @@ def doubts(classes: Iterable[Hashable]) -> Iterator[str]:
             f"separate classes: {'; '.join(alike)}."
         )
     others = spellings.keys() - {"-1"}
-    # Beside 1 alone, or 0 and 1, it is as likely to mean "negative".
+    # Beside 1 alone, or other negative numbers, it is plainly a class.
     if "-1" in spellings and others != {"1"} and not any(o.startswith("-") for o in others):
         yield (
             "The label -1 is a class here. If it marks unlabelled rows, as in scikit-learn, "
@@ -60,6 +64,11 @@ def doubts(classes: Iterable[Hashable]) -> Iterator[str]:
     names = {label for label in classes if isinstance(label, str)}
     if printed := sorted(name for name in names if re.search(r"^[\[({]['\"]|['\"],?[\])}]$", name)):
         yield f"The labels {listing(printed, 3)} look like printed lists, but each is one class."
+    if len(names) > 1 and all(re.fullmatch(r"[01]([ ,;|]+[01])+", name) for name in names):
+        yield (
+            "The labels look like rows of zeros and ones, but each is one class. For a class per "
+            f"position, name what parts them with {option('label_separator')}."
+        )
     for separator in "|,;":
         joined = sorted(name for name in names if separator in name)
         if any(all(p.strip() in names for p in name.split(separator)) for name in joined):
@@ -70,5 +79,9 @@ def doubts(classes: Iterable[Hashable]) -> Iterator[str]:
 
 
 def _plain(label: Hashable) -> str:
-    visible = "".join(c for c in fold(label) if unicodedata.category(c) != "Cf")
+    visible = "".join(
+        c
+        for c in unicodedata.normalize("NFKC", str(label)).casefold()
+        if unicodedata.category(c) != "Cf"
+    )
     return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(visible.split())).rstrip(".")

@@ -12,7 +12,7 @@ from tg_textgraph._errors import InputError, check_seed, listing, warn_of_wordle
 from tg_textgraph.classify.calibration import calibration_error
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.baseline import svm_predictions
-from tg_textgraph.classify.evaluation.protocol import Protocol
+from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
 from tg_textgraph.classify.evaluation.scores import Scores
 from tg_textgraph.classify.explanation import Explanation
 from tg_textgraph.text.corpus import Corpus, each_label
@@ -47,11 +47,17 @@ class Evaluation:
     corpus: Corpus
 
     @classmethod
-    def run(cls, classifier: TextGraphClassifier, corpus: Corpus, test_size: float = 0.2) -> Self:
-        """Fit the classifier, after drawing test rows from each class if the corpus has none."""
+    def run(
+        cls, classifier: TextGraphClassifier, corpus: Corpus, test_size: float = 0.2, **more: Any
+    ) -> Self:
+        """Fit the classifier, after drawing test rows from each class if the corpus has none.
+
+        ``more`` are arguments of ``fit``, such as ``out_of_scope``.
+        """
         check_seed(classifier.seed)
+        warn_of_overlap(corpus)
         corpus = Protocol(test_size).corpus(corpus, classifier.seed)
-        evaluation = cls(classifier.fit(corpus), corpus)
+        evaluation = cls(classifier.fit(corpus, **more), corpus)
         tested = {name for label in evaluation.true for name in each_label(label)}
         if untaught := sorted(tested - set(classifier.classes_.tolist()), key=str):
             warnings.warn(f"No training row has these labels: {listing(untaught)}.", stacklevel=2)
@@ -94,12 +100,18 @@ class Evaluation:
 
     @cached_property
     def svm_scores(self) -> Scores | None:
-        """Those of a linear SVM on TF-IDF, tuned and trained on the same training rows."""
+        """Those of a linear SVM on TF-IDF of words and characters, tuned on the training rows."""
         if not self.test_rows:
             return None
         train = self.corpus.select(np.setdiff1d(np.arange(len(self.corpus)), self.test_rows))
         texts = self.corpus.select(self.test_rows).texts
         return Scores.of(self.true, svm_predictions(train, texts, self.classifier.seed))
+
+    def coverage(self) -> tuple[np.ndarray, np.ndarray]:
+        """The share of test rows that are labelled, and their precision, most confident first."""
+        right = self._right()[np.argsort(-self._on_test[1], kind="stable")]
+        counts = np.arange(1, len(right) + 1)
+        return counts / max(len(right), 1), np.cumsum(right) / counts
 
     def mistakes(self, count: int = 20) -> list[Mistake]:
         """The most confident ones, each explained for a label wrongly given or left out.

@@ -1,12 +1,13 @@
 """The rows that one seed trains and tests on."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from tg_textgraph._errors import InputError, check_integer, check_share, option
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus
+from tg_textgraph.text.corpus import Corpus, as_corpus, number_copies
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,21 @@ class Protocol:
                     self.labels_per_class or max(1, round(self.label_share * len(rows))) :
                 ]:
                     labels[row] = None
-        return Corpus(corpus.texts, labels, splits, corpus.ids)
+        return as_corpus(corpus, labels, splits)
+
+
+def warn_of_overlap(corpus: Corpus) -> None:
+    """Count the copies that the user's own split puts on both sides."""
+    labelled, splits = (
+        np.array([label is not None for label in corpus.labels]),
+        np.array(corpus.splits),
+    )
+    copies = number_copies(corpus.texts)
+    for split, name in (("test", "test"), ("val", "validation")):
+        held = labelled & (splits == split)
+        if count := int(np.isin(copies[held], copies[labelled & ~held & (splits != "test")]).sum()):
+            warnings.warn(
+                f"{count:,} of the {held.sum():,} {name} texts are copies of training texts, so "
+                "their score may be too high.",
+                stacklevel=3,
+            )

@@ -16,7 +16,7 @@ from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.baseline import svm_predictions
 from tg_textgraph.classify.evaluation.comparison import Comparison
 from tg_textgraph.classify.evaluation.held_out import Evaluation, labelled_test_rows
-from tg_textgraph.classify.evaluation.protocol import Protocol
+from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
 from tg_textgraph.classify.evaluation.scores import Scores
 from tg_textgraph.classify.storage.runs import RunStore
 from tg_textgraph.text.corpus import Corpus, training_labels
@@ -66,6 +66,7 @@ def compare(
         raise InputError("compare takes a Corpus: use Corpus(texts, labels), or read_corpus(path).")
     protocol, chosen = Protocol(test_size, label_share, labels_per_class), _seeds(seeds)
     estimators = _estimators(models, transductive, options)
+    warn_of_overlap(corpus)
     corpora = {seed: protocol.corpus(corpus, seed) for seed in chosen}
     if not all(map(labelled_test_rows, corpora.values())):
         raise InputError("There are no labelled test rows to score. Mark some, or raise test_size.")
@@ -125,7 +126,7 @@ def _estimators(models: Any, transductive: bool | None, options: dict[str, Any])
 def _classifiers(models: list[Any], options: dict[str, Any]) -> list[TextGraphClassifier]:
     """Each gets those of the graph's and the model's options that it takes."""
     groups = {group: options.get(group) or {} for group in ("graph_options", "model_options")}
-    bare = TextGraphClassifier(**options | dict.fromkeys(groups))
+    bare = TextGraphClassifier(**{k: v for k, v in options.items() if k not in groups})
     found = [clone(bare).set_params(model=model) for model in models]
     for group, given in groups.items():
         for name, value in given.items():
@@ -159,7 +160,7 @@ def _predict(model: Any, train: Corpus, test: Corpus, seed: int) -> list[Any]:
 def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict[str, Any]:
     started, more = time.perf_counter(), {}
     if isinstance(model, TextGraphClassifier):
-        evaluation = Evaluation.run(clone(model).set_params(seed=seed), corpus)
+        evaluation = Evaluation(clone(model).set_params(seed=seed).fit(corpus), corpus)
         scores, seconds = evaluation.scores, time.perf_counter() - started
         more = {"calibration_error": evaluation.calibration_error}
         more |= {

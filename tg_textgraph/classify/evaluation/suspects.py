@@ -23,7 +23,9 @@ class Suspect(NamedTuple):
     text: Any
 
 
-def suspect_labels(classifier: TextGraphClassifier, corpus: Corpus, folds: int = 5) -> list[Suspect]:
+def suspect_labels(
+    classifier: TextGraphClassifier, corpus: Corpus, folds: int = 5
+) -> list[Suspect]:
     """The labelled rows outside the test split, likeliest to be mislabelled first.
 
     Each is judged by a copy of the classifier that was trained on the other ``folds``. Each has
@@ -31,7 +33,9 @@ def suspect_labels(classifier: TextGraphClassifier, corpus: Corpus, folds: int =
     """
     check_integer("folds", folds, 2)
     rows = enumerate(zip(corpus.labels, corpus.splits, strict=True))
-    known = corpus.select(row for row, (label, split) in rows if label is not None and split != "test")
+    known = corpus.select(
+        row for row, (label, split) in rows if label is not None and split != "test"
+    )
     known = Corpus(known.texts, known.labels, ids=known.ids)
     targets = Targets.from_corpus(known, 0, 0, classifier.seed, check=False)
     drawn, found = targets.folds(folds, np.random.default_rng(classifier.seed)), []

@@ -9,6 +9,8 @@ import numpy as np
 
 from tg_textgraph._kernels import simd_kernel
 
+_WIDE_MARGIN = 1.02
+
 
 @simd_kernel
 def sweep(
@@ -20,6 +22,7 @@ def sweep(
     curvatures: np.ndarray,
     coefficients: np.ndarray,
     scores: np.ndarray,
+    shrunk: bool,
 ) -> float:
     """Score and update these rows in turn, and return an estimate of the duality gap.
 
@@ -29,24 +32,40 @@ def sweep(
         weights: ``[sparse features, classes]`` and ``[classes, dense features]``.
         costs: ``[documents, classes]``, negative where a row is not in a class. At 0, it is scored.
         curvatures: Likewise. They are worked out when first needed, and are 0 until then.
+        shrunk: Pass over a row and class whose margin was wide when it was last scored.
     """
     (offsets, columns, values, dense), (table, matrix) = features, weights
     classes = costs.shape[1]
     moving, moves, gap = np.empty(classes, np.uint32), np.empty(classes, np.float32), 0.0
+    chosen, sums = np.empty(classes + 1, np.uint32), np.empty(classes, np.float32)
     for row in order:
         score, x, start, stop = scores[row], dense[row], offsets[row], offsets[row + 1]
+        wanted = 0
         for c in range(classes):
-            total = np.float32(0)
+            narrow = coefficients[row, c] != 0 or np.sign(costs[row, c]) * score[c] < _WIDE_MARGIN
+            chosen[wanted] = c
+            wanted += narrow or not shrunk
+        one_by_one = wanted <= 2 + classes // 12
+        for k in range(wanted):
+            c, total = chosen[k], np.float32(0)
             for j in range(len(x)):
                 total += x[j] * matrix[c, j]
+            if one_by_one:
+                for place in range(start, stop):
+                    total += values[place] * table[columns[place], c]
             score[c] = total
-        for place in range(start, stop):
-            column, value = columns[place], values[place]
-            for c in range(classes):
-                score[c] += value * table[column, c]
+        if not one_by_one:
+            sums[:] = 0
+            for place in range(start, stop):
+                column, value = columns[place], values[place]
+                for c in range(classes):
+                    sums[c] += value * table[column, c]
+            for k in range(wanted):
+                score[chosen[k]] += sums[chosen[k]]
 
         count = 0
-        for c in range(classes):
+        for k in range(wanted):
+            c = chosen[k]
             cost, sign, old = abs(costs[row, c]), np.sign(costs[row, c]), abs(coefficients[row, c])
             if cost == 0 or (old == 0 and sign * score[c] >= 1):
                 continue

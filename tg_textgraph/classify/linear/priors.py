@@ -12,11 +12,18 @@ from tg_textgraph.graph.targets import Targets
 
 # Prior variances of the weights, chosen by cross-validation on training rows: what every node
 # has, and what it gains for each unit of naive Bayes evidence.
-_LEAST_VARIANCES = {"word": 0.2, "piece": 0.5, "phrase": 0.15, "topic": 0.05}
+_LEAST_VARIANCES = {"word": 0.2, "piece": 0.5, "phrase": 0.3, "topic": 0.05}
 _VARIANCES = {"word": 0.5, "piece": 0.8, "phrase": 0.3, "topic": 0.0}
 _BIAS_VARIANCE = 0.5
 _RARE_CLASS_POWER = 0.25
-START = {"softmax_weight": 1.0, "encoder_variance": 0.5, "nb_weight": 0.25, "graph_variance": 0.06, "cost": 1.0}
+#: In the order in which they are tuned.
+START = {
+    "softmax_weight": 1.0,
+    "cost": 1.0,
+    "nb_weight": 0.25,
+    "encoder_variance": 0.5,
+    "graph_variance": 0.06,
+}
 _KNOTS = (-0.7, 0.0)
 # What calibration starts from: for one of several classes, and for a yes or a no.
 _SLOPES, _EVEN_SLOPES = (8.0, 4.0, 1.2), (2.0, 2.0, 2.0)

@@ -5,7 +5,7 @@ A CPU solves it by coordinate descent, and a GPU by conjugate gradients.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -54,8 +54,9 @@ class Problem:
             watch: Gets the scores after each step.
         """
         costs, start = costs.astype(np.float32), np.where(start * costs > 0, start, 0)
-        method = self._by_coordinates if self.device.type == "cpu" else self._by_gradients
-        steps = method(costs, self._stacked(variances), start.astype(np.float32), gap)
+        task = costs, self._stacked(variances), start.astype(np.float32), gap
+        on_cpu = self.device.type == "cpu"
+        steps = self._by_coordinates(*task, bool(watch)) if on_cpu else self._by_gradients(*task)
         for solution in islice(steps, _MOST_STEPS):
             if watch:
                 watch(solution.scores)
@@ -96,22 +97,24 @@ class Problem:
         variances: tuple[np.ndarray, np.ndarray],
         start: np.ndarray,
         gap: float,
+        watched: bool,
     ) -> Iterator[Solution]:
         columns = self.matrix.indices.astype(np.uint32)
-        features = self.matrix.indptr.astype(np.int64), columns, self.matrix.data, self.dense
+        features = self.matrix.indptr.astype(np.uint64), columns, self.matrix.data, self.dense
         model = features, variances, self._weights(start, variances)
         state = np.zeros_like(start), start, np.zeros_like(start)
         solution, random = Solution(*state[1:]), np.random.default_rng(0)
-        training = costs.any(axis=1)
-        while True:
-            left = sweep(random.permutation(np.flatnonzero(training)), *model, costs, *state)
+        training, others = (np.flatnonzero(costs.any(axis=1) == side) for side in (True, False))
+        for step in count():
+            # Every third sweep looks at all margins again.
+            left = sweep(random.permutation(training), *model, costs, *state, step % 3 > 0)
             # At the minimum, the objective is half of the sum of the coefficients' sizes.
-            if left <= gap * np.abs(start).sum() / 2:
-                break
-            sweep(np.flatnonzero(~training), *model, costs, *state)
+            done = left <= gap * np.abs(start).sum() / 2 or step == _MOST_STEPS - 1
+            if done or watched:
+                sweep(others, *model, costs, *state, False)
             yield solution
-        sweep(np.flatnonzero(~training), *model, costs, *state)
-        yield solution
+            if done:
+                break
 
     def _by_gradients(
         self,

@@ -4,7 +4,9 @@ import numpy as np
 from scipy import special
 
 #: The share of the unlabelled documents that each round of self-training takes.
-ROUNDS = (0.3, 0.55, 0.8)
+ROUNDS = (0.5, 0.9)
+#: What a pseudo-label weighs beside a label, unless the labelled rows are a sample of the pool.
+UNSURE_WEIGHT = 0.1
 _TESTED_ROWS = 5000
 #: In a smaller pool, the classes' shares stray by chance, and matching them would force errors.
 POOL_PER_CLASS = 40
@@ -31,6 +33,20 @@ def match_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
         predicted = special.softmax(logits, axis=1).mean(axis=0)
         logits = logits + np.log((shares + 1e-9) / (predicted + 1e-9))
     return logits
+
+
+def estimate_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A pool's class shares, from a model that learned other ``shares``.
+
+    Counting its predictions errs towards those, and the EM of Saerens et al. (2002) errs away from
+    them where labels are few. This is the mean of the two.
+    """
+    likelihoods, found = probabilities / np.maximum(shares, 1e-9), shares
+    for _ in range(50):
+        posteriors = likelihoods * found
+        found = (posteriors / posteriors.sum(axis=1, keepdims=True)).mean(axis=0)
+    counted = np.bincount(probabilities.argmax(axis=1), minlength=len(shares)) / len(probabilities)
+    return (found + counted) / 2
 
 
 def confident(scores: np.ndarray, share: float) -> np.ndarray:

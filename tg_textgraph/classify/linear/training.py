@@ -1,6 +1,5 @@
 """How the default model is trained: tuning, then all labelled rows, then unlabelled ones."""
 
-from tg_textgraph.classify.linear.softmax import Head, fit_head
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from tg_textgraph.classify.learner import TrainingSet
 from tg_textgraph.classify.linear import naive_bayes, priors, pseudo_labels, tuning
 from tg_textgraph.classify.linear.loss import hinge_loss, is_right
 from tg_textgraph.classify.linear.problem import Problem
+from tg_textgraph.classify.linear.softmax import Head, fit_head
 from tg_textgraph.classify.linear.tuning import Settings
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.size import STREAM
@@ -39,6 +39,13 @@ class _Task:
     coefficients: np.ndarray
     evidence: dict[str, np.ndarray] = field(default_factory=dict)
     head: Head | None = None
+
+
+class _Pool(NamedTuple):
+    """The unlabelled rows' class shares, if they are enough to tell, and a pseudo-label's weight."""
+
+    shares: np.ndarray | None
+    weight: float
 
 
 class _Trial(NamedTuple):
@@ -109,11 +116,16 @@ class LinearTraining:
         problem = Problem(self.blocks, self.device)
         task = self._task(problem, rows, rows[:0])
         if self_training and has_pool and not self.calibration.multi_label:
-            task = self._with_pseudo_labels(task, transductive)
+            shares, _ = unlabelled = self._pool(task)
+            task = self._with_pseudo_labels(task, unlabelled, transductive)
             folds = tuning.enough_folds(self.folds, _ROWS_TO_CALIBRATE)
             tasks = [self._task(problem, rows, fold) for fold in folds]
-            if tasks := [self._with_pseudo_labels(one, transductive) for one in tasks]:
-                self.calibration = self._try(tasks, self.settings).calibration
+            if tasks := [self._with_pseudo_labels(one, unlabelled, transductive) for one in tasks]:
+                scores, members, weights = self._held_out(tasks, self.settings)
+                if shares is not None:  # New documents will be like the pool's.
+                    ratios = members @ (shares / np.maximum(members.mean(axis=0), 1e-9))
+                    weights = weights * ratios[:, None]
+                self.calibration = self.usual.fit(scores, members, weights)
         self._solve(task, self.settings)
         variances = self._variances(task, self.settings)
         state = problem.weights(task.coefficients, variances, self.graph.sizes)
@@ -139,11 +151,14 @@ class LinearTraining:
         weights = self.documents.weights[rows] * ~held_out[:, None]
         return _Task(problem, rows, self.members[rows], weights, held_out, self.coefficients[rows])
 
-    def _try(self, tasks: list[_Task], settings: Settings) -> _Trial:
+    def _held_out(self, tasks: list[_Task], settings: Settings) -> tuple[np.ndarray, ...]:
+        """Those rows' scores, classes and weights."""
         scores = np.concatenate([self._solve(task, settings)[task.held_out] for task in tasks])
         rows = np.concatenate([task.rows[task.held_out] for task in tasks])
-        held_out = scores, self.members[rows], self.documents.weights[rows]
-        calibration = self.usual.fit(*held_out)
+        return scores, self.members[rows], self.documents.weights[rows]
+
+    def _try(self, tasks: list[_Task], settings: Settings) -> _Trial:
+        calibration = self.usual.fit(*(held_out := self._held_out(tasks, settings)))
         return _Trial(calibration, calibration.brier(*held_out))
 
     def _solve(self, task: _Task, settings: Settings, gap: float = _GAP) -> np.ndarray:
@@ -183,30 +198,35 @@ class LinearTraining:
             self.history.val_loss.append(float(losses[held].mean()))
             self.history.val_accuracy.append(float(right.double().mean()))
 
-    def _with_pseudo_labels(self, task: _Task, held_out_too: bool) -> _Task:
-        """Label more of the unlabelled rows in each round.
-
-        The classes keep their shares in a large pool of which the labelled rows look like a sample.
-        """
+    def _pool(self, task: _Task) -> _Pool:
         pool, x = self.blocks.usable & ~self.labelled, self.blocks.x
-        large = pool.sum() >= pseudo_labels.POOL_PER_CLASS * self.members.shape[1]
-        alike = (
-            large
-            and bool(x.size)
-            and pseudo_labels.same_distribution(x[self.labelled], x[pool], self.graph.seed)
+        shares = self.members.sum(axis=0) / self.members.sum()
+        alike = x.size and pseudo_labels.same_distribution(
+            x[self.labelled], x[pool], self.graph.seed
         )
-        pool |= task.held_out & held_out_too
+        weight = 1.0 if alike else pseudo_labels.UNSURE_WEIGHT
+        if pool.sum() < pseudo_labels.POOL_PER_CLASS * len(shares):
+            return _Pool(None, weight)
+        if not alike:
+            scores = self._solve(task, self.settings)[pool]
+            shares = pseudo_labels.estimate_shares(self.calibration.probabilities(scores), shares)
+        return _Pool(shares, weight)
+
+    def _with_pseudo_labels(self, task: _Task, unlabelled: _Pool, held_out_too: bool) -> _Task:
+        """Label more of the unlabelled rows in each round."""
+        shares, weight = unlabelled
+        pool = self.blocks.usable & ~self.labelled | task.held_out & held_out_too
         counts = self.members.sum(axis=0)
         class_weights = (self.members * self.documents.weights).sum(axis=0) / np.maximum(counts, 1)
         task = replace(task, members=task.members.copy(), weights=task.weights.copy())
         for share in pseudo_labels.ROUNDS:
             logits = self.usual.slopes[1] * self._solve(task, self.settings, _ROUGH_GAP)[pool]
             chosen = pseudo_labels.confident(
-                pseudo_labels.match_shares(logits, counts / counts.sum()) if alike else logits,
+                logits if shares is None else pseudo_labels.match_shares(logits, shares),
                 share,
             )
             task.members[pool] = chosen[:, None] == np.arange(len(counts))
-            task.weights[pool, 0] = task.members[pool] @ class_weights
+            task.weights[pool, 0] = weight * task.members[pool] @ class_weights
             task.evidence, task.head = {}, None
         return task
 

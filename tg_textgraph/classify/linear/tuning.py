@@ -8,12 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tg_textgraph.graph import splits
 from tg_textgraph.graph.targets import Targets
 
 Settings = dict[str, float]
 
-_ENOUGH_ROWS = 1000
+_ENOUGH_ROWS = 600
 _FACTOR = 4.0
 _MOST_MOVES = 2
 # A move must lower the summed Brier score by this share, and by this much.
@@ -23,7 +22,7 @@ _LEAST_GAIN, _LEAST_STEP = 0.003, 0.25
 def draw_folds(targets: Targets, share: float, seed: int) -> list[np.ndarray]:
     """The rows to hold out in turn: the corpus's own validation rows, or stratified draws.
 
-    There are as many draws as it takes to see 1,000 rows. None takes a class's only example.
+    There are as many draws as it takes to see 600 rows. None takes a class's only example.
     """
     if len(given := np.flatnonzero(targets.splits == "val")):
         return [given]

@@ -8,14 +8,15 @@ import hashlib
 import json
 import re
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from tg_textgraph._errors import InputError
-from tg_textgraph._files import StrPath, atomic_path, check_writable, write_text
+from tg_textgraph._errors import InputError, is_list_of
+from tg_textgraph._files import StrPath, atomic_path, check_writable
 
 MANIFEST = "model.json"
 CLASSIFIER, CHECKPOINT = "tg_textgraph classifier", "tg_textgraph checkpoint"
@@ -44,27 +45,27 @@ def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER)
     head["sha256"] = hashlib.sha256(content).hexdigest()
     text = json.dumps(head | rest, default=np.generic.item)
     check_destination(folder, kind)
-    earlier = _named_arrays(folder)
     try:
-        with atomic_path(folder / name) as scratch:
-            scratch.write_bytes(content)
-        write_text(folder / MANIFEST, text)
+        # The unfinished manifest tells other savers that these arrays are about to be used.
+        with atomic_path(folder / MANIFEST) as manifest:
+            manifest.write_text(text, encoding="utf-8")
+            with atomic_path(folder / name) as scratch:
+                scratch.write_bytes(content)
     finally:
-        for unused in {name, *earlier} - _named_arrays(folder):
-            (folder / unused).unlink(missing_ok=True)
+        _remove_unused_arrays(folder)
 
 
 def check_destination(folder: Path, kind: str = CLASSIFIER) -> None:
     """The folder must be writable, and hold no other program's ``model.json``."""
     check_writable(folder)
-    if (folder / MANIFEST).exists() and kind not in _start_of_manifest(folder):
+    if (folder / MANIFEST).exists() and kind not in _start_of(folder / MANIFEST):
         raise InputError(
             f"{folder / MANIFEST} is not a {kind}, and saving would replace it. "
             "Choose another folder."
         )
 
 
-def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
+def read_manifest(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
     path = Path(folder).expanduser() / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} is not a saved classifier: it holds no {MANIFEST}.")
@@ -75,13 +76,20 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or is not a saved classifier.") from error
     if found != kind:
         raise InputError(f"{path} is a {found}, not a {kind}.")
-    if version not in range(1, VERSIONS[kind] + 1):
+    if type(version) is not int or version not in range(1, VERSIONS[kind] + 1):
         raise InputError(
             f"{path} has the format version {version!r}, and this release reads "
             f"up to version {VERSIONS[kind]}. Upgrade tg_textgraph."
         )
     if not _ARRAYS.fullmatch(str(state.get("weights"))):
         raise InputError(f"{path} is damaged: it names no file of weights.")
+    if not is_list_of(state.get("text_columns", []), str):
+        raise InputError(f"{path} is damaged: its text columns are not names.")
+    return state
+
+
+def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
+    state, path = read_manifest(folder, kind), Path(folder).expanduser() / MANIFEST
     arrays = path.with_name(state["weights"])
     content = arrays.read_bytes() if arrays.is_file() else b""
     if hashlib.sha256(content).hexdigest() != state.get("sha256"):
@@ -90,16 +98,23 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
         *parents, key = name.split("/")
         part = state
         for parent in parents:
-            part = part.setdefault(parent, {})
+            if not isinstance(part := part.setdefault(parent, {}), dict):
+                raise InputError(f"{path} is damaged: {parent} is not an object.")
         part[key] = array
     return state
 
 
-def _start_of_manifest(folder: Path) -> str:
-    with (folder / MANIFEST).open(encoding="latin-1") as file:
+def _start_of(manifest: Path) -> str:
+    with suppress(FileNotFoundError), manifest.open(encoding="latin-1") as file:
         return file.read(200)
+    return ""
 
 
-def _named_arrays(folder: Path) -> set[str]:
-    exists = (folder / MANIFEST).exists()
-    return set(_ARRAYS.findall(_start_of_manifest(folder))) if exists else set()
+def _remove_unused_arrays(folder: Path) -> None:
+    """The order matters: a manifest is seen either while it is unfinished, or after."""
+    found = {path.name for path in folder.iterdir() if _ARRAYS.fullmatch(path.name)}
+    unfinished = (folder / MANIFEST).resolve().parent.glob(".*.part")
+    for manifest in [*unfinished, folder / MANIFEST]:
+        found -= set(_ARRAYS.findall(_start_of(manifest)))
+    for name in found:
+        (folder / name).unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph._files import StrPath
 from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy, name_key
-from tg_textgraph.text.reading.formats import split_rows
+from tg_textgraph.text.reading.source import split_rows
 
 SeedSource = StrPath | Taxonomy | Mapping[str, Any] | Sequence[Any]
 Edge = tuple[str, str]

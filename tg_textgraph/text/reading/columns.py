@@ -1,7 +1,8 @@
 """Which columns of a table hold the text, the label, the split and the id."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tg_textgraph._errors import InputError, listing, option
 from tg_textgraph.text.corpus import fold
@@ -20,56 +21,102 @@ _SYNONYMS = {
 
 @dataclass(frozen=True)
 class Columns:
-    """The column that the user named for each role, or ``None`` to look for a usual name."""
+    """The column that the user named for each role, or nothing to look for a usual name.
 
-    text: str | None = None
+    Attributes:
+        kept: Columns to carry along.
+        trained: The text columns that a model learned from, which come before the usual names.
+    """
+
+    text: Sequence[str] = ()
     label: str | None = None
     split: str | None = None
     id: str | None = None
     labelled: bool = True
+    kept: Sequence[str] = ()
+    trained: Sequence[str] = ()
+
+    def own_names(self) -> set[str]:
+        return {"text", *map(column_key, [*self.text, *self.trained])}
 
     def count_roles(self, header: Sequence[object]) -> int:
         """How many roles a row would fill as the header: none if it has no text column."""
-        filled = [role for role in _SYNONYMS if self._matches(role, header)]
-        return len(filled) if "text" in filled else 0
+        filled = [
+            any(self._matches(role, name, header) for name in self._wanted(role, header))
+            for role in _SYNONYMS
+        ]
+        return sum(filled) if filled[0] else 0
 
-    def locate(self, header: Sequence[object]) -> dict[str, int]:
-        """The position of each role that the header fills."""
-        positions = {}
-        for role in _SYNONYMS:
-            matches, wanted = self._matches(role, header), getattr(self, role)
-            choice = option(f"{role}_column")
-            if len(matches) > 1:
-                raise InputError(
-                    f"The columns {listing(header[i] for i in matches)} could each hold the "
-                    f"{role}. Rename one, or choose with {choice}."
-                )
-            if matches:
-                positions[role] = matches[0]
-            elif wanted is not None or role == "text":
-                missing = f"No {role} column" if wanted is None else f"No column {wanted!r}"
-                raise InputError(
-                    f"{missing} is among {listing(header, 20)}. Name the right one with {choice}. "
-                    f"If the table has no header, pass {option('header', False)} and give columns "
-                    "by number."
-                )
+    def locate(self, header: Sequence[object]) -> dict[str, list[int]]:
+        """The positions of each role that the header fills, and of the ``"kept"`` columns."""
+        positions: dict[str, list[int]] = {}
+        for role in [*_SYNONYMS, "kept"]:
+            choice = option("keep" if role == "kept" else f"{role}_column")
+            for wanted in self._wanted(role, header):
+                if len(matches := self._matches(role, wanted, header)) > 1:
+                    raise InputError(
+                        f"The columns {listing(header[i] for i in matches)} could each hold the "
+                        f"{role}. Rename one, or choose with {choice}."
+                    )
+                if matches:
+                    positions.setdefault(role, []).extend(matches)
+                elif wanted is not None or role == "text":
+                    missing = f"No {role} column" if wanted is None else f"No column {wanted!r}"
+                    raise InputError(
+                        f"{missing} is among {listing(header, 20)}. Name the right one with "
+                        f"{choice}. If the table has no header, pass {option('header', False)} and "
+                        "give columns by number."
+                    )
+        if set(positions["text"]) & set(positions.get("label", [])):
+            raise InputError("The label column cannot also be a text column.")
         return positions
 
-    def names(self, header: Sequence[str]) -> dict[str, str]:
-        """The name of each role's column."""
-        return {role: header[position] for role, position in self.locate(header).items()}
+    def picker(
+        self, header: Sequence[object], partitions: Mapping[str, Any]
+    ) -> Callable[[Sequence[Any]], dict[str, Any]]:
+        """The function from a row to its record. ``partitions`` are cells that every row has."""
+        own = set(map(column_key, header))
+        more = {name: cell for name, cell in partitions.items() if column_key(name) not in own}
+        names = [*more, *(str(name).strip().lstrip("\ufeff") for name in header)]
+        positions = self.locate([*more, *header])
+        texts, kept = positions.pop("text"), positions.pop("kept", [])
 
-    def _matches(self, role: str, header: Sequence[object]) -> list[int]:
+        def pick(row: Sequence[Any]) -> dict[str, Any]:
+            cells = [*more.values(), *row, *[None] * (len(header) - len(row))]
+            return {role: cells[i] for role, (i,) in positions.items()} | {
+                "text": {names[i]: cells[i] for i in texts},
+                "kept": {name: cells[i] for name, i in zip(self.kept, kept, strict=True)},
+            }
+
+        return pick
+
+    def _wanted(self, role: str, header: Sequence[object]) -> Sequence[str | None]:
+        if role == "text":
+            there = any(self._matches(role, name, header) for name in self.trained)
+            return self.text or (self.trained if there else [None])
+        if role == "kept":
+            return self.kept
+        return [getattr(self, role)] if self.labelled or role == "id" else []
+
+    def _matches(self, role: str, wanted: str | None, header: Sequence[object]) -> list[int]:
         def find(names: Iterable[str]) -> list[int]:
-            return [i for i, cell in enumerate(header) if _key(cell) in names]
+            return [i for i, cell in enumerate(header) if column_key(cell) in names]
 
-        if not self.labelled and role in ("label", "split"):
-            return []
-        if (wanted := getattr(self, role)) is not None:
-            return [i for i, cell in enumerate(header) if cell == wanted] or find({_key(wanted)})
-        taken = {_key(name) for name in vars(self).values() if isinstance(name, str)}
+        if wanted is not None:
+            return [i for i, cell in enumerate(header) if cell == wanted] or find(
+                {column_key(wanted)}
+            )
+        named = *self.text, self.label, self.split, self.id
+        taken = {column_key(name) for name in named if name is not None}
         return find({role} - taken) or find(set(_SYNONYMS[role]) - taken)
 
 
-def _key(name: object) -> str:
-    return "_".join(fold(name).lstrip("\ufeff").replace("-", " ").split())
+def is_usual_text(name: str) -> bool:
+    return column_key(name) in ("text", *_SYNONYMS["text"])
+
+
+def column_key(name: object) -> str:
+    """The same for every spelling of a name. After a byte-order mark, quotes are left in a cell."""
+    spelled = str(name).removesuffix(".0") if isinstance(name, float) else str(name)
+    bare = spelled[1:].strip('"') if spelled.startswith("\ufeff") else spelled
+    return "_".join(fold(bare).replace("-", " ").split())

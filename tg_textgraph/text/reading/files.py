@@ -1,27 +1,31 @@
 """From a file or folder to a :class:`Corpus`."""
 
 import gzip
-import math
-import unicodedata
+import shutil
+import sys
+import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from importlib import resources
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from tg_textgraph._errors import InputError, check_choice, check_integer, listing, option
+from tg_textgraph._errors import InputError, check_integer, option
 from tg_textgraph._files import StrPath
 from tg_textgraph.text.corpus import Corpus
 from tg_textgraph.text.reading.columns import Columns
-from tg_textgraph.text.reading.formats import READERS, Record, Source, is_blank, read_folder
+from tg_textgraph.text.reading.folders import read_folder
+from tg_textgraph.text.reading.formats import READERS, ending, read_file, read_unnamed
+from tg_textgraph.text.reading.records import Collector
+from tg_textgraph.text.reading.source import Record, Source
 
 
 def read_corpus(
     path: StrPath,
     *,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
     id_column: str | None = None,
@@ -30,14 +34,16 @@ def read_corpus(
     header: bool = True,
     encoding: str = "utf-8-sig",
     format: str | None = None,
+    sheet: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Corpus:
-    """Read CSV, TSV, JSON Lines, plain lines, Parquet, xlsx, or a folder of class folders.
+    """Read CSV, TSV, JSON, plain lines, Parquet, xlsx, or a folder of such parts or of classes.
 
     Text formats may be gzipped. Labels and ids are read as text.
 
     Args:
-        path: The file or folder.
-        text_column: The column with the texts, if its name is not a usual one.
+        path: The file or folder, or ``"-"`` for standard input.
+        text_column: The column with the texts, if its name is not a usual one. Several are joined.
         label_column: Likewise for the labels.
         split_column: Likewise for the splits.
         id_column: Likewise for the ids.
@@ -45,20 +51,23 @@ def read_corpus(
         labelled: Turn this off to ignore labels and splits, whatever their columns hold.
         header: Whether a table names its columns. If not, they are ``"1"``, ``"2"``, ...
         encoding: How the text is encoded. The default is UTF-8, with or without a byte-order mark.
-        format: ``"csv"``, ``"tsv"``, ``"jsonl"``, ``"lines"``, ``"parquet"`` or ``"xlsx"``,
-            if the file's ending does not tell.
+        format: ``"csv"``, ``"tsv"``, ``"json"``, ``"jsonl"``, ``"lines"``, ``"fasttext"``,
+            ``"parquet"`` or ``"xlsx"``, if the file's ending does not tell.
+        sheet: A workbook's sheet. By default, the visible one whose header fits best.
+        keep: Other columns to read, into the corpus's ``kept``.
     """
-    columns = Columns(text_column, label_column, split_column, id_column, labelled)
-    source = Source(Path(path).expanduser(), columns, encoding, header)
-    with _explained(path, encoding):
-        return _collect(enumerate(_read_records(source, format)), label_separator, {})
+    roles = label_column, split_column, id_column, labelled
+    columns = Columns(_names(text_column), *roles, _names(keep))
+    source = Source(Path(path), columns, encoding, header, sheet)
+    (corpus,) = _read_parts(source, None, format, label_separator)
+    return corpus
 
 
 def stream_corpus(
     path: StrPath,
     size: int = 4096,
     *,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
     id_column: str | None = None,
@@ -67,20 +76,36 @@ def stream_corpus(
     header: bool = True,
     encoding: str = "utf-8-sig",
     format: str | None = None,
+    sheet: str | None = None,
+    keep: Sequence[str] = (),
+    trained_on: Sequence[str] = (),
 ) -> Iterator[Corpus]:
     """Read a file of any length, ``size`` documents at a time.
 
+    ``trained_on`` is a classifier's ``text_columns_``, which are read if the file has them.
     The other arguments are as for :func:`read_corpus`.
     """
     check_integer("size", size, 1)
-    spellings: dict[str, str] = {}
-    columns = Columns(text_column, label_column, split_column, id_column, labelled)
-    source = Source(Path(path).expanduser(), columns, encoding, header)
-    with _explained(path, encoding):
+    roles = label_column, split_column, id_column, labelled
+    columns = Columns(_names(text_column), *roles, _names(keep), _names(trained_on))
+    source = Source(Path(path), columns, encoding, header, sheet)
+    yield from _read_parts(source, size, format, label_separator)
+
+
+def _read_parts(
+    source: Source, size: int | None, format: str | None, separator: str | None
+) -> Iterator[Corpus]:
+    collect = Collector(separator, source.columns)
+    with _explained(source.path, source.encoding):
         records = enumerate(_read_records(source, format))
-        yield _collect(islice(records, size), label_separator, spellings)
+        yield collect(islice(records, size))
         while more := list(islice(records, size)):
-            yield _collect(more, label_separator, spellings)
+            yield collect(more)
+    source.report()
+
+
+def _names(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
 
 @contextmanager
@@ -111,49 +136,22 @@ def _read_records(source: Source, format: str | None) -> Iterator[Record]:
         "".encode(source.encoding)
     except LookupError:
         raise InputError(f"{source.encoding!r} is not the name of a text encoding.") from None
-    if source.path.is_dir():
-        return read_folder(source)
-    if not source.path.is_file():
+    source = replace(source, path=source.path.expanduser())
+    piped = str(source.path) == "-"
+    if source.path.is_dir() and not piped:
+        yield from read_folder(source, format)
+    elif source.path.is_file() and not piped:
+        yield from read_file(source, format)
+    elif piped or source.path.exists():
+        # The readers go through a file more than once, which a pipe does not allow.
+        with tempfile.TemporaryDirectory() as folder:
+            copy = replace(source, path=Path(folder, source.path.name))
+            with (
+                nullcontext(sys.stdin.buffer) if piped else source.path.open("rb") as stream,
+                copy.path.open("wb") as file,
+            ):
+                shutil.copyfileobj(stream, file)
+            named = format or ending(copy.path.name) in READERS
+            yield from read_file(copy, format) if named else read_unnamed(copy)
+    else:
         raise InputError("There is no such file or folder.")
-    if format is None:
-        format = source.path.name.lower().removesuffix(".gz").rpartition(".")[2]
-        if format not in READERS:
-            remedy = f"Name that with {option('format')}: {listing(READERS)}."
-            raise InputError(f"The file's ending does not tell its format. {remedy}")
-    check_choice("format", format, READERS)
-    return READERS[format](source)
-
-
-def _collect(
-    records: Iterable[tuple[int, Record]], separator: str | None, spellings: dict[str, str]
-) -> Corpus:
-    if separator == "":
-        raise InputError("The label separator must not be empty.")
-    texts, labels, splits, ids = [], [], [], []
-
-    def spelled(cell: Any) -> Any:
-        """Composed and decomposed accents spell the same label."""
-        if isinstance(label := _as_text(cell), str):
-            return spellings.setdefault(unicodedata.normalize("NFC", label), label)
-        return list(map(spelled, label)) if isinstance(label, list) else label
-
-    for position, record in records:
-        label, name = spelled(record.get("label")), _as_text(record.get("id"))
-        if separator and isinstance(label, str) and not is_blank(label):
-            label = [spelled(part.strip()) for part in label.split(separator)]
-        texts.append(_as_text(record["text"]))
-        labels.append(label)
-        splits.append(record.get("split"))
-        ids.append(position if is_blank(name) else name)
-    return Corpus(texts, labels, splits, ids)
-
-
-def _as_text(cell: Any) -> Any:
-    """A typed cell as a spreadsheet shows it. Lists are left for ``Corpus`` to judge."""
-    if cell is None or isinstance(cell, str | list | dict | bytes):
-        return cell
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if isinstance(cell, float):
-        return None if math.isnan(cell) else str(cell).removesuffix(".0")
-    return str(cell)

@@ -1,0 +1,85 @@
+"""JSON Lines, and the JSON that pandas and public corpora write."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, islice
+from typing import Any
+
+from tg_textgraph._errors import InputError, listing, option
+from tg_textgraph.text.reading.columns import column_key
+from tg_textgraph.text.reading.source import Record, Source, is_blank
+
+_KEY_SEARCH_LINES = 4096
+# Numbers stay as they were written, but for the ".0" that pandas adds where one is missing.
+_DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=lambda text: text.removesuffix(".0"), strict=False
+)
+
+
+def read_json(source: Source, by_line: bool = False) -> Iterator[Record]:
+    """Writers leave out keys that have no value, so a column may first appear on any line."""
+    key = cache(column_key)
+    items = ({key(name): cell for name, cell in item.items()} for item in _objects(source, by_line))
+    first = list(islice(items, _KEY_SEARCH_LINES))
+    header = list(dict.fromkeys(name for item in first for name in item))
+    if not header:
+        return
+    pick = source.columns.picker(header, source.partitions)
+    for item in chain(first, items):
+        if new := [name for name in item if name not in header]:
+            before, header = source.columns.locate([*source.partitions, *header]), header + new
+            after = source.columns.locate([*source.partitions, *header])
+            if changed := [role for role in before if before[role] != after[role]]:
+                raise InputError(
+                    f"The key {listing(new)} first appears after {_KEY_SEARCH_LINES:,} lines. "
+                    f"Choose the column with {option(f'{changed[0]}_column')}."
+                )
+            pick = source.columns.picker(header, source.partitions)
+        yield pick([item.get(name) for name in header])
+
+
+def _objects(source: Source, by_line: bool) -> Iterator[dict[str, Any]]:
+    start = list(islice((line.strip() for line in source.lines() if not is_blank(line)), 2))
+    closed = bool(start) and start[0].startswith("{") and start[0].endswith("}")
+    if not start or (closed and (by_line or len(start) > 1)):
+        lines = ((n, line) for n, line in enumerate(source.lines(), 1) if not is_blank(line))
+        found = ((f"Line {n}", _decode(line, n)) for n, line in lines)
+    else:
+        rows = _rows(_decode("".join(source.lines()), 1))
+        found = ((f"Item {n}", item) for n, item in enumerate(rows, 1))
+    for place, item in found:
+        if not isinstance(item, dict | str):
+            raise InputError(f'{place} is not an object such as {{"text": "..."}}.')
+        yield {"text": item} if isinstance(item, str) else item
+
+
+def _decode(text: str, line: int) -> Any:
+    try:
+        return _DECODER.decode(text.rstrip().removeprefix("\ufeff"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        cause = getattr(error, "msg", "It nests too deeply")
+        line += getattr(error, "lineno", 1) - 1
+        raise InputError(f"Line {line} is not JSON ({cause}).") from error
+
+
+def _rows(table: Any) -> list[Any]:
+    """The records of a whole document, in any of ``DataFrame.to_json``'s orientations."""
+    if not isinstance(table, dict):
+        return table if isinstance(table, list) else [table]
+    if isinstance(rows := table.get("data"), list):
+        if isinstance(names := table.get("columns"), list):
+            return [
+                dict(zip(map(str, names), r, strict=False)) if isinstance(r, list) else r
+                for r in rows
+            ]
+        return rows
+    cells = list(table.values())
+    if cells and all(isinstance(cell, dict) for cell in cells):
+        if all(map(str.isdecimal, table)):
+            return cells
+        index = dict.fromkeys(row for column in cells for row in column)
+        return [{name: column.get(row) for name, column in table.items()} for row in index]
+    if cells and all(isinstance(cell, list) and len(cell) == len(cells[0]) for cell in cells):
+        return [dict(zip(table, row, strict=True)) for row in zip(*cells, strict=True)]
+    return [table]

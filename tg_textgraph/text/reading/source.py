@@ -1,0 +1,92 @@
+"""A file to read, with how to read it, and its lines and delimited rows."""
+
+import csv
+import gzip
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from tg_textgraph._errors import InputError
+from tg_textgraph.text.corpus import MAX_DOCUMENT, too_long
+from tg_textgraph.text.reading.columns import Columns
+
+#: One document. ``"text"`` and ``"kept"`` map column names to cells; each other role has a cell.
+Record = dict[str, Any]
+
+# JSON may spell one character with twelve.
+LONGEST_LINE = 12 * MAX_DOCUMENT
+_LARGEST_CELL = 2**31 - 1
+#: Tab-separated cells in which quotes are text.
+RAW_TSV: dict[str, Any] = {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
+
+
+class QuoteError(InputError):
+    """The quotes of a table do not pair up."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """``partitions`` are columns that a file's path gives, and ``skipped`` counts by reason."""
+
+    path: Path
+    columns: Columns
+    encoding: str = "utf-8-sig"
+    header: bool = True
+    sheet: str | None = None
+    partitions: Mapping[str, Any] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def open(self, newline: str | None = None) -> IO[str]:
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        return opener(self.path, "rt", encoding=self.encoding, newline=newline)
+
+    def lines(self, newline: str | None = None) -> Iterator[str]:
+        """A file with no line breaks is refused before it fills the memory."""
+        with self.open(newline) as file:
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
+                if len(line) == LONGEST_LINE:
+                    raise too_long(f"Line {number}")
+                yield line
+
+    def rows(self, **dialect: Any) -> Iterator[list[str]]:
+        return split_rows(self.lines(newline=""), **dialect)
+
+    def filled(self, rows: Iterable[Any], is_empty: Any) -> Iterator[Any]:
+        """The rows that are not empty. Those at the end move no row, and are not counted."""
+        empty = 0
+        for row in rows:
+            if is_empty(row):
+                empty += 1
+            else:
+                self.skipped["empty"] += empty
+                empty = 0
+                yield row
+
+    def report(self) -> None:
+        if reasons := [f"{count:,} {reason}" for reason, count in self.skipped.items() if count]:
+            warn(f"Skipped rows that are not documents: {', '.join(reasons)}.")
+
+
+def split_rows(lines: Iterable[str], **dialect: Any) -> Iterator[list[str]]:
+    """The cells of delimited lines. ``dialect`` is as for :func:`csv.reader`."""
+    csv.field_size_limit(_LARGEST_CELL)
+    rows = csv.reader(lines, **dialect)
+    try:
+        yield from rows
+    except csv.Error as error:
+        raise QuoteError(
+            f"The quotes up to line {rows.line_num} do not pair up ({error}). Put a cell that "
+            'holds quotes inside quotes, and write its own quotes twice ("").'
+        ) from error
+
+
+def is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)
