@@ -103,10 +103,10 @@ def test_unlabelled_text_teaches_new_words(classifier):
 def test_wordless_documents_get_the_priors_and_one_warning(classifier):
     classifier.set_params(graph_options={"stop_words": "english"})
     with pytest.warns(UserWarning, match="2 of 8") as caught:
-        classifier.fit([*TOY, "", "of the"], list("fffvvvvv"))
+        classifier.fit([*TOY, "", "?!"], list("fffvvvvv"))
     assert [warning.category for warning in caught].count(UserWarning) == 1
     with pytest.warns(UserWarning, match="3 of 4") as caught:
-        probabilities = classifier.predict_proba(["", "the of", "zzyzx apples", "apple"])
+        probabilities = classifier.predict_proba(["", "?", "zzyzx", "apple"])
     assert [warning.category for warning in caught].count(UserWarning) == 1
     np.testing.assert_allclose(probabilities[:3], [[3 / 8, 5 / 8]] * 3)
 

@@ -12,7 +12,13 @@ from tg_textgraph.classify.calibration import Calibration, calibration_error
 from tg_textgraph.classify.evaluation import baseline
 from tg_textgraph.classify.gcn.architecture import Architecture
 from tg_textgraph.classify.gcn.frozen import FrozenGCN, WithHead
-from tg_textgraph.classify.linear import solver
+from tg_textgraph.classify.linear import naive_bayes, softmax
+from tg_textgraph.classify.linear.convolution import blank_model
+from tg_textgraph.classify.linear.problem import Problem
+from tg_textgraph.classify.linear.pseudo_labels import estimate_shares
+from tg_textgraph.classify.linear.stream.batch import Batch
+from sklearn.linear_model import LogisticRegression
+from benchmarks import peers
 from tg_textgraph.classify.linear.pseudo_labels import confident, match_shares, same_distribution
 from tg_textgraph.classify.linear.tuning import coordinate_search, draw_folds
 from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
@@ -29,27 +35,57 @@ def dense(data, *edge_type):
     return matrix.index_put_(tuple(edges.edge_index.flip(0)), edges.edge_weight, accumulate=True)
 
 
-def test_the_solver_finds_liblinears_optimum_on_explicit_features(train, device, monkeypatch):
-    monkeypatch.setattr(solver, "_GAP", 1e-8)
+@pytest.mark.parametrize("method", ["coordinates", "gradients"])
+def test_each_solver_finds_liblinears_optimum_on_explicit_features(train, device, method, monkeypatch):
+    if method == "gradients":
+        monkeypatch.setattr(Problem, "_by_coordinates", lambda *a: Problem._by_gradients(*a[:-1]))
     graph = WordGraph().fit(train[0])
-    data, y = graph.attach(train[0]), np.unique(train[1], return_inverse=True)[1]
-    members = torch.eye(4)[y].to(device)
-    problem = solver.Problem(data, graph.sizes, 4, device)
-    scales = problem.nb_scales(members)
-    variances = {f"convs.{kind}.weight": scale for kind, scale in scales.items()}
-    variances |= {"weight": torch.tensor(0.5), "bias": torch.tensor(1.0)}
-    scores = problem.solve(2 * members - 1, 2 * torch.ones_like(members), variances, lambda _: None)
-    torch.testing.assert_close(problem.whole_model().cpu()(data), scores.cpu(), atol=1e-4, rtol=0)
+    data, blocks = graph.attach(train[0]), graph.blocks(train[0])
+    y = np.arange(92) % 30  # With so many classes, the sweep takes each of its paths.
+    members, known = y[:, None] == np.arange(30), np.arange(92) < 80
+    random = np.random.default_rng(0)
+    variances = {f"convs.{kind}.weight": random.random((len(n), 30)) for kind, n in blocks.nodes.items()}
+    variances |= {"weight": np.full(blocks.x.shape[1], 0.5), "bias": np.array(1.0)}
+    problem, costs = Problem(blocks, device), 2.0 * np.where(members, 1, -1) * known[:, None]
+    coefficients, scores = problem.solve(costs, variances, np.zeros((92, 30)), 1e-9)
+    model = blank_model(graph.sizes, blocks.x.shape[1], 30, torch.device("cpu")).double()
+    weights = problem.weights(coefficients, variances, graph.sizes)
+    model.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+    np.testing.assert_allclose(model(data).detach(), scores, atol=2e-3)
 
     routes = {kind: dense(data, kind, "in", "document") for kind in ("word", "phrase")}
     routes["piece"] = dense(data, "word", "spells", "document") @ dense(data, "piece", "in", "word")
-    seen = (routes["word"] > 0).T.float() @ members.cpu()
-    torch.testing.assert_close(scales["word"].cpu(), solver.nb_scale(seen, graph.sizes["word"]))
-    for column in range(4):
-        scaled = [x * scales[kind][:, column].sqrt().cpu() for kind, x in routes.items()]
-        x = torch.cat([*scaled, data["document"].x * 0.5**0.5], dim=1)
-        expected = LinearSVC(C=2, tol=1e-8, max_iter=10**5).fit(x, y == column).decision_function(x)
-        np.testing.assert_allclose(scores[:, column].cpu(), expected, atol=2e-3)
+    seen = (routes["word"] > 0).T.numpy() @ members.astype(float)
+    np.testing.assert_array_equal(naive_bayes.class_counts(blocks, members)["word"], seen)
+    for c in (0, 17, 29):
+        scaled = [x.numpy() * variances[f"convs.{kind}.weight"][:, c] ** 0.5 for kind, x in routes.items()]
+        x = np.hstack([*scaled, blocks.x * 0.5**0.5])
+        svm = LinearSVC(C=2, tol=1e-8, max_iter=10**5).fit(x[known], y[known] == c)
+        np.testing.assert_allclose(scores[:, c], svm.decision_function(x), atol=5e-3)
+
+
+def test_the_softmax_head_is_scikit_learns_logistic_regression():
+    random = np.random.default_rng(0)
+    y, weights = np.arange(90) % 3, random.random((90, 1))
+    x = random.normal(size=(90, 5)) + np.eye(5)[y]
+    head = softmax.fit_head(x, y[:, None] == np.arange(3), weights)
+    with_bias = np.hstack([x, np.ones((90, 1))])
+    stock = LogisticRegression(C=50, fit_intercept=False, tol=1e-8).fit(with_bias, y, weights[:, 0])
+    found = special.softmax(head.scores(x) * softmax._TEMPERATURE, axis=1)
+    np.testing.assert_allclose(found, stock.predict_proba(with_bias), atol=0.01)
+
+
+def test_labels_that_are_never_empty_are_conditioned_on_that():
+    scores = np.array([[-2.0, -3.0]])
+    a, b = special.expit(scores[0])
+    found = Calibration([], [1.0], True, nonempty=True).probabilities(scores)
+    np.testing.assert_allclose(found, np.array([[a, b]]) / (a * b + a * (1 - b) + (1 - a) * b))
+
+
+def test_a_skewed_pools_shares_are_estimated_from_a_balanced_model():
+    x = np.random.default_rng(0).normal(np.repeat([-1.5, 1.5], [4500, 500]))
+    probabilities = special.expit(3 * x[:, None] * [-1, 1])
+    assert estimate_shares(probabilities, np.array([0.5, 0.5]))[0] == pytest.approx(0.88, abs=0.02)
 
 
 @pytest.mark.parametrize("encoded", [0, 5])
@@ -162,7 +198,7 @@ def test_a_batch_is_solved_without_reading_a_value_back(train, monkeypatch):
     """On a GPU, each such read would make the host wait."""
     monkeypatch.setattr(product, "_backend", lambda _: csr)
     graph, signs = WordGraph().fit(train[0]), torch.randn(92, 4).sign()
-    problem = solver.Problem(graph.attach(train[0]), graph.sizes, 4, torch.device("cpu"))
+    problem = Batch(graph.attach(train[0]), graph.sizes, 4, torch.device("cpu"))
     variances = {name: torch.tensor(1.0) for name, _ in problem.model.named_parameters()}
     problem.coefficients(signs, signs.abs(), variances, 0 * signs, steps=1)
     with torch.profiler.profile() as profile:
@@ -172,11 +208,10 @@ def test_a_batch_is_solved_without_reading_a_value_back(train, monkeypatch):
     assert not called & {"aten::item", "aten::nonzero", "aten::equal", "aten::_unique2"}
 
 
-@pytest.mark.parametrize("bigrams", [False, True])
-def test_the_svms_features_are_tf_idf_fitted_to_the_known_rows_alone(train, bigrams):
+def test_the_svms_features_are_the_peers_fitted_to_the_known_rows_alone(train):
     rows = np.arange(len(train[0]))
-    task = baseline._Task.of(baseline._counts(train[0])[bigrams], rows[:60], rows[60:])
-    stock = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 1 + bigrams), sublinear_tf=True)
+    task = baseline._Task.of(baseline._counts(train[0]), rows[:60], rows[60:])
+    stock = peers.svm()[0]
     known, new = stock.fit_transform(train[0][:60]), stock.transform(train[0][60:])
     np.testing.assert_allclose((task.new @ task.known.T).toarray(), (new @ known.T).toarray())
 

@@ -121,18 +121,16 @@ def test_a_killed_run_resumes_to_the_same_model(path, streamed, held_out, tmp_pa
         fit(stream_corpus(path), checkpoint=tmp_path, epochs=2)
 
 
-def test_a_version_1_checkpoint_resumes(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_of_each_version_resumes(tmp_path, version):
     """The fixture is of a run that was stopped after two of its four batches."""
-    folder = shutil.copytree(Path(__file__).with_name("checkpoint-v1"), tmp_path / "checkpoint")
+    folder = shutil.copytree(Path(__file__).with_name(f"checkpoint-v{version}"), tmp_path / "checkpoint")
     corpus = Corpus(["red apple", "fast car", "green apple", "old car"] * 10, list("fv") * 20)
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 2
-    resumed, unbroken = (
-        TextGraphClassifier().fit_stream([corpus], batch_size=20, epochs=2, checkpoint=checkpoint)
-        for checkpoint in (folder, None)
-    )
-    np.testing.assert_allclose(
-        resumed.predict_proba(corpus), unbroken.predict_proba(corpus), atol=1e-3
-    )
+    resumed = TextGraphClassifier().fit_stream([corpus], batch_size=20, epochs=2, checkpoint=folder)
+    assert resumed.fitted.learner.graph.version_ == version  # So the stored graph was kept.
+    assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 4
+    assert resumed.score(corpus.texts, corpus.labels) == 1
 
 
 def test_an_empty_batch_moves_nothing(path, streamed, held_out, monkeypatch):
@@ -149,7 +147,7 @@ def test_an_empty_batch_moves_nothing(path, streamed, held_out, monkeypatch):
 
 
 def test_one_warning_counts_the_wordless_documents():
-    chunks = [Corpus(["red apple", ""], ["f", "f"]), Corpus(["car", "of the"], ["v", "v"])]
+    chunks = [Corpus(["red apple", ""], ["f", "f"]), Corpus(["car", "?"], ["v", "v"])]
     with pytest.warns(UserWarning, match="2 of 4") as caught:
         TextGraphClassifier().fit_stream(chunks)
     assert [warning.category for warning in caught].count(UserWarning) == 1

@@ -1,3 +1,6 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 import math
 from collections import Counter
 
@@ -27,7 +30,7 @@ def never_called(text):
         ((["a"] * 100, [0, 1] * 49 + [0]), "100 texts but 99 labels"),
         (("one string",), "not one string"),
         ((["a", "b"], "xy"), "not one string"),
-        ((pd.DataFrame({"text": ["a", "b"]}),), "not a DataFrame"),
+        (({"text": ["a", "b"]},), "not a dict"),
         (([],), "no documents"),
         ((["a", 5],), "Text 1 is 5"),
         ((["a", "b"], [0, 1], ["test", "test"]), "no training rows"),
@@ -95,3 +98,16 @@ def test_suspicious_labels_get_a_warning_and_stay_as_given(arguments, message):
 def test_test_rows_without_labels_do_not_stand_in_for_a_scored_split():
     drawn = targets([0, 1] * 10 + [None], ["train"] * 20 + ["test"], test_size=0.2)
     assert Counter(drawn.splits)["test"] == 4
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 3)), max_size=90), st.integers(0, 99))
+def test_no_draw_parts_copies_or_takes_a_whole_class(rows, seed):
+    rows = [*rows, *((number, number % 2) for number in range(30))]
+    texts = [f"Text {n}" if i % 2 else f" text  {n}" for i, (n, _) in enumerate(rows)]
+    numbers, labels = map(np.array, zip(*rows, strict=True))
+    drawn = Targets.from_corpus(Corpus(texts, labels), 0.2, 0.2, seed)
+    assert "test" in drawn.splits
+    assert len(set(zip(numbers, drawn.splits, strict=True))) == len(set(numbers))
+    assert set(labels[drawn.splits == "train"]) == set(labels)
+    for fold in Targets.from_corpus(Corpus(texts, labels), 0, 0, 0).folds(5, np.random.default_rng(seed)):
+        assert not set(numbers[fold]) & set(np.delete(numbers, fold))

@@ -83,8 +83,7 @@ def test_structural_problems_are_all_collected():
     problems = read_seeds("ROOT\ta b\na\tc\nc\ta\nd\td\nb\te\nf\te\n").problems
     assert problems == [
         "These seeds form a cycle: a > c > a.",
-        "These seeds form a cycle: d > d.",
-        "'e' has several parents: 'b', 'f'.",
+        "'d' has no parent. List it after ROOT or another seed.",
         "'f' has no parent. List it after ROOT or another seed.",
     ]
 
@@ -100,7 +99,7 @@ def test_structural_problems_are_all_collected():
         ('{"a": ["b"],\n"a": ["c"]}', "repeats"),
         ({"a": [1]}, "Under 'a' is 1"),
         ("".join(f"{' ' * i}n{i}\n" for i in range(30)), "20 levels"),
-        ([f"n{i}" for i in range(6000)], "6000 seeds"),
+        ([f"n{i}" for i in range(50_001)], "more than 50,000 seeds"),
     ],
 )
 def test_unreadable_seeds_are_explained(source, message):

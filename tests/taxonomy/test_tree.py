@@ -33,7 +33,7 @@ def test_a_file_of_format_version_1_loads_whole(request):
     [
         ('{"format_version": 1, "ro', "a.json"),
         ("[]", "not a saved"),
-        ('{"format_version": 2}', "Upgrade"),
+        ('{"format_version": 3}', "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_named(tmp_path, content, message):
@@ -51,9 +51,9 @@ def test_edges_stay_text_in_a_spreadsheet(taxonomy, tmp_path):
     taxonomy.save_csv(tmp_path / "a.csv")
     with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
         assert list(csv.reader(file))[1:] == [
-            ["ROOT", "Big_Cat", "true", "", ""],
-            ["ROOT", "-1", "true", "", ""],
-            ["Big_Cat", f"'{ODD}", "false", "0.75", f"'{ODD}; other"],
+            ["ROOT", "Big_Cat", "true", "", "", "Big_Cat", "", ""],
+            ["ROOT", "-1", "true", "", "", "-1", "", ""],
+            ["Big_Cat", f"'{ODD}", "false", "0.75", f"'{ODD}; other", f"Big_Cat > {ODD}", "", ""],
         ]
 
 

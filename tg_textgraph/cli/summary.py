@@ -25,6 +25,13 @@ def describe(summary: dict[str, Any]) -> str:
         for name, row in zip(names, summary["per_class"], strict=True)
     ]
     lines += ["", f"Accuracy  {summary['accuracy']:.2%}", f"Macro-F1  {summary['macro_f1']:.2%}"]
+    if "levels" in summary:
+        lines += [describe_levels(summary["levels"], summary["hierarchical_f1"])]
     if summary["refitted"]:
         lines += ["The saved model was then fitted again on every row, the test rows too."]
     return "\n".join(lines)
+
+
+def describe_levels(levels: list[float], hierarchical_f1: float) -> str:
+    lines = [f"Level {depth:<4}{score:.2%}" for depth, score in enumerate(levels, 1)]
+    return "\n".join([*lines, f"Hierarchical F1  {hierarchical_f1:.2%}"])

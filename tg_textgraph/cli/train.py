@@ -18,7 +18,7 @@ from tg_textgraph.cli.summary import describe
 
 if TYPE_CHECKING:
     from tg_textgraph import TextGraphClassifier
-    from tg_textgraph.classify import Evaluation, Scores
+    from tg_textgraph.classify import Evaluation, PathScores, Scores
     from tg_textgraph.text import Corpus
 
 _MOST_OUTSIDE = 1_000_000
@@ -116,7 +116,7 @@ def run(options: argparse.Namespace) -> None:
             options.predictions, (dict(zip(COLUMNS, row, strict=True)) for row in rows), COLUMNS
         )
     tested = evaluation.scores, len(evaluation.test_rows), evaluation.calibration_error
-    _print_summary(classifier, *tested, options, refitted)
+    _print_summary(classifier, *tested, options, refitted, evaluation.path_scores)
     suspects = suspect_labels(classifier, corpus) if options.suspects else []
     if options.suspects:
         likely = (suspect._asdict() for suspect in suspects)
@@ -191,6 +191,7 @@ def _print_summary(
     calibration_error: float | None,
     options: argparse.Namespace,
     refitted: bool = False,
+    path_scores: "PathScores | None" = None,
 ) -> None:
     summary = {
         **(asdict(scores) if scores else {"accuracy": None, "macro_f1": None, "per_class": []}),
@@ -200,6 +201,7 @@ def _print_summary(
         "rows": classifier.summary_["rows"] | {"test": test_rows},
         "seed": classifier.seed,
         "refitted": refitted,
+        **(asdict(path_scores) if path_scores else {}),
     }
     print(json.dumps(summary) if options.json else describe(summary), flush=True)
 

@@ -17,6 +17,8 @@ from tg_textgraph.text.label_forms import doubts
 
 UNLABELLED = -1
 MAX_CLASSES = 2500
+# Fewer distinct texts could not be split without parting copies. A score then gets a warning.
+_FEWEST_DISTINCT = 20
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class Targets:
             y = np.array([number.get(label, UNLABELLED) for label in corpus.labels])
         splits = np.array([split or "train" for split in corpus.splits], dtype="U5")
         splits[unlabelled] = ""
-        targets = cls(classes, y, splits, number_copies(corpus.texts))
+        copies = number_copies(corpus.texts)
+        enough = len(np.unique(copies[splits == "train"])) >= _FEWEST_DISTINCT
+        targets = cls(classes, y, splits, copies if enough else None)
         if classes and check:
             targets._check(corpus)
         random = np.random.default_rng(seed)

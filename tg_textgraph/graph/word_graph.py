@@ -57,7 +57,7 @@ class WordGraph(GraphOptions):
 
     Example:
         >>> graph = WordGraph(pieces=False).fit(["the red apple", "a red apple", "a fast car"])
-        >>> graph.sizes, graph.phrase(1)
+        >>> graph.sizes, graph.phrase(0)
         ({'word': 6, 'phrase': 3}, ('red', 'apple'))
         >>> graph.attach(["red car"]).edge_types
         [('word', 'in', 'document'), ('phrase', 'in', 'document')]
@@ -259,10 +259,13 @@ class WordGraph(GraphOptions):
                 for word in words[: self.max_paired_words]
             ]
         )
+        if not len(content):  # "who are you" and "how are you" can still be told apart.
+            readable = [not is_punctuation(word) for word in words[: self.max_paired_words]]
+            content = np.flatnonzero(readable) if self.version_ > 1 else content
         if not len(content):
             raise NoWordsError(
-                "No word is left for the graph: the texts hold only stop words. Check the text "
-                "column and the tokenizer, or set the stop words to none."
+                "No word is left for the graph: the texts hold only stop words or punctuation. "
+                "Check the text column and the tokenizer."
             )
         common = content[
             frequency[content] >= min(_LINKED_WORD_DOCUMENTS, frequency[content].max())

@@ -1,51 +1,72 @@
-"""A taxonomy as one self-contained HTML page."""
+"""A taxonomy as one self-contained HTML page, in which it can be reviewed."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cache, partial
 from itertools import count
+from typing import Any
 
 from tg_textgraph._files import StrPath
 from tg_textgraph.report.pages import write_page
-from tg_textgraph.taxonomy import Assignment, Evidence, Filing, Taxonomy
+from tg_textgraph.taxonomy import Filing, Node, Taxonomy
 
-_TYPICAL = 5
+_TYPICAL, _UNFILED_SHOWN = 5, 50
+# Explaining a document takes some milliseconds, so a large tree's are shown without their terms.
+_MOST_EXPLAINED = 1000
 
 
 def save_taxonomy_page(
     taxonomy: Taxonomy, path: StrPath, title: str = "Taxonomy", filing: Filing | None = None
 ) -> None:
-    """Write a searchable, collapsible tree with each node's cluster and evidence.
+    """Write a searchable tree with each node's cluster and evidence, to edit and download.
 
-    With a ``filing`` under that taxonomy, each node also shows its documents' count, and some.
+    With a ``filing`` under that taxonomy, it also shows each node's documents, and the unfiled.
     """
-    documents = filing.documents() if filing else {}
-    write_page(
-        "taxonomy.html",
-        path,
-        taxonomy=taxonomy,
-        title=title,
-        seeds=sum(node.seed for node in taxonomy),
-        runs=_runs,
-        filing=filing,
-        documents=documents,
-        typical=lambda name: _typical(filing, documents[name]) if filing else [],
-    )
+    data, more = {"taxonomy": taxonomy.to_dict()}, {}
+    if filing:
+        data |= _filed(filing, taxonomy)
+        groups = list(_unfiled(filing))
+        more = {"groups": groups, "unfiled": sum(group["count"] for group in groups)}
+    seeds = sum(node.seed for node in taxonomy)
+    write_page("taxonomy.html", path, taxonomy=taxonomy, title=title, seeds=seeds, filing=filing, data=data, **more)
 
 
-def _typical(filing: Filing, rows: list[int]) -> Iterator[tuple[Assignment, str, list[str]]]:
+def _filed(filing: Filing, taxonomy: Taxonomy) -> dict[str, Any]:
+    documents = filing.documents()
+    shown = {label: _typical(filing, rows) for label, rows in documents.items()}
+    explained = sum(map(len, shown.values())) <= _MOST_EXPLAINED
+    note = cache(partial(_note, filing, explained))
+    nodes = [
+        {"count": len(documents[label]), "typical": [(_start(filing, row), note(row)) for row in shown[label]]}
+        for label in taxonomy.labels()
+    ]
+    branches = [asdict(Node(branch.name, terms=branch.terms)) for branch in filing.missing]
+    return {"documents": nodes, "branches": branches}
+
+
+def _typical(filing: Filing, rows: list[int]) -> list[int]:
     """The most confident documents, taking the topics that they are filed under in turn."""
-    turns: dict[str | None, Iterator[int]] = defaultdict(count)
-    for row in sorted(rows, key=lambda row: next(turns[filing.assignments[row].label]))[:_TYPICAL]:
-        text = filing.corpus.texts[row]
-        words = text[:2000].split() if isinstance(text, str) else text
-        start = " ".join(words[:50])[:500] + " …" * (len(words) > 50)
-        yield filing.assignments[row], start, filing.terms(row)
+    turns: dict[tuple[str, ...], Iterator[int]] = defaultdict(count)
+    return sorted(rows, key=lambda row: next(turns[filing.assignments[row].path]))[:_TYPICAL]
 
 
-def _runs(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    """The sentence as runs of plain text, each with the term that follows it."""
-    position = 0
-    for start, stop in evidence.spans:
-        yield evidence.text[position:start], evidence.text[start:stop]
-        position = stop
-    yield evidence.text[position:], ""
+def _note(filing: Filing, explained: bool, row: int) -> str:
+    places, terms = filing.places[row], filing.terms(row) if explained else []
+    note = f"Document {places[0].id}, under {', '.join(str(place.label) for place in places)}"
+    return f"{note} for: {', '.join(terms)}" if terms else note
+
+
+def _unfiled(filing: Filing) -> Iterator[dict[str, Any]]:
+    """Each proposed branch, and then the documents in none."""
+    rest = {row for row, assignment in enumerate(filing.assignments) if not assignment.path}
+    rest -= {row for branch in filing.missing for row in branch.rows}
+    for name, terms, rows in [*filing.missing, *[("", list[str](), sorted(rest))] * bool(rest)]:
+        documents = [(filing.corpus.ids[row], _start(filing, row)) for row in rows[:_UNFILED_SHOWN]]
+        yield {"name": name, "terms": terms, "count": len(rows), "documents": documents}
+
+
+def _start(filing: Filing, row: int) -> str:
+    text = filing.corpus.texts[row]
+    words = text[:2000].split() if isinstance(text, str) else text
+    return " ".join(words[:50])[:500] + " …" * (len(words) > 50)

@@ -1,5 +1,7 @@
 """From a corpus and a seed taxonomy to a wider and deeper one."""
 
+from tg_textgraph.encoders.documents import load_encoder
+from tg_textgraph.taxonomy.discovery import discover
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -27,14 +29,8 @@ from tg_textgraph.nn.relation import BERT, RelationClassifier
 from tg_textgraph.ops.device import choose_device, seeded
 from tg_textgraph.taxonomy.describe import describe
 from tg_textgraph.taxonomy.draft import Draft
-from tg_textgraph.taxonomy.io.seeds import (
-    MAX_DEPTH,
-    MAX_SEEDS,
-    Edge,
-    SeedSource,
-    read_seeds,
-    read_tree,
-)
+from tg_textgraph.taxonomy.io.assembly import MAX_DEPTH, Edge
+from tg_textgraph.taxonomy.io.seeds import SeedSource, read_seeds, read_tree
 from tg_textgraph.taxonomy.mining import Miner
 from tg_textgraph.taxonomy.paper.procedure import Voting
 from tg_textgraph.taxonomy.paper.votes import SentenceVotes
@@ -44,6 +40,7 @@ from tg_textgraph.taxonomy.tree import Node, Taxonomy, name_key
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.terms.index import TermIndex
 
+MAX_TERMS = 5000
 _FEWEST_TERMS = 50
 _MOST_ADAPTED = 200
 
@@ -107,7 +104,7 @@ class CoRel:
     def fit(
         self,
         texts: Corpus | Iterable[Document],
-        seeds: SeedSource,
+        seeds: SeedSource | None = None,
         *,
         ban: Sequence[str] = (),
         edges: Sequence[Edge] = (),
@@ -118,7 +115,8 @@ class CoRel:
 
         Args:
             texts: The corpus.
-            seeds: A seed file or its text, nested dicts and lists, or an earlier result.
+            seeds: A seed file or its text, nested dicts and lists, or an earlier result. With
+                none, the result is a proposal of topics and subtopics that cover the corpus.
             ban: Terms to keep out of the taxonomy, and out of its clusters.
             edges: Corrections, each ``(parent, child)``. The child goes there, as a seed.
             expand: Add children to this one node, and grow nothing else.
@@ -130,13 +128,21 @@ class CoRel:
         ban, edges = [ban] if isinstance(ban, str) else list(ban or ()), list(edges or ())
         if any(isinstance(edge, str) or len(edge) != 2 for edge in edges):
             raise InputError("edges must be a list of (parent, child) pairs.")
+        if seeds is None:
+            if edges or expand or terms or self.preset:
+                raise InputError("Edges, expand, terms and a preset need seeds.")
+            with showing_progress(self.progress):
+                encoder = load_encoder(self.term_encoder, device, cache=cache or False)
+                plan = self._widths()[: self.depth], ban, self.seed
+                return discover(as_corpus(texts), encoder, *plan)
         corpus, given = as_corpus(texts), read_seeds(seeds)
         wanted = _names(terms)
         if both := [name for name in wanted if name_key(name) in map(name_key, ban)]:
             raise InputError(f"These terms are both banned and to be placed: {listing(both)}.")
 
         with seeded(self.seed, device), showing_progress(self.progress):
-            names = [*given.names, *(name for edge in edges for name in edge)]
+            aliases = [alias for node in given.taxonomy for alias in node.aliases]
+            names = [*given.names, *aliases, *(name for edge in edges for name in edge)]
             mined = self._miner(corpus.texts, names, self.min_count, self.seed, cache)
             self.terms_, draft = mined.index, Draft(mined.index, given, ban, edges)
             self._check_draft(draft, expand)
@@ -145,6 +151,8 @@ class CoRel:
             procedure: Ranking | Voting
             if models and not self.preset:
                 procedure = Ranking(draft, models.ranker(mined), self.min_score)
+                procedure.find_stand_ins(models.encode)
+                _report_absences(draft)
                 procedure.merge_synonyms()
                 self._classifier = models.classifier
             else:
@@ -220,7 +228,8 @@ class CoRel:
 
         only = None if expand is None else draft.node(expand)
         if only is not None and only is not taxonomy.root:
-            draft.add(proposals := list(procedure.subtopics([only], max(widths), True)))
+            tied = draft.terms([only])
+            draft.add(proposals := list(procedure.subtopics([only], max(widths), True) if tied else ()))
             if not proposals:
                 warnings.warn(
                     f"No term fits under {expand!r}. Give it a subtopic or two, or lower "
@@ -279,6 +288,8 @@ class CoRel:
                 f"{_FEWEST_TERMS} are needed. Add English documents (a few thousand work well), "
                 f"or lower {option('min_count')}.",
             )
+        # The default procedure may yet find terms to stand in for absent seeds.
+        problems += draft.absences() if self.preset or problems else []
         if self.preset and not pairs and not problems:
             problems.append(
                 "No topic has a seed child for the paper's procedure to learn from. Give one two "
@@ -299,10 +310,22 @@ class CoRel:
             warnings.warn(f"{remark} They stay, and teach the classifier nothing.", stacklevel=3)
 
 
+def _report_absences(draft: Draft) -> None:
+    if not draft.terms(draft.taxonomy):
+        draft.problems += draft.absences() or ["None of them is in the corpus."]
+        draft.raise_problems()
+    if absences := draft.absences():
+        warnings.warn(
+            f"{' '.join(absences)} Such seeds stay, but get no children until they have an alias "
+            "that the corpus uses.",
+            stacklevel=3,
+        )
+
+
 def _names(terms: Iterable[str]) -> list[str]:
     names = [terms] if isinstance(terms, str) else list(terms)
     if odd := [name for name in names if not isinstance(name, str) or not name_key(name)]:
         raise InputError(f"Each term must be a name, and these are not: {listing(odd)}.")
-    if len(names) > MAX_SEEDS:
-        raise InputError(f"There are {len(names):,} terms. Give at most {MAX_SEEDS:,} at a time.")
+    if len(names) > MAX_TERMS:
+        raise InputError(f"There are {len(names):,} terms. Give at most {MAX_TERMS:,} at a time.")
     return list(dict.fromkeys(names))

@@ -1,13 +1,14 @@
 """A taxonomy while it grows: its nodes tied to the corpus's terms, and the user's edits."""
 
+from functools import cached_property
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from tg_textgraph._errors import InputError
-from tg_textgraph.taxonomy.io.seeds import Edge, Seeds, find_cycles
-from tg_textgraph.taxonomy.tree import Node
+from tg_textgraph.taxonomy.io.assembly import Edge, Seeds, find_cycles
+from tg_textgraph.taxonomy.tree import Node, name_key, path_key
 from tg_textgraph.text.terms.index import TermIndex
 
 
@@ -38,21 +39,24 @@ class Draft:
         self.clusters: dict[int, list[int]] = {}
 
         edited = [name for edge in edges for name in edge if not self._is_root(name)]
-        names = dict.fromkeys(seeds.names + edited)
-        # A term that an earlier run placed need not be in the corpus.
-        placed = {node.name for node in self.taxonomy if not node.seed} - set(edited)
-        absent = [name for name in names if name not in placed and index.find(name) is None]
-        self.problems += map(self._absence, absent)
-        for node in self.taxonomy:
-            if (term := index.find(node.name)) in self._nodes and node.seed:
-                twin = self._nodes[term].name
-                self.problems.append(f"{twin!r} and {node.name!r} are one term. Keep one of them.")
-            elif term is not None and term not in self._nodes:
-                self._tie(node, [term])
+        self.problems += [self._absence(name) for name in dict.fromkeys(edited) if not self._exists(name)]
+        for parent, node in self.taxonomy.edges():
+            terms = self._found([node.name, *node.aliases])
+            twin = self._nodes.get(terms[0]) if terms else None
+            if twin and node.seed and index.find(node.name) == index.find(twin.name) and any(c is twin for c in parent.children):
+                self.problems.append(f"{twin.name!r} and {node.name!r} are one term. Keep one of them.")
+            # A name that stands in several places grows in the first.
+            elif terms and not twin:
+                self._tie(node, [term for term in dict.fromkeys(terms) if term not in self._nodes])
+        #: The seeds that the corpus mentions by none of their names.
+        self.absent = [
+            node for node in self.taxonomy if node.seed and not self._found([node.name, *node.aliases])
+        ]
         self._keep_stored_clusters()
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
         self._check_edges()
         self._ban(ban)
+        self._keep_out(self.taxonomy.rejected)
         self.free[self._found(child for _, child in self._waiting)] = False
         self._place_waiting()
 
@@ -65,8 +69,10 @@ class Draft:
     def node(self, name: str) -> Node | None:
         if self._is_root(name):
             return self.taxonomy.root
-        term = self.index.find(name)
-        return None if term is None else self._nodes.get(term)
+        if (term := self.index.find(name)) is not None and term in self._nodes:
+            return self._nodes[term]
+        found = self.taxonomy.index().get(path_key(name), []) if term is None or ">" in name else []
+        return found[0][1] if found else None
 
     def examples(self, parent: Node) -> list[int]:
         """The children that the user gave a node."""
@@ -86,8 +92,25 @@ class Draft:
         families = map(self.examples, (self.taxonomy.root, *self.taxonomy))
         return [pair for family in families for pair in combinations(family[:12], 2)]
 
+    def stand_in(self, node: Node, term: int) -> None:
+        """Let a seed that the corpus never names grow from a term that means about the same."""
+        self._tie(node, [term])
+
+    def absences(self, limit: int = 8) -> list[str]:
+        """Of the seeds that no term stands for."""
+        names = [node.name for node in self.absent if not self.terms([node])]
+        rest = [f"Nor are {len(names) - limit:,} more."] * (len(names) > limit)
+        return [*map(self._absence, names[:limit]), *rest]
+
     def holds(self, name: str) -> bool:
-        return name in self.taxonomy or self.node(name) is not None
+        """Whether the name is in the tree, or was rejected from it."""
+        return name_key(name) in self._names or self.index.find(name) in self._nodes
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """It is first read when the tree has grown."""
+        names = (name for node in self.taxonomy for name in (node.name, *node.aliases))
+        return set(map(name_key, [*names, *self.taxonomy.rejected]))
 
     def add_name(self, parent: Node, name: str, score: float) -> None:
         """Add a user's term, as the user spells it."""
@@ -147,14 +170,14 @@ class Draft:
         return name == self.taxonomy.root.name
 
     def _exists(self, name: str) -> bool:
-        return self._is_root(name) or self.index.find(name) is not None
+        return self.index.find(name) is not None or self.node(name) is not None
 
     def _absence(self, name: str) -> str:
         near = ", ".join(map(repr, self.index.near_matches(name))) or "none"
         return f"{name!r} is not in the corpus. Near matches: {near}."
 
     def _tie(self, node: Node, cluster: list[int]) -> None:
-        for members in self.clusters.values():
+        for members in (members for members in self.clusters.values() if len(members) > 1):
             members[1:] = [member for member in members[1:] if member not in cluster]
         self._nodes[cluster[0]], self._terms[id(node)] = node, cluster[0]
         self.clusters[cluster[0]] = list(cluster)
@@ -166,14 +189,14 @@ class Draft:
 
     def _ban(self, names: Sequence[str]) -> None:
         """An earlier run's node goes with its subtree, whose terms are free again."""
-        banned = []
         for name in names:
             term = self.index.find(name)
-            node = self.taxonomy[name] if name in self.taxonomy else self.node(name)
+            node = self.node(name)
             if term is None and node is None:
                 warnings.warn(f"Nothing to ban: {self._absence(name)}", stacklevel=4)
                 continue
-            banned += [] if term is None else [term]
+            rejected = node.name if node else name
+            self.taxonomy.rejected += [rejected] * (rejected not in self.taxonomy.rejected)
             subtree = [node, *node.descendants()] if node else []
             if term in self._found(end for edge in self._waiting for end in edge):
                 self.problems.append(f"{name!r} is banned, but also part of a corrected edge.")
@@ -185,7 +208,9 @@ class Draft:
                 if (freed := self._terms.pop(id(member), None)) is not None:
                     del self._nodes[freed], self.clusters[freed]
                     self.free[freed] = True
-        self.free[banned] = False
+
+    def _keep_out(self, names: Sequence[str]) -> None:
+        self.free[banned := self._found(names)] = False
         self.clusters = {
             t: [m for m in ms if m == t or m not in banned] for t, ms in self.clusters.items()
         }

@@ -17,6 +17,8 @@ Document = str | Sequence[str]
 #: In characters, or for a list, in tokens. A very long novel has three million characters.
 MAX_DOCUMENT = 10_000_000
 
+PATH_SEPARATOR = " > "
+
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -34,6 +36,7 @@ class Corpus:
             columns of a DataFrame, or of an array of two dimensions, are joined.
         labels: Text, numbers or the like. ``None``, NaN and blank strings mean no label. For
             several labels, a list, tuple or set per document; ``labels`` then holds frozensets.
+            A path is written ``"A > B"``, or as a list inside that list.
             Equally long rows of zeros and ones stand for the positions of their ones.
         splits: ``"train"``, ``"val"`` or ``"test"`` (or a usual synonym) per document.
         ids: Names for the documents; their positions by default.
@@ -64,7 +67,7 @@ class Corpus:
         names = range(len(self)) if ids is None else ids
         self.ids = [str(name) for name in self._aligned("ids", names)]
         given = list(map(written_label, self._aligned("labels", labels)))
-        self.labels = list(map(_label, indicator_rows(given) or given, self.ids))
+        self.labels = list(map(_label, indicator_rows(given) or _joined_paths(given), self.ids))
         self.multi_label = any(isinstance(label, frozenset) for label in self.labels)
         if self.multi_label:
             self.labels = [None if one is None else each_label(one) for one in self.labels]
@@ -243,6 +246,22 @@ def _document(text: object, row: int) -> Document:
     raise InputError(
         f"Text {row} is {text!r:.60}, but a document must be a string or a list of strings."
     )
+
+
+def _joined_paths(labels: list[Any]) -> list[Any]:
+    """Lists in a label's list are paths. If no document has several, each has one label."""
+
+    def holds_paths(label: Any) -> bool:
+        lists = isinstance(label, list | tuple) and all(
+            isinstance(p, list | tuple | np.ndarray) for p in label
+        )
+        return lists and all(len(path) and all(isinstance(n, str) for n in path) for path in label)
+
+    given = [label for label in labels if label is not None]
+    if not (all(map(holds_paths, given)) and any(given)):
+        return labels
+    paths = [None if label is None else list(map(PATH_SEPARATOR.join, label)) for label in labels]
+    return [p and p[0] for p in paths] if {len(label) for label in given} == {1} else paths
 
 
 def _label(label: Any, document: str) -> Hashable:

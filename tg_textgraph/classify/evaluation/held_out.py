@@ -13,7 +13,7 @@ from tg_textgraph.classify.calibration import calibration_error
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.baseline import svm_predictions
 from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
-from tg_textgraph.classify.evaluation.scores import Scores
+from tg_textgraph.classify.evaluation.scores import PathScores, Scores, are_paths
 from tg_textgraph.classify.explanation import Explanation
 from tg_textgraph.text.corpus import Corpus, each_label
 
@@ -55,8 +55,8 @@ class Evaluation:
         ``more`` are arguments of ``fit``, such as ``out_of_scope``.
         """
         check_seed(classifier.seed)
-        warn_of_overlap(corpus)
         corpus = Protocol(test_size).corpus(corpus, classifier.seed)
+        warn_of_overlap(corpus)
         evaluation = cls(classifier.fit(corpus, **more), corpus)
         tested = {name for label in evaluation.true for name in each_label(label)}
         if untaught := sorted(tested - set(classifier.classes_.tolist()), key=str):
@@ -84,6 +84,11 @@ class Evaluation:
     def scores(self) -> Scores | None:
         """``None`` if there are no test rows."""
         return Scores.of(self.true, self.predicted) if self.test_rows else None
+
+    @cached_property
+    def path_scores(self) -> PathScores | None:
+        """``None`` unless the test rows' labels are paths."""
+        return PathScores.of(self.true, self.predicted) if are_paths(self.true) else None
 
     @property
     def true(self) -> list[Any]:

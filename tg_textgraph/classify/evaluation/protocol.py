@@ -55,7 +55,7 @@ class Protocol:
 
 
 def warn_of_overlap(corpus: Corpus) -> None:
-    """Count the copies that the user's own split puts on both sides."""
+    """Count the copies that a split, such as the user's own, puts on both sides."""
     labelled, splits = (
         np.array([label is not None for label in corpus.labels]),
         np.array(corpus.splits),

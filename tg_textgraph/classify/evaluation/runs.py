@@ -66,10 +66,10 @@ def compare(
         raise InputError("compare takes a Corpus: use Corpus(texts, labels), or read_corpus(path).")
     protocol, chosen = Protocol(test_size, label_share, labels_per_class), _seeds(seeds)
     estimators = _estimators(models, transductive, options)
-    warn_of_overlap(corpus)
     corpora = {seed: protocol.corpus(corpus, seed) for seed in chosen}
     if not all(map(labelled_test_rows, corpora.values())):
         raise InputError("There are no labelled test rows to score. Mark some, or raise test_size.")
+    warn_of_overlap(corpora[chosen[0]])
     store, runs = RunStore(out), {name: list[dict[str, Any]]() for name in estimators}
     with showing_progress(progress):
         steps = progress_bar("Comparing", "run", list(product(chosen, estimators)))

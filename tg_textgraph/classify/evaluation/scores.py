@@ -1,5 +1,8 @@
 """How well predictions match labels."""
 
+from collections.abc import Iterable, Set
+from typing import Any
+from tg_textgraph.text.corpus import PATH_SEPARATOR, each_label
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -57,3 +60,50 @@ class Scores:
         ]
         right = (wanted == given).reshape(len(true), -1).all(axis=1)
         return cls(float(right.mean()), fmean([row.f1 for row in rows] or [1]), rows)
+
+
+@dataclass(frozen=True)
+class PathScores:
+    """For labels that are paths, written ``"A > B"``. A path also stands for its beginnings.
+
+    Attributes:
+        levels: For each level, the accuracy on the documents whose label goes so deep: a
+            prediction is right if it agrees with any of their paths. For several predictions a
+            document, it is the micro-F1 at that level.
+        hierarchical_f1: The micro-F1 over the nodes of all levels.
+
+    Example:
+        >>> PathScores.of(["food > fish", "food > meat"], ["food > fish", "food"])
+        PathScores(levels=[1.0, 0.5], hierarchical_f1=0.8571428571428571)
+    """
+
+    levels: list[float]
+    hierarchical_f1: float
+
+    @classmethod
+    def of(cls, true: Sequence[Hashable], predicted: Sequence[Hashable]) -> "PathScores":
+        """Score paths, or sets of them. A prediction of ``None`` is a miss."""
+        if not len(true) or len(true) != len(predicted):
+            raise InputError(f"There are {len(true)} labels and {len(predicted)} predictions.")
+        pairs = list(zip(map(_nodes, true), map(_nodes, predicted), strict=True))
+        several, levels = any(isinstance(label, Set | list) for label in predicted), []
+        for depth in range(1, 1 + max((len(n) for wanted, _ in pairs for n in wanted), default=0)):
+            cut = [[{n for n in side if len(n) == depth} for side in pair] for pair in pairs]
+            deep = (bool(wanted & given) for wanted, given in cut if wanted)
+            levels.append(_micro_f1(cut) if several else fmean(deep))
+        return cls(levels, _micro_f1(pairs))
+
+
+def are_paths(labels: Iterable[Hashable]) -> bool:
+    return any(PATH_SEPARATOR in str(name) for label in labels for name in each_label(label))
+
+
+def _nodes(label: Any) -> set[tuple[str, ...]]:
+    names = label if isinstance(label, Set | list) else each_label(label)
+    paths = [tuple(part.strip() for part in str(name).split(">")) for name in names]
+    return {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
+
+
+def _micro_f1(pairs: Sequence[Sequence[Set]]) -> float:
+    sizes = sum(len(side) for pair in pairs for side in pair)
+    return 2 * sum(len(wanted & given) for wanted, given in pairs) / sizes if sizes else 1.0

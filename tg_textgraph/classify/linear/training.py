@@ -42,7 +42,7 @@ class _Task:
 
 
 class _Pool(NamedTuple):
-    """The unlabelled rows' class shares, if they are enough to tell, and a pseudo-label's weight."""
+    """The unlabelled rows' class shares, if they can be told, and a pseudo-label's weight."""
 
     shares: np.ndarray | None
     weight: float

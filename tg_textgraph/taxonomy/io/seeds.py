@@ -1,44 +1,46 @@
-"""Reading a seed taxonomy: CoRel's format, an outline, a table of edges, or nested JSON."""
+"""Reading a tree: CoRel's format, an outline, paths, a table, or nested JSON."""
 
 import copy
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import ItemsView, Iterator, Mapping, Sequence, Set
 from dataclasses import fields
-from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tg_textgraph._errors import InputError, listing
+from tg_textgraph._errors import InputError, is_list_of, listing
 from tg_textgraph._files import StrPath
-from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy, name_key
-from tg_textgraph.text.reading.source import split_rows
+from tg_textgraph.taxonomy.io import tables
+from tg_textgraph.taxonomy.io.assembly import (
+    Edge,
+    Entry,
+    Seeds,
+    check_depth,
+    from_edges,
+    from_paths,
+    key,
+    with_roots,
+)
+from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy
+from tg_textgraph.text.corpus import PATH_SEPARATOR
+from tg_textgraph.text.reading.columns import Columns
+from tg_textgraph.text.reading.source import DAMAGED_GZIP, Source, split_rows
+from tg_textgraph.text.reading.tables import read_sheets
 
 SeedSource = StrPath | Taxonomy | Mapping[str, Any] | Sequence[Any]
-Edge = tuple[str, str]
 
-MAX_DEPTH = 20
-MAX_SEEDS = 5000
 MAX_FILE_MB = 50
 
 _COMMENTS = ("#", "//", "```")
 # CoRel's line of first-layer topics, whatever stands in place of its tab.
-_TOPICS = re.compile(rf'"?(?:{ROOT}\s|(?i:{ROOT})"?[,;:])\s*\S')
-_EDGE_LIST = re.compile(r'"?parent"?([\t,;]) *"?child\b', re.IGNORECASE)
+_TOPICS = re.compile(rf'"?(?:{ROOT}\s|(?i:{ROOT})"?[,;:\t])\s*[^\s>]')
 _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
-
-
-class Seeds(NamedTuple):
-    """As much of a tree as the seeds make, every name in them, and what is wrong with them.
-
-    Problems are collected, not raised, so that they can be shown with those found in the corpus.
-    """
-
-    taxonomy: Taxonomy
-    names: list[str]
-    problems: list[str]
+# Google's and Shopify's lists of paths start each line with an id.
+_HEADERS = "Name the columns in a first row, such as parent,child or level 1,level 2."
+_ID = re.compile(r"^(\d+ - |gid://\S+\s+: )")
 
 
 def read_seeds(source: SeedSource) -> Seeds:
@@ -48,23 +50,41 @@ def read_seeds(source: SeedSource) -> Seeds:
     if isinstance(source, str | os.PathLike):
         if not (path := Path(source).expanduser()).is_file():
             raise InputError(f"There is no seed file {source}.")
-        if path.stat().st_size > MAX_FILE_MB * 10**6:
-            raise InputError(f"{source} is over {MAX_FILE_MB} MB: too large for a seed file.")
         try:
-            return _parse(path.read_text("utf-8-sig"))
+            return _read_file(path)
         except UnicodeError as error:
             raise InputError(f"{source}: The seeds are not in UTF-8. Save them so.") from error
-        except InputError as error:
+        except (InputError, *DAMAGED_GZIP) as error:
             raise InputError(f"{source}: {error}") from error
     if hasattr(source, "tolist") or isinstance(source, Set):  # Such as table.label.unique().
         source = source.tolist() if hasattr(source, "tolist") else sorted(source)
     if isinstance(source, Mapping) and "format_version" in source:
         source = Taxonomy.from_dict(source)
     if not isinstance(source, Taxonomy):
-        return _assemble(list(_nested_edges(ROOT, source, 0)))
-    names = {id(source.root): ROOT} | {id(node): node.name for node in source}
-    checked = _assemble([(names[id(parent)], child.name) for parent, child in source.edges()])
-    return checked._replace(taxonomy=copy.deepcopy(source))
+        return from_paths(_nested(source, (), 0))
+    paths = [path for path, _ in source.paths()]
+    seeds = from_paths(Entry((ROOT, *path)) for path in paths)
+    twice = [
+        path for path, count in Counter(tuple(map(key, p)) for p in paths).items() if count > 1
+    ]
+    problems = [f"{PATH_SEPARATOR.join(path)!r} is in the tree twice." for path in twice]
+    return Seeds(copy.deepcopy(source), seeds.names, problems)
+
+
+def _read_file(path: Path) -> Seeds:
+    too_large = InputError(f"It is over {MAX_FILE_MB} MB: too large for a seed file.")
+    if path.stat().st_size > MAX_FILE_MB * 10**6:
+        raise too_large
+    if path.suffix.lower() == ".xlsx":
+        for sheet in read_sheets(path, None).values():
+            if seeds := _table([[str(cell).strip() for cell in row] for row in sheet]):
+                return seeds
+        raise InputError(f"No sheet has a header. {_HEADERS}")
+    with Source(path, Columns()).open() as file:
+        text = file.read(MAX_FILE_MB * 10**6 + 1)
+    if len(text) > MAX_FILE_MB * 10**6:
+        raise too_large
+    return _parse(text)
 
 
 def read_tree(source: SeedSource) -> Taxonomy:
@@ -86,10 +106,70 @@ def _parse(text: str) -> Seeds:
             return read_seeds(json.loads("\n".join(lines), object_pairs_hook=_unique_keys))
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(f"The seeds start like JSON, but are not: {error}.") from error
-    if lines and (header := _EDGE_LIST.match(lines[0])):
-        return _assemble(list(_listed_edges(lines[1:], header[1])))
-    is_corel = any("\t" in _BULLET.sub("", line.strip()) or _TOPICS.match(line) for line in lines)
-    return _assemble(list(_corel_edges(lines) if is_corel else _outline_edges(lines)))
+    lines = [line for line in lines if not re.match(r'"?sep=', line)]
+    for separator in "\t,;|":
+        dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+        start = [[cell.strip() for cell in row] for row in split_rows(lines[:10], **dialect)]
+        header = tables.find_header(start)
+        if (
+            header is not None
+            and (len(start[header]) > 1 or separator == "|")
+            and not any(map(_TOPICS.match, lines[: header + 1]))
+        ):
+            rows = split_rows([f"{line}\n" for line in lines], **dialect, strict=True)
+            return _table([[cell.strip() for cell in row] for row in rows]) or from_paths([])
+    if any(map(_TOPICS.match, lines)):
+        return from_edges(_corel_edges(lines))
+    if any(re.search(r"\S ?(-?>+|›) ?\D", line) for line in lines) and not any(
+        line[0].isspace() for line in lines
+    ):
+        bare = (_ID.sub("", _unquoted(_BULLET.sub("", line))) for line in lines)
+        return from_paths(Entry(tables.split_path(line)) for line in bare if line)
+    if any("\t" in _BULLET.sub("", line.strip()) for line in lines):
+        return _bare_edges(lines)
+    _check_no_table(lines)
+    return from_paths(_outline(lines))
+
+
+def _table(rows: list[list[str]]) -> Seeds | None:
+    header = tables.find_header(rows)
+    return None if header is None else tables.read_table(rows[header], rows[header + 1 :])
+
+
+def _unquoted(line: str) -> str:
+    """A line as a spreadsheet saves a lone cell."""
+    line = line.strip().rstrip(",;")
+    quoted = len(line) > 1 and line[0] == line[-1] == '"'
+    return line[1:-1].replace('""', '"') if quoted else line
+
+
+def _check_no_table(lines: list[str]) -> None:
+    """Names may hold commas, but lines that all do, and that share their starts, are rows."""
+    for separator in ",;|":
+        rows = [line.strip().split(separator) for line in lines]
+        rows = rows[1:] if len(rows) > 3 else rows  # The first may be a title.
+        if len(rows) > 1 and all(len(row) > 1 for row in rows):
+            columns = [[row[i] for row in rows if row[i]] for i in (0, 1)]
+            if any(len(set(cells)) < len(cells) for cells in columns) or not any(
+                row[1].startswith(" ") for row in rows
+            ):
+                raise InputError(
+                    f"The seeds look like a table with an unusual header, or none. {_HEADERS}"
+                )
+
+
+def _bare_edges(lines: list[str]) -> Seeds:
+    """A parent, a tab and a child on each line. A lone top node stands for the root."""
+    rows = [[_unquoted(cell) for cell in line.split("\t")] for line in lines]
+    edges = [(row[0], row[1]) for row in rows if len(row) == 2]
+    parents, children = ({key(edge[end]) for edge in edges} for end in (0, 1))
+    if len(edges) < len(rows) or len(parents) >= len(children):
+        raise InputError(
+            f"The seeds hold tabs, but have no line for {ROOT} as CoRel's do, and are not plainly "
+            f"a parent and a child on each line. {_HEADERS}"
+        )
+    top = parents - children if len(parents - children) == 1 and len(parents) > 1 else set()
+    return from_edges(with_roots([(ROOT if key(a) in top else a, b) for a, b in edges]))
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -115,105 +195,51 @@ def _corel_edges(lines: list[str]) -> Iterator[Edge]:
         yield from ((parent, name) for name in row[1:])
 
 
-def _listed_edges(lines: list[str], separator: str) -> Iterator[Edge]:
-    """The rows under the header ``parent,child``. A parent that is no child is a topic."""
-    rows = split_rows(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    edges = [(row[0].strip(), "".join(row[1:2]).strip()) for row in rows]
-    children = {ROOT, "", *(_key(child) for _, child in edges)}
-    for parent, child in edges:
-        if _key(parent) not in children:
-            yield ROOT, parent
-        if child:
-            yield parent or ROOT, child
-
-
-def _outline_edges(lines: list[str]) -> Iterator[Edge]:
-    path = [(-1, ROOT)]
+def _outline(lines: list[str]) -> Iterator[Entry]:
+    path: list[tuple[int, str]] = []
     for line in lines:
         indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
-        name = _BULLET.sub("", line.strip()).removesuffix(":")
+        if not (name := _unquoted(_BULLET.sub("", line.strip()).removesuffix(":"))):
+            continue
         closed = None
-        while path[-1][0] >= indent:
+        while path and path[-1][0] >= indent:
             closed = path.pop()[0]
         if closed not in (None, indent):
             raise InputError(f"The seed {name!r} lines up with no seed above it. Fix its indent.")
-        yield path[-1][1], name
         path.append((indent, name))
+        yield Entry(tuple(name for _, name in path))
 
 
-def _nested_edges(parent: str, children: Any, depth: int) -> Iterator[Edge]:
-    if depth > 2 * MAX_DEPTH + 2:
-        raise InputError(f"The seeds are nested more than {MAX_DEPTH} levels deep.")
+def _nested(children: Any, path: tuple[str, ...], depth: int) -> Iterator[Entry]:
+    check_depth(depth // 2 - 1)
+    parent = path[-1] if path else ROOT
     if isinstance(children, str):
-        yield parent, children.strip()
+        yield Entry((*path, *_names(children)))
     elif isinstance(children, Mapping) and isinstance(children.get("name"), str):
         if unknown := set(children) - {field.name for field in fields(Node)}:
             raise InputError(f'Beside "name" belongs "children", not {listing(sorted(unknown))}.')
-        yield from _nested_edges(
-            parent, {children["name"]: children.get("children")}.items(), depth
-        )
+        about = children.get("description") or "", children.get("aliases") or []
+        if not (isinstance(about[0], str) and is_list_of(about[1], str)):
+            raise InputError(
+                f"The description of {children['name']!r} must be text, and its aliases a list."
+            )
+        yield Entry(below := (*path, *_names(children["name"])), *about)
+        yield from _nested(children.get("children"), below, depth + 1)
     elif isinstance(children, Mapping | ItemsView):
         for name, below in dict(children).items():
-            yield from _nested_edges(parent, name, depth)
-            yield from _nested_edges(name.strip(), below, depth + 1)
+            yield from _nested(name, path, depth)
+            yield from _nested(below, (*path, *_names(str(name))), depth + 1)
     elif isinstance(children, list | tuple):
         for child in children:
             if isinstance(child, list | tuple):
                 raise InputError(
-                    f"Under {parent!r} is a list in a list. Write {{parent: [children]}}."
+                    f"Under {parent!r} is a list in a list. Write {{parent: [children]}}, or a "
+                    "path as 'parent > child'."
                 )
-            yield from _nested_edges(parent, child, depth + 1)
+            yield from _nested(child, path, depth + 1)
     elif children is not None:
         raise InputError(f"Under {parent!r} is {children!r:.60}, not a name, a list or a dict.")
 
 
-def _assemble(edges: list[Edge]) -> Seeds:
-    """An edge from ``""`` only mentions its child."""
-    root = Node(ROOT)
-    nodes = {ROOT: root}
-    parents: dict[str, dict[str, None]] = {}
-    for parent, child in edges:
-        if not _key(child):
-            raise InputError(f"A seed under {parent!r} has no name.")
-        for name in filter(None, (parent, child)):
-            nodes.setdefault(_key(name), Node(name))
-        if parent and not parent == child == ROOT:
-            parents.setdefault(_key(child), {})[_key(parent)] = None
-    if not 1 < len(nodes) <= MAX_SEEDS + 1:
-        raise InputError(f"There are {len(nodes) - 1} seeds. Give from 1 to {MAX_SEEDS}.")
-
-    problems, cycles = [], find_cycles(parents)
-    for cycle in cycles:
-        problems.append(f"These seeds form a cycle: {' > '.join(nodes[k].name for k in cycle)}.")
-    in_cycles = {key for cycle in cycles for key in cycle}
-    for key, node in nodes.items():
-        above = list(parents.get(key, ()))
-        if len(above) > 1 and key not in in_cycles:
-            problems.append(
-                f"{node.name!r} has several parents: {listing(nodes[k].name for k in above)}."
-            )
-        elif not above and node is not root:
-            problems.append(f"{node.name!r} has no parent. List it after {ROOT} or another seed.")
-    for key, (parent, *_) in parents.items():
-        if nodes[key] is not root:
-            nodes[parent].children.append(nodes[key])
-    if Taxonomy(root).level(MAX_DEPTH + 1):
-        raise InputError(f"The seeds are nested more than {MAX_DEPTH} levels deep.")
-    return Seeds(Taxonomy(root), [node.name for node in nodes.values()][1:], problems)
-
-
-def find_cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
-    remaining, cycles = {key: dict(above) for key, above in parents.items()}, []
-    while True:
-        try:
-            TopologicalSorter(remaining).prepare()
-        except CycleError as error:
-            cycles.append(cycle := error.args[1])
-            del remaining[cycle[1]][cycle[0]]
-        else:
-            return cycles
-
-
-def _key(name: str) -> str:
-    """Only capitals name the root: "root" may be a topic."""
-    return ROOT if name == ROOT else name_key(name)
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(PATH_SEPARATOR)]

@@ -2,25 +2,33 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
 from tg_textgraph._errors import InputError
 
 
-def to_turtle(root: Mapping[str, Any], base: str) -> str:
-    """A cluster's other terms are related, not equal, so they are hidden labels: search aids."""
+def to_turtle(root: Mapping[str, Any], base: str, labels: Iterable[str]) -> str:
+    """A cluster's other terms are related, not equal, so they are hidden labels: search aids.
+
+    ``labels`` end the concepts' IRIs, parents first.
+    """
     if not re.fullmatch(r'[A-Za-z][\w+.-]*:[^\x00-\x20<>"{}|^`\\]*', base):
         raise InputError(f"base must start an IRI, as https://example.org/topics/ does: {base!r}.")
-    scheme = f"<{base}>"
+    scheme, ends = f"<{base}>", iter(labels)
 
     def concepts(parent: Mapping[str, Any], link: str) -> Iterator[str]:
         for node in parent["children"]:
-            iri = f"<{base}{quote(node['name'], safe='')}>"
+            iri = f"<{base}{quote(next(ends), safe='', errors='replace')}>"
             facts = [f"{iri} a skos:Concept", f"skos:inScheme {scheme}", link]
             facts.append(f"skos:prefLabel {_literal(node['name'])}")
-            facts += [f"skos:hiddenLabel {_literal(t)}" for t in node["terms"] if t != node["name"]]
+            facts += [f"skos:altLabel {_literal(alias)}" for alias in node["aliases"]]
+            hidden = (t for t in node["terms"] if t not in (node["name"], *node["aliases"]))
+            facts += [f"skos:hiddenLabel {_literal(term)}" for term in hidden]
+            facts += [f"skos:definition {_literal(node['description'])}"] * bool(
+                node["description"]
+            )
             facts += [f"skos:example {_literal(entry['text'])}" for entry in node["evidence"]]
             yield " ;\n    ".join(facts) + " .\n"
             yield from concepts(node, f"skos:broader {iri}")

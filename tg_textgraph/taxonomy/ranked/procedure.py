@@ -4,7 +4,8 @@ Parents compete for each term, a term waits for the next level if a more specifi
 it, and a synonym joins its node's cluster.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from sklearn.preprocessing import normalize
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +30,7 @@ _NEAREST = 3
 _READ_PER_TOPIC = 8
 # A first-layer topic has at least so many likely children that no other topic has.
 _FEWEST_CHILDREN = 3
+_LEAST_STAND_IN_COSINE = 0.7
 
 
 class Ranking:
@@ -41,6 +43,18 @@ class Ranking:
 
     def meanings(self) -> np.ndarray:
         return self.features.names
+
+    def find_stand_ins(self, encode: Callable[[list[str]], np.ndarray]) -> None:
+        """For each seed that the corpus never names, the term nearest to its name and description."""
+        draft = self.draft
+        if not (nodes := [node for node in draft.absent if not draft.terms([node])]):
+            return
+        names = encode([node.name for node in nodes])
+        described = encode([node.description or node.name for node in nodes])
+        for node, vector in zip(nodes, normalize(names + described), strict=True):
+            cosines = (self.features.names @ vector) * (draft.free & self.is_concept)
+            if cosines.max() >= _LEAST_STAND_IN_COSINE:
+                draft.stand_in(node, int(cosines.argmax()))
 
     def merge_synonyms(self) -> None:
         """The nodes' other spellings and synonyms join their clusters, and cannot become nodes."""
@@ -55,6 +69,8 @@ class Ranking:
     def roots(self) -> list[int]:
         """Terms that the text, or else the ranker, puts above most of the first-layer seeds."""
         topics, statistics = self.draft.first_layer()[:_MOST_EXAMPLES], self.features.statistics
+        if not topics:
+            return []
         stated = (statistics.hearst + statistics.compounds)[:, topics].sign().sum(axis=1)
         candidates = _best(stated * self.draft.free, 4 * _MOST_ROOTS)
         scores = np.array([self.ranker.estimate(Query(t)).below[topics].mean() for t in candidates])
@@ -64,6 +80,8 @@ class Ranking:
     def topics(self, width: int) -> list[Proposal]:
         """Peers of the first-layer seeds, by how many terms each would add to the tree."""
         draft, estimate = self.draft, self.ranker.estimate
+        if not draft.first_layer():
+            return []
         placed = draft.terms(draft.taxonomy)
         scores = self.ranker(Query(None, tuple(draft.first_layer()[:_MOST_EXAMPLES]))).below
         taken = np.max([estimate(query).below for query in self._queries(draft.taxonomy)], axis=0)

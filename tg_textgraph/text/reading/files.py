@@ -1,10 +1,8 @@
 """From a file or folder to a :class:`Corpus`."""
 
-import gzip
 import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -19,7 +17,7 @@ from tg_textgraph.text.reading.columns import Columns
 from tg_textgraph.text.reading.folders import read_folder
 from tg_textgraph.text.reading.formats import READERS, ending, read_file, read_unnamed
 from tg_textgraph.text.reading.records import Collector
-from tg_textgraph.text.reading.source import Record, Source
+from tg_textgraph.text.reading.source import DAMAGED_GZIP, Record, Source
 
 
 def read_corpus(
@@ -119,7 +117,7 @@ def _explained(path: StrPath, encoding: str) -> Iterator[None]:
             f"{path}: The text{where} is not {encoding.removesuffix('-sig').upper()}. Name its "
             f"encoding with {option('encoding')}, such as cp1252 or utf-16."
         ) from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+    except DAMAGED_GZIP as error:
         raise InputError(f"{path}: The gzip file is damaged ({error}).") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

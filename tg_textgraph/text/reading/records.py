@@ -71,6 +71,8 @@ class Collector:
         ones = indicator_rows(labels)
         self.indicators = ones is not None if self.indicators is None else self.indicators
         if not self.indicators:
+            if any(isinstance(x, list) and x and not _is_flat(x) for x in labels):  # Paths.
+                return labels
             return [frozenset(label) if _is_flat(label) else label for label in labels]
         if ones is None:
             raise InputError("The first labels are rows of zeros and ones, but later ones are not.")

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import warnings
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ LONGEST_LINE = 12 * MAX_DOCUMENT
 _LARGEST_CELL = 2**31 - 1
 #: Tab-separated cells in which quotes are text.
 RAW_TSV: dict[str, Any] = {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
+DAMAGED_GZIP = gzip.BadGzipFile, EOFError, zlib.error
 
 
 class QuoteError(InputError):

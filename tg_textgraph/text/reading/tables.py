@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from tg_textgraph._errors import InputError, listing, option
@@ -23,21 +24,26 @@ def read_delimited(source: Source) -> Iterator[Record]:
     return _records(source.rows(**dialect), source, dialect["delimiter"])
 
 
-def read_workbook(source: Source) -> Iterator[Record]:
+def read_sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
+    """The named sheet, or the visible ones."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        with CalamineWorkbook.from_path(source.path) as book:
+        with CalamineWorkbook.from_path(path) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            if source.sheet is not None:
-                names = [name for name in book.sheet_names if fold(name) == fold(source.sheet)]
+            if sheet is not None:
+                names = [name for name in book.sheet_names if fold(name) == fold(sheet)]
             if not names:
                 raise InputError(
                     f"Choose among the sheets {listing(book.sheet_names)} with {option('sheet')}."
                 )
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+            return {name: book.get_sheet_by_name(name).to_python() for name in names}
     except CalamineError as error:
         raise InputError(f"It is not a readable workbook ({error}).") from error
+
+
+def read_workbook(source: Source) -> Iterator[Record]:
+    sheets = read_sheets(source.path, source.sheet)
     roles = {name: find_header(rows, source)[0] for name, rows in sheets.items()}
     best = max(roles, key=roles.__getitem__)
     if others := [name for name in sheets if name != best and roles[name]]:

@@ -77,9 +77,10 @@ class MiniBatchTraining:
         sizes = np.bincount(self.shard.codes)[:, None]
         factors = priors.member_costs(self.members, self.weights * sizes)
         self.costs = self.weights * np.where(self.members, factors, 1)
-        if self.fixed.get("encoder_variance"):
-            raise InputError("A stream has no encoder for encoder_variance to act on.")
-        del self.settings["encoder_variance"]
+        for name in ("encoder_variance", "softmax_weight"):
+            if name in self.fixed:
+                raise InputError(f"A stream has no encoder for {name} to act on.")
+            del self.settings[name]
         self.labelled = (self.shard.labels.splits != "")[self.shard.codes]
         self.held_out = self._choose_validation_rows()
         self.training = self.labelled & ~self.held_out

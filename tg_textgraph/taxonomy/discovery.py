@@ -1,0 +1,108 @@
+"""Topics without seeds: clusters of documents, each named by a term that its documents use."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from sklearn.cluster import KMeans
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from tg_textgraph._errors import InputError
+from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy, name_key
+from tg_textgraph.text.corpus import Corpus, Document, is_legible, plain_texts
+from tg_textgraph.text.tokenize import english_stop_words
+
+Encode = Callable[[list[Document]], np.ndarray]
+
+_FEWEST_DOCUMENTS = 5
+_SUBTOPICS = 4
+_CANDIDATES, _TERMS = 60, 10
+_MOST_CLUSTERED = 20_000
+_CHARACTERS_READ = 3000
+_TOKEN = regex.compile(r"\p{L}[\p{L}\p{M}'’-]*\p{M}*|[^\p{L}\s]+")
+
+
+class Naming(NamedTuple):
+    """``share`` is that of the name's documents that are in the group."""
+
+    name: str
+    terms: list[str]
+    share: float
+
+
+class Namer:
+    """Names groups of one corpus's documents, and gives no name twice.
+
+    A name is frequent in its group, rarer outside it, and near the group's centroid.
+    """
+
+    def __init__(self, texts: list[Document], vectors: np.ndarray, encode: Encode, taken: Iterable[str]) -> None:
+        self.vectors, self.encode, self.taken = vectors, encode, set(map(_stem, taken))
+        self._stop_words = set(english_stop_words())
+        counter = CountVectorizer(analyzer=self._terms, binary=True, max_features=200_000)
+        self.counts = counter.fit_transform([*plain_texts(texts), "filler"])[:-1]
+        self.terms = counter.get_feature_names_out()
+
+    def __call__(self, rows: np.ndarray, among: np.ndarray | None = None) -> Naming | None:
+        """``among`` are the rows that the group is to be told apart from, its own included."""
+        among = np.arange(len(self.vectors)) if among is None else among
+        inside, everywhere = (self.counts[r].sum(axis=0).A1 for r in (rows, among))
+        lift = (inside / len(rows) + 1e-9) / ((everywhere + 1) / (len(among) + 1))
+        typical = inside * np.log(np.maximum(lift, 1)) * (inside > 1)
+        best = np.argsort(-typical, kind="stable")[:_CANDIDATES]
+        best = np.array([i for i in best if typical[i] and _stem(self.terms[i]) not in self.taken])
+        if not len(best):
+            return None
+        centroid, background = self.vectors[rows].mean(axis=0), self.vectors[among].mean(axis=0)
+        direction = normalize([centroid])[0] + normalize([centroid - background])[0]
+        fit = self.encode(self.terms[best].tolist()) @ direction / 2 + 0.04 * np.log(typical[best])
+        best = best[np.argsort(-fit, kind="stable")]
+        terms = list({_stem(term): term for term in self.terms[best[::-1]]}.values())
+        terms = [term for term in self.terms[best].tolist() if term in terms][:_TERMS]
+        self.taken.add(_stem(terms[0]))
+        return Naming(terms[0], terms, round(float(inside[best[0]] / everywhere[best[0]]), 3))
+
+    def _terms(self, text: str) -> list[str]:
+        """Words and pairs of words, without stop words or punctuation."""
+        tokens = _TOKEN.findall(text[:_CHARACTERS_READ].lower())
+        words = [t if len(t) > 1 and t[0].isalpha() and t not in self._stop_words else "" for t in tokens]
+        return [*filter(None, words), *(f"{a} {b}" for a, b in pairwise(words) if a and b)]
+
+
+def cluster(vectors: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
+    """Up to ``count`` groups of positions, by k-means on the centred vectors, largest first."""
+    points = normalize(vectors - vectors.mean(axis=0)).astype(np.float32)
+    sample = np.random.default_rng(seed).permutation(points)[:_MOST_CLUSTERED]
+    count = max(1, min(count, len(np.unique(sample[:1000], axis=0))))
+    labels = KMeans(count, n_init=4, random_state=seed).fit(sample).predict(points)
+    groups = (np.flatnonzero(labels == number) for number in range(count))
+    return sorted(filter(len, groups), key=len, reverse=True)
+
+
+def discover(corpus: Corpus, encode: Encode, widths: Sequence[int], ban: Sequence[str], seed: int) -> Taxonomy:
+    """``widths`` are the most topics, and the most subtopics of each."""
+    texts = [text for text in corpus.texts if is_legible(text)]
+    if len(texts) < 4 * _FEWEST_DOCUMENTS:
+        raise InputError(f"There are {len(texts)} documents: too few to find topics in. Give seeds.")
+    namer, root = Namer(texts, vectors := encode(texts), encode, ban), Node(ROOT)
+
+    def add_children(parent: Node, rows: np.ndarray, width: int) -> list[tuple[Node, np.ndarray]]:
+        added, count = [], min(width, len(rows) // _FEWEST_DOCUMENTS)
+        for group in cluster(vectors[rows], count, seed) if count > 1 else []:
+            if naming := namer(rows[group], rows):
+                parent.children.append(Node(naming.name, False, naming.share, naming.terms))
+                added.append((parent.children[-1], rows[group]))
+        return added
+
+    for topic, rows in add_children(root, np.arange(len(texts)), widths[0]):
+        add_children(topic, rows, min([*widths, 0][1], _SUBTOPICS))
+    if not root.children:
+        raise InputError("No word sets a group of these documents apart. Give seeds.")
+    return Taxonomy(root, rejected=list(ban))
+
+
+def _stem(name: str) -> str:
+    return regex.sub(r"(ies|es|s|y|e)$", "", name_key(name))
