@@ -3,20 +3,14 @@
 Importing this package is cheap: torch loads with the subpackages that need it.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tg_textgraph._errors import InputError
+from tg_textgraph._lazy import on_first_use
 
 if TYPE_CHECKING:
     from tg_textgraph.classify.estimator import TextGraphClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "TextGraphClassifier", "__version__"]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "TextGraphClassifier":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from tg_textgraph.classify.estimator import TextGraphClassifier
-
-    return TextGraphClassifier
+__getattr__, __dir__ = on_first_use(__name__, TextGraphClassifier="classify.estimator")

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 from scipy import special
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
+from benchmarks import peers
 from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify.calibration import Calibration, calibration_error
 from tg_textgraph.classify.evaluation import baseline
@@ -15,11 +16,13 @@ from tg_textgraph.classify.gcn.frozen import FrozenGCN, WithHead
 from tg_textgraph.classify.linear import naive_bayes, softmax
 from tg_textgraph.classify.linear.convolution import blank_model
 from tg_textgraph.classify.linear.problem import Problem
-from tg_textgraph.classify.linear.pseudo_labels import estimate_shares
+from tg_textgraph.classify.linear.pseudo_labels import (
+    confident,
+    estimate_shares,
+    match_shares,
+    same_distribution,
+)
 from tg_textgraph.classify.linear.stream.batch import Batch
-from sklearn.linear_model import LogisticRegression
-from benchmarks import peers
-from tg_textgraph.classify.linear.pseudo_labels import confident, match_shares, same_distribution
 from tg_textgraph.classify.linear.tuning import coordinate_search, draw_folds
 from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
 from tg_textgraph.graph.targets import Targets
@@ -36,7 +39,9 @@ def dense(data, *edge_type):
 
 
 @pytest.mark.parametrize("method", ["coordinates", "gradients"])
-def test_each_solver_finds_liblinears_optimum_on_explicit_features(train, device, method, monkeypatch):
+def test_each_solver_finds_liblinears_optimum_on_explicit_features(
+    train, device, method, monkeypatch
+):
     if method == "gradients":
         monkeypatch.setattr(Problem, "_by_coordinates", lambda *a: Problem._by_gradients(*a[:-1]))
     graph = WordGraph().fit(train[0])
@@ -44,7 +49,9 @@ def test_each_solver_finds_liblinears_optimum_on_explicit_features(train, device
     y = np.arange(92) % 30  # With so many classes, the sweep takes each of its paths.
     members, known = y[:, None] == np.arange(30), np.arange(92) < 80
     random = np.random.default_rng(0)
-    variances = {f"convs.{kind}.weight": random.random((len(n), 30)) for kind, n in blocks.nodes.items()}
+    variances = {
+        f"convs.{kind}.weight": random.random((len(n), 30)) for kind, n in blocks.nodes.items()
+    }
     variances |= {"weight": np.full(blocks.x.shape[1], 0.5), "bias": np.array(1.0)}
     problem, costs = Problem(blocks, device), 2.0 * np.where(members, 1, -1) * known[:, None]
     coefficients, scores = problem.solve(costs, variances, np.zeros((92, 30)), 1e-9)
@@ -58,7 +65,9 @@ def test_each_solver_finds_liblinears_optimum_on_explicit_features(train, device
     seen = (routes["word"] > 0).T.numpy() @ members.astype(float)
     np.testing.assert_array_equal(naive_bayes.class_counts(blocks, members)["word"], seen)
     for c in (0, 17, 29):
-        scaled = [x.numpy() * variances[f"convs.{kind}.weight"][:, c] ** 0.5 for kind, x in routes.items()]
+        scaled = [
+            x.numpy() * variances[f"convs.{kind}.weight"][:, c] ** 0.5 for kind, x in routes.items()
+        ]
         x = np.hstack([*scaled, blocks.x * 0.5**0.5])
         svm = LinearSVC(C=2, tol=1e-8, max_iter=10**5).fit(x[known], y[known] == c)
         np.testing.assert_allclose(scores[:, c], svm.decision_function(x), atol=5e-3)

@@ -124,7 +124,9 @@ def test_a_killed_run_resumes_to_the_same_model(path, streamed, held_out, tmp_pa
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_checkpoint_of_each_version_resumes(tmp_path, version):
     """The fixture is of a run that was stopped after two of its four batches."""
-    folder = shutil.copytree(Path(__file__).with_name(f"checkpoint-v{version}"), tmp_path / "checkpoint")
+    folder = shutil.copytree(
+        Path(__file__).with_name(f"checkpoint-v{version}"), tmp_path / "checkpoint"
+    )
     corpus = Corpus(["red apple", "fast car", "green apple", "old car"] * 10, list("fv") * 20)
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 2
     resumed = TextGraphClassifier().fit_stream([corpus], batch_size=20, epochs=2, checkpoint=folder)

@@ -1,9 +1,7 @@
-import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
 import math
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -109,5 +107,7 @@ def test_no_draw_parts_copies_or_takes_a_whole_class(rows, seed):
     assert "test" in drawn.splits
     assert len(set(zip(numbers, drawn.splits, strict=True))) == len(set(numbers))
     assert set(labels[drawn.splits == "train"]) == set(labels)
-    for fold in Targets.from_corpus(Corpus(texts, labels), 0, 0, 0).folds(5, np.random.default_rng(seed)):
+    for fold in Targets.from_corpus(Corpus(texts, labels), 0, 0, 0).folds(
+        5, np.random.default_rng(seed)
+    ):
         assert not set(numbers[fold]) & set(np.delete(numbers, fold))

@@ -39,7 +39,10 @@ def test_attached_edges_equal_the_formulas(documents, new):
         counts, bonus = Counter(), 6 * (1 - math.exp(-((len(new) / 60) ** 2)))
         for term, place in terms_of(new, False):
             counts[term] += 1 + bonus * math.exp(-place / 16)
-        idf = {term: 1 + math.log((1 + len(documents)) / (1 + max(holders[term], 1))) for term in counts}
+        idf = {
+            term: 1 + math.log((1 + len(documents)) / (1 + max(holders[term], 1)))
+            for term in counts
+        }
         weights = unit({term: math.log1p(n) * idf[term] ** power for term, n in counts.items()})
         return {term: weight for term, weight in weights.items() if holders[term] >= fewest}
 
@@ -64,9 +67,13 @@ def test_an_unknown_word_is_read_by_its_pieces():
     data = WordGraph().fit(["apple pie", "apple tart"]).attach(["applet"])
     assert data["word", "in", "document"].edge_weight.tolist() == [0]
     graph = WordGraph().fit(["apple pie", "apple tart"])
-    assert {" app", "ppl", "le", "a"} <= {graph.name("piece", node) for node in data["piece"].n_id.tolist()}
+    assert {" app", "ppl", "le", "a"} <= {
+        graph.name("piece", node) for node in data["piece"].n_id.tolist()
+    }
     assert data["document"].usable.tolist() == [True]
-    assert np.linalg.norm(graph.blocks(["applet"]).features()["piece"].toarray()) == pytest.approx(1)
+    assert np.linalg.norm(graph.blocks(["applet"]).features()["piece"].toarray()) == pytest.approx(
+        1
+    )
 
 
 def test_factors_span_the_leading_eigenvectors():
@@ -88,7 +95,10 @@ def test_pieces_in_bulk_are_the_pieces_of_each_word(words):
     ]
     repeated = {piece: n for piece, n in Counter(piece for _, piece in pairs).items() if n > 1}
     if words:
-        assert dict(zip(*commonest_ngrams(words, np.ones(len(words)), (1, 2, 4)), strict=True)) == repeated
+        assert (
+            dict(zip(*commonest_ngrams(words, np.ones(len(words)), (1, 2, 4)), strict=True))
+            == repeated
+        )
     owners, keys = hash_word_ngrams(words, (1, 2, 4))
     assert owners.tolist() == [row for row, _ in pairs]
     assert keys.tolist() == hash_ngrams([piece for _, piece in pairs]).tolist()

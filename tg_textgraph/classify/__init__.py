@@ -1,13 +1,18 @@
 """Training, scoring and explaining models on text graphs."""
 
-from tg_textgraph.classify.evaluation.comparison import Comparison
-from tg_textgraph.classify.evaluation.held_out import Evaluation
-from tg_textgraph.classify.evaluation.runs import compare
-from tg_textgraph.classify.evaluation.scores import PathScores, Scores
-from tg_textgraph.classify.evaluation.suspects import suspect_labels
-from tg_textgraph.classify.explanation import Embeddings, Explanation
-from tg_textgraph.classify.gcn.training import Schedule, train
-from tg_textgraph.classify.history import History
+from typing import TYPE_CHECKING
+
+from tg_textgraph._lazy import on_first_use
+
+if TYPE_CHECKING:
+    from tg_textgraph.classify.evaluation.comparison import Comparison
+    from tg_textgraph.classify.evaluation.held_out import Evaluation
+    from tg_textgraph.classify.evaluation.runs import compare
+    from tg_textgraph.classify.evaluation.scores import PathScores, Scores
+    from tg_textgraph.classify.evaluation.suspects import suspect_labels
+    from tg_textgraph.classify.explanation import Embeddings, Explanation
+    from tg_textgraph.classify.gcn.training import Schedule, train
+    from tg_textgraph.classify.history import History
 
 __all__ = [
     "Comparison",
@@ -22,3 +27,17 @@ __all__ = [
     "suspect_labels",
     "train",
 ]
+__getattr__, __dir__ = on_first_use(
+    __name__,
+    Comparison="evaluation.comparison",
+    Evaluation="evaluation.held_out",
+    compare="evaluation.runs",
+    PathScores="evaluation.scores",
+    Scores="evaluation.scores",
+    suspect_labels="evaluation.suspects",
+    Embeddings="explanation",
+    Explanation="explanation",
+    Schedule="gcn.training",
+    train="gcn.training",
+    History="history",
+)

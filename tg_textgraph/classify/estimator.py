@@ -1,19 +1,19 @@
 """The scikit-learn estimator."""
 
+from __future__ import annotations
+
 import time
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
 from itertools import chain, islice
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from torch_geometric.data import Data
 
 from tg_textgraph._errors import (
     DamagedError,
@@ -26,10 +26,12 @@ from tg_textgraph._errors import (
     warn_of_wordless,
 )
 from tg_textgraph._files import StrPath
+from tg_textgraph._lazy import outside_inference_mode
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify import models
 from tg_textgraph.classify.abstention import check_target
 from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
+from tg_textgraph.classify.features import optional_encoder
 from tg_textgraph.classify.fitted import Examples, Fitted, learn_abstention
 from tg_textgraph.classify.history import History
 from tg_textgraph.classify.labels import LISTS, SINGLE, Labels, read_indicators, read_labels
@@ -44,12 +46,15 @@ from tg_textgraph.classify.learner import (
 from tg_textgraph.classify.storage import parameters
 from tg_textgraph.classify.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.classify.weights import check_sample_weight, row_weights, training_rows
-from tg_textgraph.encoders.documents import DocumentEncoder, Encoder, optional_encoder
 from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.ops import processes
-from tg_textgraph.ops.device import choose_device
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns, text_key
+
+if TYPE_CHECKING:
+    import torch
+    from torch_geometric.data import Data
+
+    from tg_textgraph.encoders.documents import Encoder
 
 Texts = Corpus | Iterable[Document]
 _FINE_TUNING = [field.name for field in fields(FineTuning)]
@@ -156,7 +161,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             )
         return self
 
-    @torch.inference_mode(False)
+    @outside_inference_mode
     def learn(self, X: Texts, y: Any, unlabelled: Texts | None, sample_weight: Any) -> np.ndarray:
         """The work of :meth:`fit`. In place of a warning, it returns which texts were usable."""
         started, learner = time.perf_counter(), self.new_learner()
@@ -182,7 +187,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             self.transduction_ = self.fitted.labels.predictions(self.label_distributions_)
         return outputs.usable
 
-    @torch.inference_mode(False)
+    @outside_inference_mode
     def fit_stream(self, corpora: Iterable[Corpus], **options: Any) -> Self:
         """Train the default model in mini-batches, on more documents than memory holds.
 
@@ -195,6 +200,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
                 125,000 rows); ``checkpoint``, a folder to resume from and to write to every
                 ``checkpoint_seconds`` (60).
         """
+        from tg_textgraph.ops import processes
+
         extras = ("preset", "topics", "encoder", "encoder_options", "transductive", "hierarchy")
         if any(getattr(self, name) for name in extras):
             raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
@@ -256,7 +263,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         right = [mine == true for mine, true in zip(predicted, corpus.labels, strict=True)]
         return float(np.average(right, weights=weights))
 
-    @torch.inference_mode(False)
+    @outside_inference_mode
     def explain(self, text: Document, label: Any = None, neighbours: int = 5) -> Explanation:
         """What raises and lowers the score of one document's likeliest label, or another."""
         check_choice("label", label, [*self.fitted.labels.classes, None])
@@ -313,7 +320,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         write_bundle(folder, stored | described | self.fitted.state_dict())
 
     @classmethod
-    @torch.inference_mode(False)
+    @outside_inference_mode
     def load(cls, folder: StrPath, *, device: Any = "auto", **replacements: Any) -> Self:
         """Open a saved classifier. No code in the folder is run.
 
@@ -401,7 +408,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         check_share("val_size", self.val_size or 0)
         transductive = bool(self.preset if self.transductive is None else self.transductive)
         kind = model, self.preset, transductive, self.val_size, self.topics, self.seed
-        options = self.graph_options or {}, self.model_options or {}, choose_device(self.device)
+        options = self.graph_options or {}, self.model_options or {}, self.device
         return models.create_learner(LearnerOptions(*kind, *options, self._fine_tuning(), factory))
 
     def _fine_tuning(self) -> FineTuning | None:
@@ -423,7 +430,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         encoder = optional_encoder(
             self.encoder or self._own_encoder(), options | dict(more or {}), self.device
         )
-        if self._fine_tuning() and not isinstance(encoder, DocumentEncoder):
+        if self._fine_tuning() and not hasattr(encoder, "model"):
             raise InputError("A file of word vectors cannot be fine-tuned. Name a model instead.")
         return encoder
 

@@ -1,13 +1,20 @@
 """An encoder's vectors, as every model reads them."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from tg_textgraph.encoders.documents import Encoder
+from tg_textgraph._errors import InputError
+from tg_textgraph._files import StrPath
 from tg_textgraph.text.corpus import Document, is_legible
+
+if TYPE_CHECKING:
+    from tg_textgraph.encoders.documents import Encoder
 
 
 @dataclass(frozen=True)
@@ -35,3 +42,15 @@ class Features:
         if self.encoder is None or not self.mean.size:
             return by_graph
         return by_graph | np.array([is_legible(text) for text in texts])
+
+
+def optional_encoder(
+    name: StrPath | None, options: Mapping[str, Any] | None, device: Any
+) -> Encoder | None:
+    if name is None:
+        if options:
+            raise InputError("There are options for an encoder, but no encoder is named.")
+        return None
+    from tg_textgraph.encoders import load_encoder
+
+    return load_encoder(name, device, **options or {})

@@ -1,14 +1,14 @@
 """A trained classifier: all that prediction and explanation need, and nothing of training."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import torch
 from sklearn.preprocessing import normalize
-from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_stored, is_list_of, warn_of_wordless
 from tg_textgraph.classify.abstention import Abstention, check_target
@@ -17,8 +17,13 @@ from tg_textgraph.classify.explanation import Explanation, Neighbour, passages, 
 from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.labels import INDICATORS, LISTS, SINGLE, Labels
 from tg_textgraph.classify.learner import Learner, Outputs, Seen
-from tg_textgraph.encoders.documents import DocumentEncoder, Encoder
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+
+if TYPE_CHECKING:
+    import torch
+    from torch_geometric.data import Data
+
+    from tg_textgraph.encoders.documents import Encoder
 
 _TEXTS_AT_ONCE = 8192
 _MOST_EXAMPLES = 50_000
@@ -33,7 +38,7 @@ class Examples:
     embeddings: np.ndarray
 
     @classmethod
-    def of(cls, documents: Seen) -> "Examples":
+    def of(cls, documents: Seen) -> Examples:
         targets, _, ids, rows, outputs = documents
         kept = np.flatnonzero(targets.splits[rows] != "")
         kept = kept[:: len(kept) // (_MOST_EXAMPLES + 1) + 1]
@@ -148,9 +153,7 @@ class Fitted:
 
     def state_dict(self) -> dict[str, Any]:
         encoder, mean = self.learner.features.encoder, self.learner.features.mean
-        stored: dict[str, Any] = {"fingerprint": encoder and encoder.fingerprint, "mean": mean}
-        if isinstance(encoder, DocumentEncoder):
-            stored |= encoder.identity() | {"weights": encoder.weights()}
+        stored = (encoder.state_dict() if encoder else {"fingerprint": None}) | {"mean": mean}
         return {
             "labels": asdict(self.labels),
             "calibration": asdict(replace(self.calibration, held_out=None)),
@@ -167,13 +170,8 @@ class Fitted:
         saved = state["encoder"]
         if (encoder and encoder.fingerprint) != saved["fingerprint"]:
             raise InputError("The encoder is not the one that this model was trained with.")
-        if isinstance(encoder, DocumentEncoder):
-            if saved.get("tokenizer") not in (None, encoder.model.tokenizer_fingerprint()):
-                raise InputError(
-                    "The encoder's tokenizer is not the one that this model was trained with."
-                )
-            if saved.get("weights"):
-                encoder.set_weights(saved["weights"])
+        if encoder:
+            encoder.load_state_dict(saved)
         learner.features = Features(encoder, state["encoder"]["mean"])
         learner.load_state_dict(state["learner"])
         self = cls(

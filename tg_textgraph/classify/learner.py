@@ -4,25 +4,31 @@ The estimator, the bundle and the commands know nothing else of a model. To add 
 :class:`Learner` and list it in ``classify.models``.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 from sklearn.preprocessing import normalize
-from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_integer, check_positive
 from tg_textgraph.classify.calibration import Calibration
 from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.history import History
-from tg_textgraph.encoders.documents import Encoder
-from tg_textgraph.graph import TopicModel
 from tg_textgraph.graph.options import GraphOptions
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, Document
+
+if TYPE_CHECKING:
+    import torch
+    from torch_geometric.data import Data
+
+    from tg_textgraph.encoders.documents import Encoder
+    from tg_textgraph.graph import TopicModel
 
 FINAL_FIT, FIRST_FOLD = "final fit", "first tuning fold"
 # An explanation by deletion scores one text for each word, so it takes only the first words.
@@ -53,7 +59,7 @@ class LearnerOptions:
     seed: int
     graph_options: Mapping[str, Any]
     model_options: Mapping[str, Any]
-    device: torch.device
+    device: str | torch.device
     fine_tuning: FineTuning | None = None
     #: The user's own, of which ``model`` is then the name.
     factory: Callable[..., torch.nn.Module] | None = None
@@ -70,7 +76,7 @@ class TrainingSet(NamedTuple):
     #: ``[documents, 1]``, or a column per class for several labels. 0 for rows without a label.
     weights: np.ndarray
 
-    def with_validation(self, options: LearnerOptions) -> "TrainingSet":
+    def with_validation(self, options: LearnerOptions) -> TrainingSet:
         """Unless it has validation rows, a tenth of the training rows become those."""
         share = 0.1 if options.val_size is None else options.val_size
         random = np.random.default_rng(options.seed)
@@ -81,7 +87,7 @@ class TrainingSet(NamedTuple):
         held, start = self.targets.splits == "val", Calibration([], [1.0], self.targets.multi_label)
         return start.fit(scores[held], self.targets.members()[held], self.weights[held])
 
-    def seen(self, outputs: "Outputs") -> "Seen":
+    def seen(self, outputs: Outputs) -> Seen:
         rows = np.arange(len(self.texts))
         return Seen(self.targets, rows, self.ids, rows, outputs)
 
@@ -94,7 +100,7 @@ class Outputs(NamedTuple):
     usable: np.ndarray
 
     @classmethod
-    def of_scores(cls, scores: np.ndarray, usable: np.ndarray) -> "Outputs":
+    def of_scores(cls, scores: np.ndarray, usable: np.ndarray) -> Outputs:
         """For a model whose hidden layers are not known, the centred scores are the embedding."""
         centred = scores - scores.mean(axis=1, keepdims=True)
         return cls(scores.astype(np.float64), centred.astype(np.float32), usable)
@@ -145,7 +151,14 @@ class Learner(ABC):
     features = Features()
 
     def __init__(self, options: LearnerOptions) -> None:
-        self.options, self.device = options, options.device
+        self.options = options
+
+    @cached_property
+    def device(self) -> torch.device:
+        """Chosen when first needed: the default model predicts without torch."""
+        from tg_textgraph.ops.device import choose_device
+
+        return choose_device(self.options.device)
 
     @property
     def topic_model(self) -> TopicModel | None:

@@ -1,25 +1,26 @@
 """The learner behind each model's name, and behind a user's factory."""
 
+from __future__ import annotations
+
 import importlib.util
 import pkgutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError, listing
-from tg_textgraph.classify.gcn.documents import DocumentGraphLearner
-from tg_textgraph.classify.gcn.learner import GCNLearner, PaperLearner
-from tg_textgraph.classify.gcn.modules import ModuleLearner
-from tg_textgraph.classify.gcn.recipes import RECIPES, Factory
 from tg_textgraph.classify.learner import Learner, LearnerOptions
-from tg_textgraph.classify.linear.learner import LinearLearner
 
-MODELS: dict[str, type[Learner]] = {
-    "skip-gcn": LinearLearner,
-    "text-gcn": GCNLearner,
-    "gated-gcn": GCNLearner,
-    **dict.fromkeys(RECIPES, ModuleLearner),
-    "texting": DocumentGraphLearner,
+if TYPE_CHECKING:
+    from tg_textgraph.classify.gcn.recipes import Factory
+
+_GCN, _MODULE = "gcn.learner:GCNLearner", "gcn.modules:ModuleLearner"
+#: Each is imported when it is asked for, since all but the first need torch.
+MODELS = {
+    "skip-gcn": "linear.learner:LinearLearner",
+    **dict.fromkeys(["text-gcn", "gated-gcn"], _GCN),
+    **dict.fromkeys(["sgc", "ssgc", "wide-mlp", "bert-gcn"], _MODULE),
+    "texting": "gcn.documents:DocumentGraphLearner",
 }
 #: The encoder of a model that needs one, and fine-tunes it unless told not to.
 ENCODERS = {"bert-gcn": "sentence-transformers/all-MiniLM-L6-v2"}
@@ -57,7 +58,10 @@ def _imported(name: str) -> Factory:
 
 
 def create_learner(options: LearnerOptions) -> Learner:
-    kind = ModuleLearner if options.factory else MODELS[options.model]
-    if kind is GCNLearner and options.graph_options.get("relations"):
-        kind = PaperLearner
-    return kind(options)
+    kind = _MODULE if options.factory else MODELS[options.model]
+    if kind == _GCN and options.graph_options.get("relations"):
+        kind = "gcn.learner:PaperLearner"
+    learner = pkgutil.resolve_name(f"tg_textgraph.classify.{kind}")(options)
+    if options.device not in ("auto", "cpu"):
+        _ = learner.device  # Choosing a device refuses one that is not there.
+    return learner

@@ -45,7 +45,7 @@ class EncoderOptions:
 class DocumentEncoder:
     """A document's last hidden states, pooled by the model's own recipe, at length 1.
 
-    ``saved`` is an earlier :meth:`identity`, whose revision and recipe are used again.
+    ``saved`` is an earlier :meth:`state_dict`, whose revision and recipe are used again.
     """
 
     def __init__(
@@ -80,9 +80,11 @@ class DocumentEncoder:
         given: dict[str, Any] = {"pooling": chosen.pooling, "prefix": chosen.prefix}
         return replace(own or Recipe(), **{k: v for k, v in given.items() if v is not None})
 
-    def identity(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
         """What a saved model records, so as to get the same vectors again."""
+        tuned = self.model.state_dict() if self.is_fine_tuned else {}
         return {
+            "weights": {name: weight.cpu().numpy() for name, weight in tuned.items()},
             "fingerprint": self.fingerprint,
             "tokenizer": self.model.tokenizer_fingerprint(),
             "revision": self.model.revision,
@@ -96,14 +98,15 @@ class DocumentEncoder:
         plain, starts = plain_texts(texts), range(0, len(texts), _TEXTS_AT_ONCE)
         return [t for i in starts for t in self.model.tokenize_whole(plain[i : i + _TEXTS_AT_ONCE])]
 
-    def weights(self) -> dict[str, np.ndarray]:
-        """The fine-tuned weights, if there are any."""
-        state = self.model.state_dict() if self.is_fine_tuned else {}
-        return {name: weight.cpu().numpy() for name, weight in state.items()}
-
-    def set_weights(self, weights: Mapping[str, Any]) -> None:
-        self.model.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
-        self.mark_fine_tuned()
+    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        """Refuse another tokenizer, and take any fine-tuned weights."""
+        if saved.get("tokenizer") not in (None, self.model.tokenizer_fingerprint()):
+            raise InputError(
+                "The encoder's tokenizer is not the one that this model was trained with."
+            )
+        if weights := saved.get("weights"):
+            self.model.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+            self.mark_fine_tuned()
 
     def mark_fine_tuned(self) -> None:
         """Stop using the cache, whose vectors are those of the pretrained weights."""
@@ -128,11 +131,3 @@ def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder
         check_options(str(name), options, EncoderOptions)
         return WordVectors(path)
     return DocumentEncoder(name, choose_device(device), **options)
-
-
-def optional_encoder(
-    name: StrPath | None, options: Mapping[str, Any] | None, device: Any
-) -> Encoder | None:
-    if name is None and options:
-        raise InputError("There are options for an encoder, but no encoder is named.")
-    return None if name is None else load_encoder(name, device, **options or {})

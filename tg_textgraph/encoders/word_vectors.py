@@ -2,7 +2,9 @@
 
 import csv
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,6 +49,12 @@ class WordVectors:
         self._rows = dict(zip(words[::-1], range(len(words))[::-1], strict=True))
         digest = hashlib.sha256("\n".join(words).encode() + self._vectors.flat[::97].tobytes())
         self.fingerprint = digest.hexdigest()[:24]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"fingerprint": self.fingerprint}
+
+    def load_state_dict(self, saved: Mapping[str, Any]) -> None:
+        """The file holds all that there is."""
 
     def __call__(self, texts: list[Document]) -> np.ndarray:
         whole = [

@@ -1,13 +1,18 @@
 """From texts to a PyG ``Data``. Nothing here knows of files or models."""
 
-from tg_textgraph.graph.builder import TextGraphBuilder
-from tg_textgraph.graph.data import graph_counts
-from tg_textgraph.graph.nodes import Nodes
-from tg_textgraph.graph.relations import Relation, edge_type_ids
-from tg_textgraph.graph.sampling import WeightedSampler
-from tg_textgraph.graph.topics.model import TopicModel
-from tg_textgraph.graph.transforms import LSAFeatures, ToHeteroData
-from tg_textgraph.graph.word_graph import WordGraph
+from typing import TYPE_CHECKING
+
+from tg_textgraph._lazy import on_first_use
+
+if TYPE_CHECKING:
+    from tg_textgraph.graph.builder import TextGraphBuilder
+    from tg_textgraph.graph.data import graph_counts
+    from tg_textgraph.graph.nodes import Nodes
+    from tg_textgraph.graph.relations import Relation, edge_type_ids
+    from tg_textgraph.graph.sampling import WeightedSampler
+    from tg_textgraph.graph.topics.model import TopicModel
+    from tg_textgraph.graph.transforms import LSAFeatures, ToHeteroData
+    from tg_textgraph.graph.word_graph import WordGraph
 
 __all__ = [
     "LSAFeatures",
@@ -21,3 +26,16 @@ __all__ = [
     "edge_type_ids",
     "graph_counts",
 ]
+__getattr__, __dir__ = on_first_use(
+    __name__,
+    TextGraphBuilder="builder",
+    graph_counts="data",
+    Nodes="nodes",
+    Relation="relations",
+    edge_type_ids="relations",
+    WeightedSampler="sampling",
+    TopicModel="topics.model",
+    LSAFeatures="transforms",
+    ToHeteroData="transforms",
+    WordGraph="word_graph",
+)

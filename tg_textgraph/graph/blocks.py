@@ -1,11 +1,14 @@
 """Documents' edges as sparse matrices, before they become a ``HeteroData``."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch_geometric.data import HeteroData
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 
 class Blocks(NamedTuple):
@@ -16,7 +19,7 @@ class Blocks(NamedTuple):
     x: np.ndarray
     usable: np.ndarray
 
-    def with_features(self, vectors: np.ndarray) -> "Blocks":
+    def with_features(self, vectors: np.ndarray) -> Blocks:
         return self._replace(x=np.hstack([self.x, vectors]))
 
     def features(self) -> dict[str, sparse.csr_array]:
@@ -27,6 +30,9 @@ class Blocks(NamedTuple):
         return found
 
     def to_data(self) -> HeteroData:
+        import torch
+        from torch_geometric.data import HeteroData
+
         data, shared = HeteroData(), {}
         data["document"].x = torch.from_numpy(self.x)
         data["document"].usable = torch.from_numpy(self.usable)

@@ -9,7 +9,6 @@ from scipy import sparse
 from tg_textgraph._errors import NoWordsError
 from tg_textgraph.graph.ngrams import count_phrases
 from tg_textgraph.graph.options import GraphOptions
-from tg_textgraph.graph.pmi import count_windows, pmi_edges
 from tg_textgraph.graph.size import check_build
 from tg_textgraph.text.vocabulary import Tokens
 
@@ -67,6 +66,8 @@ class Counts:
 
     def pmi(self, words: list[str], counting: str = "windows") -> sparse.csr_array:
         """The word-word edges among these words."""
+        from tg_textgraph.graph.pmi import count_windows, pmi_edges
+
         windows = count_windows(self.tokens.restrict(words), self.options.window, counting)
         return pmi_edges(windows, self.options.min_pmi, self.options.top_k)
 

@@ -1,19 +1,22 @@
 """Class numbers, and the split of the documents into training, validation and test."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_share, listing
 from tg_textgraph.graph.splits import folds, hold_out
 from tg_textgraph.text import Corpus
 from tg_textgraph.text.corpus import each_label, number_copies
 from tg_textgraph.text.label_forms import doubts
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 UNLABELLED = -1
 MAX_CLASSES = 2500
@@ -43,7 +46,7 @@ class Targets:
         seed: int,
         classes: list[Hashable] | None = None,
         check: bool = True,
-    ) -> "Targets":
+    ) -> Targets:
         """Keep the corpus's own splits, and draw from the training rows those it lacks."""
         check_share("val_size", val_size)
         check_share("test_size", test_size)
@@ -90,7 +93,7 @@ class Targets:
         rarest = np.where(members, members.sum(axis=0), np.inf).argmin(axis=1)
         return np.where(members.any(axis=1), rarest, len(self.classes))
 
-    def holding_out(self, split: str, share: float, random: np.random.Generator) -> "Targets":
+    def holding_out(self, split: str, share: float, random: np.random.Generator) -> Targets:
         """Move a share of the training rows to ``split``, unless it has rows already."""
         rows = np.flatnonzero(self.splits == "train")
         if split in self.splits or not len(rows):
@@ -122,6 +125,8 @@ class Targets:
 
     def attach(self, data: Data, nodes: np.ndarray | None = None) -> Data:
         """Set ``y`` and the three masks. The documents are ``nodes``, by default the first."""
+        import torch
+
         nodes = np.arange(len(self.y)) if nodes is None else nodes
         data.y = torch.full((data.num_nodes, *self.y.shape[1:]), UNLABELLED)
         data.y[nodes] = torch.from_numpy(self.y).long()

@@ -1,26 +1,30 @@
 """A graph of words alone, which any document can be attached to."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
-from torch_geometric.data import HeteroData
 
 from tg_textgraph._errors import NoWordsError, check_choice, check_integer, check_stored, is_list_of
 from tg_textgraph.graph import ngrams
 from tg_textgraph.graph.blocks import Blocks, divide_rows, log_counts, row_lengths, unit_rows
-from tg_textgraph.graph.chunked import ChunkedCounts
 from tg_textgraph.graph.counts import Counts, Vocabulary
-from tg_textgraph.graph.factorise import factorise
 from tg_textgraph.graph.options import GraphOptions, Texts
-from tg_textgraph.graph.topics.model import TopicModel
 from tg_textgraph.text.tokenize import Analyzer, english_stop_words, is_punctuation
 from tg_textgraph.text.vocabulary import Tokens
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
+
+    from tg_textgraph.graph.chunked import ChunkedCounts
+    from tg_textgraph.graph.topics.model import TopicModel
 
 _MOST_LINKED_WORDS = 50_000
 _LINKED_WORD_DOCUMENTS = 3
@@ -94,6 +98,8 @@ class WordGraph(GraphOptions):
 
     def fit(self, texts: Texts | ChunkedCounts) -> Self:
         """Learn the nodes, and the edges among them."""
+        from tg_textgraph.graph.chunked import ChunkedCounts
+
         counts = texts if isinstance(texts, ChunkedCounts) else Counts(self.tokenize(texts), self)
         self._set_words(counts.vocabulary())
         linked, empty = self.linked_words(), np.zeros(0, np.int64)
@@ -107,6 +113,8 @@ class WordGraph(GraphOptions):
         if self.word_edges:
             self._set_vectors(counts.pmi(linked))
         if self.topics and isinstance(counts, Counts):
+            from tg_textgraph.graph.topics.model import TopicModel
+
             in_documents = counts.tokens.restrict(linked).counts()
             self.topic_model_ = TopicModel.fit(in_documents, linked, self.topics, self.seed)
         return self
@@ -244,8 +252,11 @@ class WordGraph(GraphOptions):
             and self._documents >= self._document_frequency["word"].max(),
             versions=self.version_ in (1, 2),
         )
-        linked = self.linked_words()
-        self.topic_model_ = None if state["topics"] is None else TopicModel(state["topics"], linked)
+        self.topic_model_ = None
+        if state["topics"] is not None:
+            from tg_textgraph.graph.topics.model import TopicModel
+
+            self.topic_model_ = TopicModel(state["topics"], self.linked_words())
 
     def _set_words(self, vocabulary: Vocabulary) -> None:
         """Start again from these words and their pieces."""
@@ -281,6 +292,8 @@ class WordGraph(GraphOptions):
         self._document_frequency["piece"] = np.minimum(counts, documents)
 
     def _set_vectors(self, edges: sparse.csr_array) -> None:
+        from tg_textgraph.graph.factorise import factorise
+
         vectors = normalize(factorise(edges, self.rank, self.seed))
         # Without their common part, documents' sums point in different directions.
         weights = self._document_frequency["word"][self.linked_] * self._idf("word", self.linked_)

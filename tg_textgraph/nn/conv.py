@@ -10,8 +10,8 @@ from torch_geometric.typing import Adj, OptPairTensor
 from tg_textgraph._errors import InputError, check_integer, check_share
 from tg_textgraph.nn.propagation import Propagation
 from tg_textgraph.ops import neighbour_sum
+from tg_textgraph.ops.adjacency import to_edge_list
 from tg_textgraph.ops.dropout import dropout
-from tg_textgraph.ops.edges import to_edge_list
 from tg_textgraph.ops.memo import memo
 
 LAZY = -1

@@ -12,7 +12,7 @@ from torch_geometric.utils import is_sparse
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.ops import neighbour_sum
-from tg_textgraph.ops.edges import to_edge_list
+from tg_textgraph.ops.adjacency import to_edge_list
 from tg_textgraph.ops.normalize import edge_coefficients
 
 

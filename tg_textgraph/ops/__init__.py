@@ -1,5 +1,11 @@
 """Sparse products and normalisation, on CPU and CUDA. Nothing here knows of text."""
 
-from tg_textgraph.ops.product import neighbour_sum
+from typing import TYPE_CHECKING
+
+from tg_textgraph._lazy import on_first_use
+
+if TYPE_CHECKING:
+    from tg_textgraph.ops.product import neighbour_sum
 
 __all__ = ["neighbour_sum"]
+__getattr__, __dir__ = on_first_use(__name__, neighbour_sum="product")

@@ -29,7 +29,16 @@ def save_taxonomy_page(
         groups = list(_unfiled(filing))
         more = {"groups": groups, "unfiled": sum(group["count"] for group in groups)}
     seeds = sum(node.seed for node in taxonomy)
-    write_page("taxonomy.html", path, taxonomy=taxonomy, title=title, seeds=seeds, filing=filing, data=data, **more)
+    write_page(
+        "taxonomy.html",
+        path,
+        taxonomy=taxonomy,
+        title=title,
+        seeds=seeds,
+        filing=filing,
+        data=data,
+        **more,
+    )
 
 
 def _filed(filing: Filing, taxonomy: Taxonomy) -> dict[str, Any]:
@@ -38,7 +47,10 @@ def _filed(filing: Filing, taxonomy: Taxonomy) -> dict[str, Any]:
     explained = sum(map(len, shown.values())) <= _MOST_EXPLAINED
     note = cache(partial(_note, filing, explained))
     nodes = [
-        {"count": len(documents[label]), "typical": [(_start(filing, row), note(row)) for row in shown[label]]}
+        {
+            "count": len(documents[label]),
+            "typical": [(_start(filing, row), note(row)) for row in shown[label]],
+        }
         for label in taxonomy.labels()
     ]
     branches = [asdict(Node(branch.name, terms=branch.terms)) for branch in filing.missing]

@@ -1,7 +1,5 @@
 """From a corpus and a seed taxonomy to a wider and deeper one."""
 
-from tg_textgraph.encoders.documents import load_encoder
-from tg_textgraph.taxonomy.discovery import discover
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -23,11 +21,13 @@ from tg_textgraph._errors import (
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.encoders.cache import cache_folder
+from tg_textgraph.encoders.documents import load_encoder
 from tg_textgraph.encoders.entailment import DEBERTA
 from tg_textgraph.nn import hypernymy
 from tg_textgraph.nn.relation import BERT, RelationClassifier
 from tg_textgraph.ops.device import choose_device, seeded
 from tg_textgraph.taxonomy.describe import describe
+from tg_textgraph.taxonomy.discovery import discover
 from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.io.assembly import MAX_DEPTH, Edge
 from tg_textgraph.taxonomy.io.seeds import SeedSource, read_seeds, read_tree
@@ -229,7 +229,9 @@ class CoRel:
         only = None if expand is None else draft.node(expand)
         if only is not None and only is not taxonomy.root:
             tied = draft.terms([only])
-            draft.add(proposals := list(procedure.subtopics([only], max(widths), True) if tied else ()))
+            draft.add(
+                proposals := list(procedure.subtopics([only], max(widths), True) if tied else ())
+            )
             if not proposals:
                 warnings.warn(
                     f"No term fits under {expand!r}. Give it a subtopic or two, or lower "

@@ -39,7 +39,9 @@ class Namer:
     A name is frequent in its group, rarer outside it, and near the group's centroid.
     """
 
-    def __init__(self, texts: list[Document], vectors: np.ndarray, encode: Encode, taken: Iterable[str]) -> None:
+    def __init__(
+        self, texts: list[Document], vectors: np.ndarray, encode: Encode, taken: Iterable[str]
+    ) -> None:
         self.vectors, self.encode, self.taken = vectors, encode, set(map(_stem, taken))
         self._stop_words = set(english_stop_words())
         counter = CountVectorizer(analyzer=self._terms, binary=True, max_features=200_000)
@@ -68,7 +70,9 @@ class Namer:
     def _terms(self, text: str) -> list[str]:
         """Words and pairs of words, without stop words or punctuation."""
         tokens = _TOKEN.findall(text[:_CHARACTERS_READ].lower())
-        words = [t if len(t) > 1 and t[0].isalpha() and t not in self._stop_words else "" for t in tokens]
+        words = [
+            t if len(t) > 1 and t[0].isalpha() and t not in self._stop_words else "" for t in tokens
+        ]
         return [*filter(None, words), *(f"{a} {b}" for a, b in pairwise(words) if a and b)]
 
 
@@ -82,11 +86,15 @@ def cluster(vectors: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
     return sorted(filter(len, groups), key=len, reverse=True)
 
 
-def discover(corpus: Corpus, encode: Encode, widths: Sequence[int], ban: Sequence[str], seed: int) -> Taxonomy:
+def discover(
+    corpus: Corpus, encode: Encode, widths: Sequence[int], ban: Sequence[str], seed: int
+) -> Taxonomy:
     """``widths`` are the most topics, and the most subtopics of each."""
     texts = [text for text in corpus.texts if is_legible(text)]
     if len(texts) < 4 * _FEWEST_DOCUMENTS:
-        raise InputError(f"There are {len(texts)} documents: too few to find topics in. Give seeds.")
+        raise InputError(
+            f"There are {len(texts)} documents: too few to find topics in. Give seeds."
+        )
     namer, root = Namer(texts, vectors := encode(texts), encode, ban), Node(ROOT)
 
     def add_children(parent: Node, rows: np.ndarray, width: int) -> list[tuple[Node, np.ndarray]]:

@@ -1,8 +1,8 @@
 """A taxonomy while it grows: its nodes tied to the corpus's terms, and the user's edits."""
 
-from functools import cached_property
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -39,18 +39,29 @@ class Draft:
         self.clusters: dict[int, list[int]] = {}
 
         edited = [name for edge in edges for name in edge if not self._is_root(name)]
-        self.problems += [self._absence(name) for name in dict.fromkeys(edited) if not self._exists(name)]
+        self.problems += [
+            self._absence(name) for name in dict.fromkeys(edited) if not self._exists(name)
+        ]
         for parent, node in self.taxonomy.edges():
             terms = self._found([node.name, *node.aliases])
             twin = self._nodes.get(terms[0]) if terms else None
-            if twin and node.seed and index.find(node.name) == index.find(twin.name) and any(c is twin for c in parent.children):
-                self.problems.append(f"{twin.name!r} and {node.name!r} are one term. Keep one of them.")
+            if (
+                twin
+                and node.seed
+                and index.find(node.name) == index.find(twin.name)
+                and any(c is twin for c in parent.children)
+            ):
+                self.problems.append(
+                    f"{twin.name!r} and {node.name!r} are one term. Keep one of them."
+                )
             # A name that stands in several places grows in the first.
             elif terms and not twin:
                 self._tie(node, [term for term in dict.fromkeys(terms) if term not in self._nodes])
         #: The seeds that the corpus mentions by none of their names.
         self.absent = [
-            node for node in self.taxonomy if node.seed and not self._found([node.name, *node.aliases])
+            node
+            for node in self.taxonomy
+            if node.seed and not self._found([node.name, *node.aliases])
         ]
         self._keep_stored_clusters()
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]

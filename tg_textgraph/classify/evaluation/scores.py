@@ -1,11 +1,9 @@
 """How well predictions match labels."""
 
-from collections.abc import Iterable, Set
-from typing import Any
-from tg_textgraph.text.corpus import PATH_SEPARATOR, each_label
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
@@ -13,6 +11,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from tg_textgraph._errors import InputError
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text import Corpus
+from tg_textgraph.text.corpus import PATH_SEPARATOR, each_label
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,18 @@ def blank_model(
     return model
 
 
-def as_convolution(model: SkipGCN) -> TextGCNConv:
-    tables = [model.convs[kind].weight for kind in KINDS if kind in model.convs]
-    weight = torch.cat([torch.zeros_like(model.bias[None]), *tables, model.weight])
+def as_convolution(weights: Mapping[str, np.ndarray], sizes: Mapping[str, int]) -> TextGCNConv:
+    bias = torch.tensor(weights["bias"])
+    rows = {"document": 1, **sizes}
+    tables = [
+        weights.get(f"convs.{kind}.weight", np.zeros((rows[kind], len(bias)), np.float32))
+        for kind in KINDS
+        if kind in rows
+    ]
+    weight = torch.from_numpy(np.concatenate([*tables, weights["weight"]]))
     with torch.device("meta"):
         conv = TextGCNConv(*weight.shape, bias=True, normalize=False)
-    conv.load_state_dict({"weight": weight.float(), "bias": model.bias.float()}, assign=True)
+    conv.load_state_dict({"weight": weight, "bias": bias}, assign=True)
     return conv.eval()
 
 

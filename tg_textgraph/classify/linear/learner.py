@@ -1,39 +1,47 @@
 """The default model, a :class:`SkipGCN` on a :class:`WordGraph`, as the estimator uses it."""
 
+from __future__ import annotations
+
 import tempfile
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch_geometric.data import Data
+from scipy import sparse
 
-from tg_textgraph._errors import InputError, check_choice, check_options, check_positive
+from tg_textgraph._errors import (
+    InputError,
+    check_choice,
+    check_options,
+    check_positive,
+    check_stored,
+)
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.classify import learner
-from tg_textgraph.classify.fine_tuning import fine_tune_alone
 from tg_textgraph.classify.learner import Contributions, FitResult, Outputs, TrainingSet
-from tg_textgraph.classify.linear.convolution import as_convolution, as_graph, blank_model
 from tg_textgraph.classify.linear.priors import START
-from tg_textgraph.classify.linear.stream.checkpoint import Checkpoint
-from tg_textgraph.classify.linear.stream.shard import Shard
-from tg_textgraph.classify.linear.stream.training import MiniBatchTraining, StreamOptions
-from tg_textgraph.classify.linear.training import LinearTraining
 from tg_textgraph.classify.weights import row_weights
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.blocks import Blocks
-from tg_textgraph.ops import processes
 from tg_textgraph.text.corpus import Corpus, Document
 from tg_textgraph.text.vocabulary import Tokens
+
+if TYPE_CHECKING:
+    import torch
+    from torch_geometric.data import Data
 
 #: The graph's defaults for a stream. They bound its memory, whatever the corpus.
 STREAM_GRAPH: dict[str, Any] = {"max_words": 200_000, "max_paired_words": 15_000, "top_k": 1000}
 
 
 class LinearLearner(learner.Learner):
-    """It predicts in double precision, so that a batch's rounding shows in no probability."""
+    """It predicts in SciPy on the CPU, where most of the time goes to reading the texts.
+
+    ``weights`` are a :class:`SkipGCN`'s, or its dense ones alone. Sums are in double precision,
+    so that a batch's rounding shows in no probability.
+    """
 
     graph: WordGraph
 
@@ -56,7 +64,11 @@ class LinearLearner(learner.Learner):
             raise InputError(f"For {name}, val_size must be at most 0.5, not {options.val_size}.")
 
     def fit(self, documents: TrainingSet) -> FitResult:
+        from tg_textgraph.classify.linear.training import LinearTraining
+
         if self.options.fine_tuning:
+            from tg_textgraph.classify.fine_tuning import fine_tune_alone
+
             documents = fine_tune_alone(self, documents, self.options.fine_tuning)
         started, val_size = time.perf_counter(), self.options.val_size
         with progress_bar("Training", " fits") as bar:
@@ -64,13 +76,18 @@ class LinearLearner(learner.Learner):
             run.build_graph()
             seconds = time.perf_counter() - started
             run.tune(0.2 if val_size is None else val_size, self.fixed)
-            self._set_weights(run.finish(self.self_training, self.options.transductive))
+            self.set_weights(run.finish(self.self_training, self.options.transductive))
         seen, validated = documents.seen(self._outputs(run.blocks)), sum(map(len, run.folds))
         curves = run.history, learner.FIRST_FOLD if run.folds else learner.FINAL_FIT
         counts, self._training = self._counts(run.blocks), (run.blocks, documents.ids)
         return FitResult(seen, run.calibration, *curves, validated, seconds, counts, run.settings)
 
     def fit_stream(self, corpora: Iterable[Corpus], class_weight: Any, **plan: Any) -> FitResult:
+        from tg_textgraph.classify.linear.stream.checkpoint import Checkpoint
+        from tg_textgraph.classify.linear.stream.shard import Shard
+        from tg_textgraph.classify.linear.stream.training import MiniBatchTraining, StreamOptions
+        from tg_textgraph.ops import processes
+
         processes.check_backend()
         check_options(self.options.model, plan, StreamOptions)
         options, val_size = StreamOptions(**plan), self.options.val_size
@@ -88,7 +105,7 @@ class LinearLearner(learner.Learner):
             )
             run.prepare()
             seconds = time.perf_counter() - started
-            self.model = run.train().double()
+            self.set_weights({k: w.cpu().numpy() for k, w in run.train().state_dict().items()})
             named = self.graph.blocks(shard.tokens.select(np.arange(len(shard.ids))))
         counts = self._counts(named) | {
             "documents": len(shard.codes),
@@ -104,16 +121,23 @@ class LinearLearner(learner.Learner):
         return self._outputs(self.graph.blocks(texts).with_features(vectors))
 
     def module(self) -> torch.nn.Module:
-        return as_convolution(self.model)
+        from tg_textgraph.classify.linear.convolution import as_convolution
+
+        return as_convolution(self.weights, self.graph.sizes).to(self.device)
 
     def training_graph(self) -> Data:
         if not hasattr(self, "_training"):
             raise learner.not_stored(self.options.model)
-        return as_graph(self.graph, *self._training).to(self.device)
+        return self._as_graph(*self._training)
 
     def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
         blocks = self.graph.blocks(texts).with_features(vectors)
-        return as_graph(self.graph, blocks, list(map(str, range(len(texts))))).to(self.device)
+        return self._as_graph(blocks, list(map(str, range(len(texts)))))
+
+    def _as_graph(self, blocks: Blocks, ids: list[str]) -> Data:
+        from tg_textgraph.classify.linear.convolution import as_graph
+
+        return as_graph(self.graph, blocks, ids).to(self.device)
 
     def words(self) -> list[str]:
         return self.graph.linked_words()
@@ -122,7 +146,7 @@ class LinearLearner(learner.Learner):
         """Each word is read as a document. Words come commonest first, and those rank higher."""
         words = self.words()
         tokens = Tokens(np.arange(len(words), dtype=np.int32), np.arange(len(words) + 1), words)
-        encoded = len(self.model.weight) - self.graph.vectors_.shape[1]
+        encoded = len(self.weights["weight"]) - self.graph.vectors_.shape[1]
         outputs = self._outputs(
             self.graph.blocks(tokens).with_features(np.zeros((len(words), encoded)))
         )
@@ -132,62 +156,53 @@ class LinearLearner(learner.Learner):
         return words, outputs._replace(scores=scores)
 
     def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
-        """The model is linear, so an edge adds its weight times the score's gradient in it."""
-        tokens = self.graph.tokenize([text])
-        data = self.graph.blocks(tokens).with_features(vector).to_data().to(self.device)
-        inputs = {edge[:2]: data[edge] for edge in data.edge_types if edge[2] == "document"}
-        leaves = [data["document"].x, *(edges.edge_weight for edges in inputs.values())]
-        with torch.enable_grad():
-            for leaf in leaves:
-                leaf.requires_grad_()
-            score = self.model(data)[0] @ torch.from_numpy(direction).to(self.device)
-            gradients = torch.autograd.grad(score, leaves)
-        x, *weights = (leaf.detach().cpu().numpy() for leaf in leaves)
-        gradient, *edge_gradients = (values.cpu().numpy() for values in gradients)
+        """The model is linear, so a node adds its edge's weight times its row of weights."""
+        tokens, rank = self.graph.tokenize([text]), self.graph.vectors_.shape[1]
+        blocks, dense = self.graph.blocks(tokens), self.weights["weight"] @ direction
         added = {
-            edge: np.bincount(edges.edge_index[0].cpu(), w * p, len(data[edge[0]].n_id))
-            for (edge, edges), w, p in zip(inputs.items(), weights, edge_gradients, strict=True)
+            kind: edges.toarray()[0] * (rows @ direction)
+            for kind, (edges, rows) in self._messages(blocks).items()
         }
-
-        rank = self.graph.vectors_.shape[1]
-        words = added["word", "in"] + added.get(("word", "spells"), 0)
-        words = words + self.graph.propagated(tokens) @ gradient[0, :rank]
+        words = self.graph.propagated(tokens) @ dense[:rank]
+        words += added.get("word", 0) + added.get("piece", 0)
         parts = Contributions(dict(zip(tokens.words, words.tolist(), strict=True)))
-        for place, value in enumerate(added.get(("phrase", "in"), np.zeros(0)).tolist()):
-            pair = self.graph.phrase(int(data["phrase"].n_id[place]))
+        for place, value in enumerate(added.get("phrase", np.zeros(0)).tolist()):
+            pair = self.graph.phrase(int(blocks.nodes["phrase"][place]))
             parts.phrases[" ".join(pair)] = value
             for word in (inner := [word for word in pair if word in parts.words]):
                 parts.words[word] += value / len(inner)
-        parts.topics = dict(enumerate(added.get(("topic", "in"), np.zeros(0)).tolist()))
-        parts.encoder = float(x[0, rank:] @ gradient[0, rank:])
+        parts.topics = dict(enumerate(added.get("topic", np.zeros(0)).tolist()))
+        parts.encoder = float(vector[0] @ dense[rank:])
         return parts
 
     def state_dict(self) -> dict[str, Any]:
-        weights = {name: w.float().cpu().numpy() for name, w in self.model.state_dict().items()}
-        return {"graph": self.graph.state_dict(), "model": weights}
+        return {"graph": self.graph.state_dict(), "model": self.weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.graph.load_state_dict(state["graph"])
-        self._set_weights(state["model"])
+        weights, classes = state["model"], len(state["model"]["bias"])
+        shapes = {f"convs.{kind}.weight": (n, classes) for kind, n in self.graph.sizes.items()}
+        tables = {name: w.shape for name, w in weights.items() if name.startswith("convs.")}
+        check_stored(weights=tables in ({}, shapes) and weights["weight"].shape[1] == classes)
+        self.set_weights(weights)
 
-    def _set_weights(self, weights: dict[str, np.ndarray]) -> None:
-        channels, classes = weights["weight"].shape
-        self.model = blank_model(self.graph.sizes, channels, classes, self.device)
-        self.model.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
-        self.model.double().requires_grad_(False)
+    def set_weights(self, weights: dict[str, np.ndarray]) -> None:
+        """They are rounded as a bundle stores them, so that a saved model answers the same."""
+        self.weights = {name: w.astype(np.float32, copy=False) for name, w in weights.items()}
+
+    def _messages(self, blocks: Blocks) -> dict[str, tuple[sparse.csr_array, np.ndarray]]:
+        """By node type, the edges into the documents, and the scores that they carry."""
+        found = {}
+        for (kind, relation, target), edges in blocks.edges.items():
+            if relation == "in" and (table := self.weights.get(f"convs.{kind}.weight")) is not None:
+                rows = table[blocks.nodes[kind]].astype(np.float64)
+                onward = blocks.edges.get(("word", "spells", "document"))
+                found[kind] = (onward, edges @ rows) if target == "word" else (edges, rows)
+        return found
 
     def _scores(self, blocks: Blocks) -> np.ndarray:
-        """On a CPU this is the model's formula in SciPy, which for one document is much quicker."""
-        if self.device.type != "cpu":
-            return self.model(blocks.to_data().to(self.device)).cpu().numpy()
-        scores = blocks.x @ self.model.weight.numpy() + self.model.bias.numpy()
-        for (kind, relation, target), edges in blocks.edges.items():
-            if relation == "in":
-                summed = edges @ self.model.convs[kind].weight.numpy()[blocks.nodes[kind]]
-                if target == "word":
-                    summed = blocks.edges["word", "spells", "document"] @ summed
-                scores += summed
-        return scores
+        scores = blocks.x @ self.weights["weight"].astype(np.float64) + self.weights["bias"]
+        return sum((edges @ rows for edges, rows in self._messages(blocks).values()), scores)
 
     def _outputs(self, blocks: Blocks) -> Outputs:
         """An embedding is a document's low-rank features beside its centred class scores."""
@@ -199,7 +214,7 @@ class LinearLearner(learner.Learner):
         )
 
     def _centred(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores - self.model.bias.cpu().numpy()
+        scores = scores - self.weights["bias"]
         return scores - scores.mean(axis=1, keepdims=True)
 
     def _counts(self, blocks: Blocks) -> dict[str, int]:

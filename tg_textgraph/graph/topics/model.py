@@ -9,7 +9,6 @@ from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.preprocessing import normalize
 
 from tg_textgraph._errors import check_integer
-from tg_textgraph.graph.topics.lda import fit_lda
 
 METHODS = ("batch", "online")
 _AUTO_CANDIDATES = (10, 20, 40, 80)
@@ -49,6 +48,8 @@ class TopicModel:
         method: str = "batch",
     ) -> Self:
         """Both priors are 1/K. ``"online"`` is the gated GCN paper's fit, by scikit-learn."""
+        from tg_textgraph.graph.topics.lda import fit_lda
+
         count = choose_topic_count(counts, seed) if topics == "auto" else int(topics)
         if method == "batch":
             return cls(fit_lda(counts, count, seed)[1], words)
@@ -81,6 +82,8 @@ def choose_topic_count(counts: sparse.csr_array, seed: int) -> int:
     A fifth of the tokens of a sample of documents are hidden, and LDA is fitted to the rest.
     No label is read, and the cost does not grow with the corpus.
     """
+    from tg_textgraph.graph.topics.lda import fit_lda
+
     random = np.random.default_rng(seed)
     sample = counts[random.permutation(counts.shape[0])[:_AUTO_DOCUMENTS]]
     sample = sample[:, np.unique(sample.indices)].tocoo()

@@ -13,8 +13,8 @@ from tg_textgraph._errors import InputError, check_options, listing, warn_of_wor
 from tg_textgraph._files import StrPath, write_csv
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify.estimator import TextGraphClassifier
+from tg_textgraph.classify.features import optional_encoder
 from tg_textgraph.classify.linear.pseudo_labels import confident
-from tg_textgraph.encoders.documents import optional_encoder
 from tg_textgraph.graph import Nodes, WordGraph
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph

@@ -51,7 +51,7 @@ def read_table(header: Sequence[str], rows: Rows) -> Seeds:
     if long := next((row for row in rows if any(row[len(header) :])), None):
         raise InputError(
             f"The row {listing(long)} has more cells than the header. "
- f"Put quotes around a name that holds the separator."
+            f"Put quotes around a name that holds the separator."
         )
 
     def column(*wanted: str) -> list[str]:

@@ -4,12 +4,12 @@ Parents compete for each term, a term waits for the next level if a more specifi
 it, and a synonym joins its node's cluster.
 """
 
-from sklearn.preprocessing import normalize
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from scipy import special
+from sklearn.preprocessing import normalize
 
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.taxonomy.draft import Draft, Proposal
