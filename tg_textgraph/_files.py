@@ -113,6 +113,9 @@ def write_rows(file: IO[str], rows: Iterable[Iterable[object]]) -> None:
 
 
 def _cell(value: Any) -> str:
+    """Several labels are sorted, and joined by a bar. So are the sentences that they map to."""
+    if isinstance(value, Mapping):
+        return "|".join(value[label].replace("|", "¦") for label in sorted(value, key=str))
     if isinstance(value, list | Set):
         return "|".join(_sorted(value))
     return "" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)

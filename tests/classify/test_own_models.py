@@ -168,7 +168,7 @@ def test_fine_tuning_changes_the_encoder_and_the_bundle_keeps_it(
     )
     frozen = TextGraphClassifier(encoder=tiny_bert, encoder_options={"cache": tmp_path / "cache"})
     before, after = (
-        encode(train[0]) for encode in (frozen._encoder(), tuned.fitted.learner.features.encoder)
+        encode(train[0]) for encode in (frozen.new_encoder(), tuned.fitted.learner.features.encoder)
     )
     assert abs(before - after).max() > 0.01
     tuned.save(tmp_path / "model")

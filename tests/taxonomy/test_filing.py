@@ -1,5 +1,7 @@
 import csv
 import io
+import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify import Schedule, train
 from tg_textgraph.classify.hierarchy import descend, number_tree
 from tg_textgraph.cli import main
+from tg_textgraph.encoders.documents import DocumentEncoder
 from tg_textgraph.graph import graph_counts
 from tg_textgraph.nn import TextGCN
 from tg_textgraph.taxonomy import Node, Taxonomy, assign
@@ -83,10 +86,9 @@ def test_the_graph_is_a_data_that_other_models_train_on():
     ("taxonomy", "options", "message"),
     [
         (["animal"], {}, "1 topics"),
-        ({"a": ["x"], "b": ["x"]}, {}, "several parents"),
         (TREE, {"min_fit": -1}, "min_fit"),
         (TREE, {"graph_options": {"windows": 3}}, "no option"),
-        (TREE, {"labels": [["fruit"]] * 120}, "one place"),
+        (TREE, {"multi_label": "yes"}, "multi_label"),
     ],
 )
 def test_bad_input_is_refused_before_the_encoder_loads(taxonomy, options, message):
@@ -129,7 +131,8 @@ def test_a_prediction_stops_where_the_children_disagree():
 
 
 @given(st.lists(st.integers(0, 99), min_size=1, max_size=12), st.integers(0, 99))
-def test_descending_equals_a_plain_walk(draws, seed):
+@pytest.mark.parametrize("greedy", [False, True])
+def test_descending_equals_a_plain_walk(greedy, draws, seed):
     parents = {child: draw % child for child, draw in enumerate(draws, 1)}
     names, above = number_tree(parents)
     own = dict(zip(names, np.random.default_rng(seed).dirichlet([0.3] * len(names)), strict=True))
@@ -142,7 +145,114 @@ def test_descending_equals_a_plain_walk(draws, seed):
 
     node = max(children(0), key=mass)
     node = node if mass(node) > own[0] else 0
-    while node and (most := [c for c in children(node) if mass(c) > mass(node) / 2]):
-        node = most[0]
-    (found,), (confidence,) = descend(np.array([list(own.values())]), above)
+    while node and (best := max(children(node), key=mass, default=None)):
+        if mass(best) <= (own[node] if greedy else mass(node) / 2):
+            break
+        node = best
+    (found,), (confidence,) = descend(np.array([list(own.values())]), above, greedy)
     assert (names[found], confidence) == (node, pytest.approx(mass(node) if node else own[0]))
+
+
+TWINS = {"living": {"kinds": ["animal", "fruit"]}, "made": {"kinds": ["tool", "vehicle"]}}
+
+
+def test_a_name_under_two_parents_is_labelled_by_its_path():
+    filing = assign(TEXTS, TWINS, encoder=None)
+    assert filing.assignments[2].path == ("made", "kinds", "tool")
+    assert [len(filing.documents()[f"{top} > kinds"]) for top in TWINS] == [60, 60]
+
+
+def test_test_rows_are_scored_by_level_whether_labelled_by_name_or_by_path():
+    given = ["living > kinds > animal", "FRUIT", "vehicle", "living > kinds > fruit"] * 30
+    filing = assign(Corpus(TEXTS, given, ["test"] * 120), TWINS, encoder=None)
+    assert filing.scores.levels == [0.75, 0.75, 0.5]
+    assert assign(TEXTS, TWINS, encoder=None).scores is None
+
+
+def test_aliases_and_descriptions_guide_filing_and_the_official_name_stays():
+    nodes = [Node("A-1", aliases=["animal"]), Node("B-2", description="Any fruit.")]
+    tree = Taxonomy(Node("ROOT", children=[*nodes, Node("tool"), Node("vehicle")]))
+    assert labels(assign(TEXTS, tree, encoder=None)) == ["A-1", "B-2", "tool", "vehicle"] * 30
+
+
+def test_a_missing_topic_is_proposed_with_its_documents(tmp_path):
+    filing = assign(TEXTS, ["animal", "fruit", "tool"], encoder=None)
+    assert labels(filing) == ["animal", "fruit", "tool", None] * 30
+    (branch,) = filing.missing
+    assert sorted(branch.rows) == list(range(3, 120, 4))
+    assert set(branch.terms) <= {"vehicle", *toy.KINDS["vehicle"], *toy.PLACES["vehicle"]}
+    filing.save_missing(tmp_path / "missing.csv")
+    assert len((tmp_path / "missing.csv").read_text().splitlines()) == 31
+    assert None not in labels(assign(TEXTS, ["animal", "fruit", "tool"], encoder=None, min_fit=0))
+
+
+SENTENCES = [
+    f"The {toy.KINDS[kind][i % 8]} is a {kind} for the {toy.PLACES[kind][i % 5]}."
+    for i in range(30)
+    for kind in toy.KINDS
+]
+PAIRS = [f"{SENTENCES[row]} {SENTENCES[row + 2]}" for row in range(0, 60, 4)]
+
+
+def test_several_topics_each_come_with_their_sentence():
+    filing = assign(
+        [*PAIRS, *SENTENCES], ["animal", "fruit", "tool"], encoder=None, multi_label=True
+    )
+    found = [{place.label for place in own} for own in filing.places]
+    assert found == [{"animal", "tool"}] * 15 + [{"animal"}, {"fruit"}, {"tool"}, set()] * 30
+    for row in range(15):
+        assert filing.evidence[row]["animal"] == SENTENCES[4 * row]
+        assert filing.evidence[row]["tool"] == SENTENCES[4 * row + 2]
+    assert len(filing.documents()["tool"]) == 45
+    why = filing.classifier.explain(PAIRS[0], "tool")
+    assert "".join(passage for passage, _ in why.passages) == filing.evidence[0]["tool"]
+
+
+def test_a_documents_own_labels_stand_among_several():
+    given = [["animal", "fruit"], [], *[None] * 133]
+    filing = assign([*PAIRS, *SENTENCES], list(toy.KINDS), given, encoder=None, multi_label=True)
+    assert {place.label for place in filing.places[0]} == {"animal", "fruit"}
+
+
+def test_the_saved_model_gives_the_same_topics_and_sentences(tmp_path, capsys):
+    corpus, out = tmp_path / "corpus.txt", tmp_path / "out"
+    corpus.write_text("\n".join([*PAIRS, *SENTENCES]))
+    (tmp_path / "tree.txt").write_text("living > animal\nliving > fruit\nmade > tool\n")
+    flags = ["--taxonomy", str(tmp_path / "tree.txt"), "--encoder", "none", "--multi-label"]
+    assert main(["assign", str(corpus), *flags, "--out", str(out)]) == 0
+    capsys.readouterr()
+    rows = list(csv.DictReader((out / "assignments.csv").read_text().splitlines()))
+    assert (rows[0]["label"], rows[0]["path"]) == ("animal|tool", "living > animal|made > tool")
+    assert main(["predict", str(out), str(corpus)]) == 0
+    again = csv.DictReader(io.StringIO(capsys.readouterr().out))
+    assert [(r["label"], r["evidence"]) for r in again] == [
+        (r["label"], r["evidence"]) for r in rows
+    ]
+    assert main(["predict", str(out), str(corpus), "--json"]) == 0
+    assert set(json.loads(capsys.readouterr().out.splitlines()[0])["evidence"]) == {
+        "animal",
+        "tool",
+    }
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_each_text_is_encoded_once_without_a_cache(multi_label, tiny_bert, monkeypatch, tmp_path):
+    seen, encode = Counter(), DocumentEncoder.__call__
+
+    def counting(self, texts):
+        seen.update(text for text in texts if isinstance(text, str))
+        return encode(self, texts)
+
+    monkeypatch.setattr(DocumentEncoder, "__call__", counting)
+    texts = list(dict.fromkeys(text.split(". ")[0] for text in TEXTS))
+    options = {"encoder": tiny_bert, "encoder_options": {"cache": False}}
+    filing = assign(texts, TREE, multi_label=multi_label, **options)
+    filing.save_csv(tmp_path / "assignments.csv", terms=True)
+    assert {seen[text] for text in texts} == {1}
+
+
+def test_a_tree_of_ten_thousand_topics_is_filed_under():
+    tree = {f"aisle{i}": [f"shelf{i}x{j}" for j in range(100)] for i in range(100)}
+    with pytest.warns(UserWarning, match="hardly uses"):
+        filing = assign(TEXTS, tree | {"stock": list(toy.KINDS)}, encoder=None)
+    assert labels(filing) == KINDS

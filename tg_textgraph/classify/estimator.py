@@ -175,10 +175,10 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         targets = Targets.from_corpus(corpus, 0, 0, self.seed, labels.classes, not labels.parents)
         weights = row_weights(targets, self.class_weight, weights)
         with showing_progress(self.progress):
-            vectors = learner.encode(self._encoder(), corpus.texts)
+            vectors = learner.encode(self.new_encoder(), corpus.texts)
             result = learner.fit(TrainingSet(corpus.texts, corpus.ids, vectors, targets, weights))
 
-        self._finish(learner, replace(labels, classes=targets.classes), result, started, columns)
+        self.adopt_fit(learner, replace(labels, classes=targets.classes), result, started, columns)
         self._trained = {text_key(corpus.texts[i]) for i in np.flatnonzero(targets.splits != "")}
         outputs = result.documents.outputs
         outputs = outputs._replace(usable=learner.features.usable(corpus.texts, outputs.usable))
@@ -215,7 +215,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             result = learner.fit_stream(corpora, self.class_weight, **options)
         targets = result.documents.targets
         labels = Labels(targets.classes, LISTS if targets.multi_label else SINGLE)
-        self._finish(learner, labels, result, started, columns)
+        self.adopt_fit(learner, labels, result, started, columns)
         return self
 
     def predict(self, X: Texts, *, abstain: bool | float = False) -> Any:
@@ -334,7 +334,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             stored = parameters.from_json(state["parameters"], has_encoder, replacements)
             self = cls(**stored, device=device)
             moved = {"revision": None} if "encoder" in replacements else {}
-            encoder = self._encoder({"saved": state["encoder"] | moved} if has_encoder else {})
+            encoder = self.new_encoder({"saved": state["encoder"] | moved} if has_encoder else {})
             fitted = Fitted.from_state(state, self.new_learner(), encoder)
             self._adopt(fitted, History(**state["history"]), state["summary"])
         except DamagedError as error:
@@ -425,7 +425,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def _own_encoder(self) -> str | None:
         return models.ENCODERS.get(self.model) if isinstance(self.model, str) else None
 
-    def _encoder(self, more: Mapping[str, Any] | None = None) -> Encoder | None:
+    def new_encoder(self, more: Mapping[str, Any] | None = None) -> Encoder | None:
         options = {k: v for k, v in (self.encoder_options or {}).items() if k not in _FINE_TUNING}
         encoder = optional_encoder(
             self.encoder or self._own_encoder(), options | dict(more or {}), self.device
@@ -434,9 +434,16 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("A file of word vectors cannot be fine-tuned. Name a model instead.")
         return encoder
 
-    def _finish(
-        self, learner: Learner, labels: Labels, fit: FitResult, started: float, columns: list[str]
+    def adopt_fit(
+        self,
+        learner: Learner,
+        labels: Labels,
+        fit: FitResult,
+        started: float,
+        columns: list[str],
+        **changes: Any,
     ) -> None:
+        """Become the classifier of a learner's fit. ``changes`` are fields of ``Fitted``."""
         targets, rows, topics = *fit.documents[:2], learner.topic_model
         seconds, labelled = time.perf_counter() - started, int((targets.splits != "")[rows].sum())
         counts = {"labelled": labelled, "validated": fit.validation_rows}
@@ -453,4 +460,4 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         priors, examples = labels.priors(targets, rows), Examples.of(fit.documents)
         abstention = learn_abstention(fit.calibration, labels)
         fitted = Fitted(learner, fit.calibration, labels, priors, examples, abstention, columns)
-        self._adopt(fitted, fit.history, summary)
+        self._adopt(replace(fitted, **changes), fit.history, summary)

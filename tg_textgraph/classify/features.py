@@ -28,7 +28,10 @@ class Features:
     def fit(cls, encoder: Encoder | None, texts: list[Document]) -> tuple[Self, np.ndarray]:
         if encoder is None:
             return cls(), np.zeros((len(texts), 0))
-        vectors = encoder(texts)
+        return cls.of(encoder, encoder(texts))
+
+    @classmethod
+    def of(cls, encoder: Encoder, vectors: np.ndarray) -> tuple[Self, np.ndarray]:
         mean = vectors.mean(axis=0)
         return cls(encoder, mean), normalize(vectors - mean)
 

@@ -18,6 +18,7 @@ from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.labels import INDICATORS, LISTS, SINGLE, Labels
 from tg_textgraph.classify.learner import Learner, Outputs, Seen
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.terms.sentences import split_sentences
 
 if TYPE_CHECKING:
     import torch
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
     from tg_textgraph.encoders.documents import Encoder
 
-_TEXTS_AT_ONCE = 8192
+_TEXTS_AT_ONCE, _SCORES_AT_ONCE = 8192, 2**23
 _MOST_EXAMPLES = 50_000
 
 
@@ -59,6 +60,8 @@ class Labelled(NamedTuple):
     labels: list[Any]
     confidences: np.ndarray
     probabilities: np.ndarray
+    #: For a model that reads by sentence, the sentence that shows each of a document's labels.
+    evidence: list[dict[Hashable, str]] | None
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,29 @@ class Fitted:
     abstention: Abstention
     #: The names of the columns that the training texts came from, if they had any.
     text_columns: list[str]
+    #: Whether a document's score for a label is that of its best sentence.
+    by_sentence: bool = False
+
+    @property
+    def rows_at_once(self) -> int:
+        return min(_TEXTS_AT_ONCE, _SCORES_AT_ONCE // len(self.labels.classes))
 
     def predict(self, texts: list[Document]) -> Outputs:
-        chunks = (texts[i : i + _TEXTS_AT_ONCE] for i in range(0, len(texts), _TEXTS_AT_ONCE))
-        parts = [self._predict(chunk, self.learner.features(chunk)) for chunk in chunks]
+        return self.read_sentences(texts)[0] if self.by_sentence else self._in_chunks(texts)
+
+    def read_sentences(self, texts: list[Document]) -> tuple[Outputs, np.ndarray]:
+        """Also ``[documents, classes]``, the best sentences."""
+        sentences, owners = split_sentences(texts)
+        outputs, best = self._in_chunks(sentences).pooled(owners)
+        return outputs, np.array(sentences, object)[best]
+
+    def _in_chunks(self, texts: list[Document]) -> Outputs:
+        step = self.rows_at_once
+        chunks = (texts[i : i + step] for i in range(0, len(texts), step))
+        parts = [self.predict_encoded(chunk, self.learner.features(chunk)) for chunk in chunks]
         return Outputs(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+    def predict_encoded(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
         outputs = self.learner.predict(texts, vectors)
         return outputs._replace(usable=self.learner.features.usable(texts, outputs.usable))
 
@@ -117,17 +136,34 @@ class Fitted:
     def stream(self, corpora: Iterable[Corpus], abstain: bool | float) -> Iterator[Labelled]:
         check_target(abstain)
         wordless = documents = 0
-        for corpus in corpora:
-            outputs = self.predict(as_corpus(corpus).texts)
+        for corpus in self._in_parts(corpora):
+            read = self.read_sentences if self.by_sentence else lambda t: (self.predict(t), None)
+            outputs, sentences = read(corpus.texts)
             wordless, documents = wordless + int((~outputs.usable).sum()), documents + len(corpus)
             labels, confidences = self.labels.choose(probabilities := self.probabilities(outputs))
             labels = _or_none(labels, self.answers(outputs, confidences, abstain))
-            yield Labelled(corpus, labels, confidences, probabilities)
+            evidence = None if sentences is None else self._evidence(labels, sentences)
+            yield Labelled(corpus, labels, confidences, probabilities, evidence)
         warn_of_wordless(wordless, documents)
 
+    def _in_parts(self, corpora: Iterable[Corpus]) -> Iterator[Corpus]:
+        for corpus in map(as_corpus, corpora):
+            for start in range(0, len(corpus), step := self.rows_at_once):
+                rows = range(start, min(start + step, len(corpus)))
+                yield corpus if len(rows) == len(corpus) else corpus.select(rows)
+
+    def _evidence(self, labels: list[Any], sentences: np.ndarray) -> list[dict[Hashable, str]]:
+        number = {label: i for i, label in enumerate(self.labels.classes)}
+        rows = zip(labels, sentences, strict=True)
+        return [{label: best[number[label]] for label in own or ()} for own, best in rows]
+
     def explain(self, text: Document, label: Hashable | None, neighbours: int) -> Explanation:
-        vector, classes = self.learner.features([text]), self.labels.classes
-        outputs = self._predict([text], vector)
+        classes = self.labels.classes
+        if self.by_sentence:
+            whole, sentences = self.read_sentences([text])
+            text = sentences[0, whole.scores.argmax() if label is None else classes.index(label)]
+        vector = self.learner.features([text])
+        outputs = self.predict_encoded([text], vector)
         probabilities = self.probabilities(outputs)[0]
         number = int(probabilities.argmax()) if label is None else classes.index(label)
         direction = (np.arange(len(classes)) == number).astype(float)
@@ -159,6 +195,7 @@ class Fitted:
             "calibration": asdict(replace(self.calibration, held_out=None)),
             "abstention": vars(self.abstention),
             "text_columns": self.text_columns,
+            "by_sentence": self.by_sentence,
             "priors": self.priors,
             "encoder": stored,
             "examples": vars(self.examples),
@@ -182,13 +219,14 @@ class Fitted:
             Examples(**state["examples"]),
             Abstention(**state.get("abstention", {})),
             state.get("text_columns", []),
+            state.get("by_sentence", False),
         )
         self._check()
         return self
 
     def _check(self) -> None:
         """Whatever was edited in ``model.json``, the arrays still have their sizes."""
-        (classes, form, parents), calibration = astuple(self.labels), self.calibration
+        (classes, form, parents, greedy), calibration = astuple(self.labels), self.calibration
         numbers = [*calibration.knots, *calibration.slopes, calibration.intercept]
         numbers.append(self.abstention.floor or 0)
         width = self.predict([self.learner.words()[:1]]).scores.shape[1]
@@ -197,6 +235,7 @@ class Fitted:
             and len(set(classes)) == len(classes) == len(self.priors) == width,
             forms_of_labels=form in (SINGLE, LISTS, INDICATORS)
             and calibration.multi_label is self.labels.multi_label,
+            switches=is_list_of([greedy, self.by_sentence], bool),
             parents=parents is None
             or (
                 is_list_of(parents, int)

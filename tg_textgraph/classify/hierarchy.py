@@ -1,5 +1,6 @@
 """Labels in a tree, and how deep a prediction goes."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
 import numpy as np
@@ -24,19 +25,23 @@ def number_tree(parents: Mapping[Hashable, Hashable]) -> tuple[list[Hashable], l
     return labels, above
 
 
-def descend(probabilities: np.ndarray, parents: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def descend(
+    probabilities: np.ndarray, parents: list[int], greedy: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's deepest label, and the probability of that label or one below it.
 
-    A row moves to a child that holds most of its parent's probability. From the root, which
-    stands for none of the labels, it moves to any child that is likelier than the root alone.
+    A row moves to a child that holds most of its parent's probability or, if ``greedy``, more than
+    the parent alone. It always leaves the root, which stands for none of the labels, in that way.
     """
-    mass = probabilities.copy()
+    mass, children = probabilities.T.copy(), defaultdict(list)
     for child in range(len(parents) - 1, ROOT, -1):
-        mass[:, parents[child]] += mass[:, child]
-    mass[:, ROOT] = probabilities[:, ROOT]
-    first = np.flatnonzero(np.array(parents) <= ROOT)
-    chosen = first[mass[:, first].argmax(axis=1)]
-    for child, parent in enumerate(parents):
-        if parent > ROOT:
-            chosen[(chosen == parent) & (mass[:, child] > mass[:, parent] / 2)] = child
-    return chosen, np.minimum(mass[np.arange(len(mass)), chosen], 1)
+        mass[parents[child]] += mass[child]
+        children[parents[child]].insert(0, child)
+    chosen, confidence = np.full(len(probabilities), ROOT), probabilities[:, ROOT].copy()
+    for parent in sorted(children):
+        rows, below = np.flatnonzero(chosen == parent), np.array(children[parent])
+        best = below[mass[np.ix_(below, rows)].argmax(axis=0)]
+        least = probabilities[rows, parent] if greedy or parent == ROOT else mass[parent, rows] / 2
+        moves = mass[best, rows] > least
+        chosen[rows[moves]], confidence[rows[moves]] = best[moves], mass[best, rows][moves]
+    return chosen, np.minimum(confidence, 1)

@@ -25,6 +25,8 @@ class Labels:
     form: str
     #: For a hierarchy, the position of each class's parent.
     parents: list[int] | None = None
+    #: Whether a prediction goes to the likeliest child even where that has no majority.
+    greedy: bool = False
 
     @property
     def multi_label(self) -> bool:
@@ -48,7 +50,7 @@ class Labels:
     def choose(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """Each row's label, or list of labels, and the probability that this is right."""
         if self.parents:
-            best, confidence = descend(probabilities, self.parents)
+            best, confidence = descend(probabilities, self.parents, self.greedy)
             return [None if i == ROOT else self.classes[i] for i in best], confidence
         if not self.multi_label:
             best = probabilities.argmax(axis=1)

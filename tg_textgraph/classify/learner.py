@@ -105,6 +105,16 @@ class Outputs(NamedTuple):
         centred = scores - scores.mean(axis=1, keepdims=True)
         return cls(scores.astype(np.float64), centred.astype(np.float32), usable)
 
+    def pooled(self, owners: np.ndarray) -> tuple[Outputs, np.ndarray]:
+        """From sentences to their ``owners``: each class's best score, and the row that has it."""
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        usable = np.logical_or.reduceat(self.usable, starts)
+        scores = np.where((self.usable | ~usable[owners])[:, None], self.scores, -np.inf)
+        best = np.maximum.reduceat(scores, starts)
+        rows = np.where(scores == best[owners], np.arange(len(owners))[:, None], len(owners))
+        embeddings = normalize(np.add.reduceat(self.embeddings, starts))
+        return Outputs(best, embeddings, usable), np.minimum.reduceat(rows, starts)
+
 
 class Seen(NamedTuple):
     """The documents of a fit. A stream keeps ``ids`` and ``outputs`` of its first few alone."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tg_textgraph.cli import common
+from tg_textgraph.cli.summary import describe_levels
 
 
 def register(commands: Any) -> None:
@@ -18,7 +19,7 @@ def register(commands: Any) -> None:
     )  # fmt: skip
     parser.add_argument(
         "--out", required=True, type=Path, metavar="DIR",
-        help="gets assignments.csv, taxonomy.html, and a model for predict",
+        help="gets assignments.csv, missing.csv, taxonomy.html, and a model for predict",
     )  # fmt: skip
     parser.add_argument("--terms", action="store_true", help="add a column of the deciding terms")
     parser.add_argument("--no-labels", action="store_true", help="ignore any labels in the corpus")
@@ -29,6 +30,9 @@ def register(commands: Any) -> None:
     about = "a sentence encoder, or none (default: all-MiniLM-L6-v2)"
     filing.add("--encoder", "NAME", common.model_or_none, about)
     filing.add("--min-fit", "X", float, "higher leaves more documents unfiled; 0 none (default: 1)")
+    filing.add_switch(
+        "--multi-label", "multi_label", "give every topic that applies, with its sentence"
+    )
     parser.set_defaults(run=run, filing=filing, encoder_options=common.add_encoder_options(parser))
 
 
@@ -50,9 +54,12 @@ def run(options: argparse.Namespace) -> None:
         **common.running(options),
     )
     filing.save_csv(options.out / "assignments.csv", options.terms)
+    filing.save_missing(options.out / "missing.csv")
     filing.classifier.save(options.out)
     page, title = options.out / "taxonomy.html", f"Taxonomy of {Path(options.corpus).name}"
     save_taxonomy_page(filing.taxonomy, page, title, filing)
     print(filing)
+    if scores := filing.scores:
+        print(f"\nOn the test rows:\n{describe_levels(scores.levels, scores.hierarchical_f1)}")
     if not options.quiet:
         print(f"Wrote {options.out / 'assignments.csv'}. See {page}", file=sys.stderr)

@@ -13,11 +13,18 @@ from tg_textgraph._files import check_ours, check_writable
 if TYPE_CHECKING:
     from tg_textgraph.text import Corpus
 
+_TAXONOMY_PAGE = {"taxonomy.html": ["--wash: light-dark(#eaf1fb, #223046)"]}
 #: What each command writes under --out, and text by which its own earlier files are known.
 _OUTPUTS: dict[str, dict[str, list[str]]] = {
     "train": {"report.html": ["--against: 50 125 220"]},
-    "taxonomy": {},
-    "assign": {},
+    "taxonomy": _TAXONOMY_PAGE
+    | {
+        "taxonomy.json": ['"format_version"'],
+        "taxonomy.csv": ["parent,child,seed,score,terms"],
+        "taxonomy.ttl": ["<urn:taxonomy:"],
+    },
+    "assign": _TAXONOMY_PAGE
+    | {"assignments.csv": ["id,label,path,confidence"], "missing.csv": ["id,branch,terms"]},
 }
 
 

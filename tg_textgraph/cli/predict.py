@@ -88,6 +88,7 @@ def run(options: argparse.Namespace) -> None:
     fitted = TextGraphClassifier.load(options.folder, device=options.device, **moved).fitted
     ranks = range(1, min(options.top_k or 0, len(fitted.labels.classes)) + 1)
     header = [*COLUMNS, *(f"{name}_{rank}" for rank in ranks for name in COLUMNS[1:])]
+    header += ["evidence"] * fitted.by_sentence
     kept = {name: f"input_{name}" if name in header else name for name in options.keep}
     if len(set(kept.values())) < len(kept):
         raise InputError(f"The kept columns {listing(kept)} would share a name in the output.")
@@ -101,11 +102,13 @@ def run(options: argparse.Namespace) -> None:
 def _records(
     parts: Iterable["Labelled"], classes: list[Any], ranks: range, kept: dict[str, str]
 ) -> Iterator[dict[str, Any]]:
-    for corpus, labels, confidences, probabilities in parts:
+    for corpus, labels, confidences, probabilities, evidence in parts:
         ranked = (-probabilities).argsort(axis=1, kind="stable") if ranks else probabilities
         for row, cells in enumerate(zip(corpus.ids, labels, confidences.tolist(), strict=True)):
             record = dict(zip(COLUMNS, cells, strict=True))
             for rank, number in zip(ranks, ranked[row], strict=False):
                 record[f"label_{rank}"] = classes[number]
                 record[f"confidence_{rank}"] = float(probabilities[row, number])
+            if evidence is not None:
+                record["evidence"] = evidence[row]
             yield record | {new: corpus.kept[old][row] for old, new in kept.items()}

@@ -5,16 +5,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tg_textgraph._files import check_writable
 from tg_textgraph.cli import common
 
 
 def register(commands: Any) -> None:
-    summary = "Grow a seed taxonomy into a topical one, from a corpus of English text."
+    summary = "Grow a seed taxonomy from a corpus of English text, or propose one without seeds."
     parser = commands.add_parser("taxonomy", help=summary, description=summary)
     parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
-    formats = "CoRel's format, an indented outline, nested JSON, or an earlier taxonomy.json"
-    parser.add_argument("--seeds", required=True, type=Path, metavar="FILE", help=formats)
+    formats = (
+        "an outline, paths, a table, JSON or an earlier taxonomy.json (default: propose topics)"
+    )
+    parser.add_argument("--seeds", type=Path, metavar="FILE", help=formats)
     files = "gets taxonomy.json, .html, .csv (the edges) and .ttl (SKOS)"
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help=files)
     about = "terms to put under their likeliest parents: one a line, or a table's term column"
@@ -46,7 +47,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    check_writable(options.out)
+    common.check_out(options.out, "taxonomy")
     corpus = common.read(options, labelled=False)
 
     common.hush_transformers(options.quiet)

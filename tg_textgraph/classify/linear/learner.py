@@ -20,6 +20,8 @@ from tg_textgraph._errors import (
 )
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.classify import learner
+from tg_textgraph.classify.calibration import Calibration
+from tg_textgraph.classify.history import History
 from tg_textgraph.classify.learner import Contributions, FitResult, Outputs, TrainingSet
 from tg_textgraph.classify.linear.priors import START
 from tg_textgraph.classify.weights import row_weights
@@ -81,6 +83,18 @@ class LinearLearner(learner.Learner):
         curves = run.history, learner.FIRST_FOLD if run.folds else learner.FINAL_FIT
         counts, self._training = self._counts(run.blocks), (run.blocks, documents.ids)
         return FitResult(seen, run.calibration, *curves, validated, seconds, counts, run.settings)
+
+    def adopt(
+        self, weights: dict[str, np.ndarray], documents: TrainingSet, seconds: float
+    ) -> FitResult:
+        """In place of ``fit``, take logits' weights that were fitted elsewhere on this graph."""
+        self.set_weights(weights)
+        blocks = self.graph.blocks(documents.texts).with_features(documents.vectors)
+        seen, self._training = documents.seen(self._outputs(blocks)), (blocks, documents.ids)
+        curves = History(), learner.FINAL_FIT
+        return FitResult(
+            seen, Calibration([], [1.0], False), *curves, 0, seconds, self._counts(blocks)
+        )
 
     def fit_stream(self, corpora: Iterable[Corpus], class_weight: Any, **plan: Any) -> FitResult:
         from tg_textgraph.classify.linear.stream.checkpoint import Checkpoint

@@ -20,6 +20,10 @@ class Head(NamedTuple):
     def scores(self, x: np.ndarray) -> np.ndarray:
         return x @ self.weight + self.bias
 
+    def for_logits(self) -> np.ndarray:
+        """The weights of the regression's own logits, with the bias as their last row."""
+        return np.vstack([self.weight, self.bias - _OFFSET]) * _TEMPERATURE
+
 
 def fit_head(x: np.ndarray, members: np.ndarray, weights: np.ndarray) -> Head:
     """``weights`` is ``[documents, 1]``. Unlike scikit-learn's, it allows classes without rows."""

@@ -1,120 +1,100 @@
-"""A text graph whose topic nodes are a taxonomy's, and what it says of each document."""
+"""A text graph whose topic nodes are a taxonomy's, with texts and topics as vectors."""
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.preprocessing import normalize
 from torch_geometric.data import Data
 
 from tg_textgraph.graph import Nodes, WordGraph
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble
-from tg_textgraph.taxonomy.tree import Taxonomy
+from tg_textgraph.taxonomy.filing.topics import Topics
 from tg_textgraph.text.corpus import Corpus, Document, is_legible
 from tg_textgraph.text.vocabulary import Tokens
 
-# These were chosen on the benchmarks' training documents.
-_CLUSTER_TERMS = 10
 _FROM_RELATIVES = 0.25
-_FROM_WORD_GRAPH = 0.7
-_FROM_NAMES = 0.3
-_SHARPNESS = 4.0
-_INNER_PENALTY = 1.0
-_LABELS_FOR_HALF_WEIGHT = 5
-_RANDOM_WORDS = 200
+_COMMON_WORDS = 3000
+_TEXTS_AT_ONCE = 8192
+
+
+class Vectors(NamedTuple):
+    """Rows of length 1 in two spaces. Without an encoder, the second has no columns."""
+
+    graph: np.ndarray
+    encoder: np.ndarray
+
+    def select(self, rows: np.ndarray) -> "Vectors":
+        return Vectors(self.graph[rows], self.encoder[rows])
+
+    @property
+    def best(self) -> np.ndarray:
+        """The encoder's, if there are any."""
+        return self.encoder if self.encoder.shape[1] else self.graph
 
 
 class TopicGraph:
     """Documents and topics both hold words, and topics are joined to their parents.
 
-    ``graph`` is fitted to the corpus's ``tokens``.
-
-    Attributes:
-        texts: Each topic as a text: its name and its cluster.
-        usable: The documents that have a word to go by, or that the encoder can read.
+    ``graph`` is fitted to the corpus already.
     """
 
     def __init__(
         self,
-        corpus: Corpus,
-        tokens: Tokens,
-        taxonomy: Taxonomy,
+        topics: Topics,
         graph: WordGraph,
         encode: Callable[[list[Document]], np.ndarray] | None,
     ) -> None:
-        self.corpus, self.topics, self.graph, self.encode = corpus, list(taxonomy), graph, encode
-        self.names: list[Document] = [node.name.replace("_", " ") for node in self.topics]
-        self.texts: list[Document] = [
-            ", ".join(dict.fromkeys([str(name), *node.terms[:_CLUSTER_TERMS]]))
-            for name, node in zip(self.names, self.topics, strict=True)
-        ]
-        number = {id(node): i for i, node in enumerate(self.topics)}
-        pairs = [(number[id(p)], number[id(c)]) for p in self.topics for c in p.children]
-        ends = tuple(np.array(pairs, int).reshape(-1, 2).T)
-        self.children = sparse.csr_array((np.ones(len(pairs)), ends), shape=[len(number)] * 2)
+        self.topics, self.graph, self.encode = topics, graph, encode
 
-        self.tokens, documents = tokens, graph.blocks(tokens)
-        self.usable = documents.x.any(axis=1)
-        #: The documents in each space: the word graph's, and the encoder's.
-        self.spaces = [documents.x, *([encode(corpus.texts)] if encode else [])]
-        if encode:
-            self.usable = np.array([is_legible(text) for text in corpus.texts])
-
-    def affinity(self, known: np.ndarray) -> np.ndarray:
-        """``[documents, topics]``. ``known`` has each labelled document's topic, or -1.
-
-        Documents are compared with each topic's terms, and then with its centroid: the mean of
-        the documents that were nearest to it, and of its labelled ones.
-        """
-        weights = (_FROM_WORD_GRAPH, 1.0)
-        pairs = zip(weights, self.spaces, self._topic_vectors, strict=False)
-        similarities = [
-            weight * _standardise(documents @ topics.T) for weight, documents, topics in pairs
-        ]
-        named = _standardise(np.sum(similarities, axis=0))
-        # A user's children of a topic are meant to cover it. Grown ones are only some of its kinds.
-        covered = [{child.seed for child in topic.children} == {True} for topic in self.topics]
-        named = named - _INNER_PENALTY * np.array(covered)
-
-        features = np.hstack([normalize(space - space.mean(axis=0)) for space in self.spaces])
-        labelled = known[:, None] == np.arange(len(self.topics))
-        counts = labelled.sum(axis=0)[:, None]
-        label_weight = counts / (counts + _LABELS_FOR_HALF_WEIGHT)
-        label_weight[named.std(axis=0) < 1e-6] = 1  # An uninformative name gets no weight.
-        membership = special.softmax(_SHARPNESS * named, axis=1) * self.usable[:, None]
-        means = (1 - label_weight) * normalize(membership.T @ features) + label_weight * normalize(
-            labelled.T @ features
+    def vectors(self, texts: list[Document]) -> Vectors:
+        starts = range(0, len(texts), _TEXTS_AT_ONCE)
+        x = [self.graph.blocks(texts[i : i + _TEXTS_AT_ONCE]).x.astype(np.float32) for i in starts]
+        return Vectors(
+            np.vstack(x), self.encode(texts) if self.encode else np.zeros((len(texts), 0))
         )
-        return _FROM_NAMES * named + (1 - _FROM_NAMES) * _standardise(features @ normalize(means).T)
 
-    def closeness(self, known: np.ndarray) -> np.ndarray:
-        """How much closer each document is to its nearest topic than to a word drawn at random.
+    def usable(self, texts: list[Document], vectors: Vectors) -> np.ndarray:
+        """The texts that have a word to go by, or that the encoder can read."""
+        return np.array(list(map(is_legible, texts))) if self.encode else vectors.graph.any(axis=1)
 
-        The unit is a standard deviation, so it means the same under any encoder.
-        """
-        drawn = np.random.default_rng(self.graph.seed).permutation(self.graph.linked_)[
-            :_RANDOM_WORDS
-        ]
-        random_words = self._vectors([self.graph.words_[node] for node in drawn])
-        labelled, fits = known[:, None] == np.arange(len(self.topics)), []
-        for documents, topics, words in zip(
-            self.spaces, self._topic_vectors, random_words, strict=True
-        ):
-            topics = normalize(topics + normalize(labelled.T @ documents))
-            chance = documents @ words.T
-            lead = (documents @ topics.T).max(axis=1) - chance.mean(axis=1)
-            fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
-        return np.max(fits, axis=0)
+    @cached_property
+    def own_vectors(self) -> Vectors:
+        """Each topic's, from its name and its text."""
+        names, texts = self.topics.names, self.topics.texts
+        longer = np.flatnonzero([name != text for name, text in zip(names, texts, strict=True)])
+        spaces = self.vectors([*names, *(texts[i] for i in longer)])
+        for space in spaces:
+            space[longer] += space[len(names) :]
+        return Vectors(*(unit(space[: len(names)]) for space in spaces))
 
-    def unmentioned(self, known: np.ndarray) -> list[str]:
+    @cached_property
+    def topic_vectors(self) -> Vectors:
+        """Those, with a little of the topic's parent and children."""
+        relatives = normalize(self.topics.children, "l1") + self.topics.children.T
+        return Vectors(
+            *(unit(own + _FROM_RELATIVES * (relatives @ own)) for own in self.own_vectors)
+        )
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The corpus's commonest. They show how similar to a topic anything is by chance."""
+        return self.graph.linked_words()[:_COMMON_WORDS]
+
+    @cached_property
+    def word_vectors(self) -> Vectors:
+        return self.vectors([[word] for word in self.words])
+
+    def unmentioned(self, known: sparse.csr_array) -> list[str]:
         """The leaves with no labelled document, and no word that the corpus uses often enough."""
-        absent = ~self._vectors(self.texts)[0].any(axis=1) & (self.children.sum(axis=1) == 0)
-        return [self.topics[i].name for i in np.flatnonzero(absent) if i not in known]
+        absent = ~self.own_vectors.graph.any(axis=1) & (self.topics.children.sum(axis=1) == 0)
+        return [self.topics.labels[i] for i in np.flatnonzero(absent & (known.sum(axis=0) == 0))]
 
-    def to_data(self) -> tuple[Data, Nodes]:
+    def to_data(self, corpus: Corpus) -> tuple[Data, Nodes]:
         """In the form of :class:`TextGraphBuilder`'s graphs, with the word-word edges in full."""
-        words = self.graph.words_
+        words, tokens = self.graph.words_, self.graph.tokenize(corpus)
 
         def word_edges(texts: list[Document] | Tokens) -> sparse.csr_array:
             blocks = self.graph.blocks(texts)
@@ -124,30 +104,19 @@ class TopicGraph:
             matrix.eliminate_zeros()
             return matrix
 
-        links = self.graph.links(self.tokens).tocoo()
+        links = self.graph.links(tokens).tocoo()
         ends = tuple(self.graph.linked_[end] for end in links.coords)
+        children = self.topics.children
         blocks = {
-            (DOCUMENT, WORD): word_edges(self.tokens),
+            (DOCUMENT, WORD): word_edges(tokens),
             (WORD, WORD): sparse.csr_array((links.data, ends), shape=[len(words)] * 2),
-            (TOPIC, WORD): word_edges(self.texts),
-            (TOPIC, TOPIC): self.children + self.children.T.tocsr(),
+            (TOPIC, WORD): word_edges(self.topics.texts),
+            (TOPIC, TOPIC): children + children.T.tocsr(),
         }
-        nodes = Nodes(self.corpus.ids, words, [node.name for node in self.topics])
+        nodes = Nodes(corpus.ids, words, self.topics.labels)
         return assemble(blocks, nodes.sizes), nodes
 
-    def _vectors(self, texts: list[Document]) -> list[np.ndarray]:
-        return [self.graph.blocks(texts).x, *([self.encode(texts)] if self.encode else [])]
 
-    @cached_property
-    def _topic_vectors(self) -> list[np.ndarray]:
-        """From its name, its cluster, and a little from its parent and its children."""
-        relatives = normalize(self.children, "l1") + self.children.T
-        pairs = zip(self._vectors(self.names), self._vectors(self.texts), strict=True)
-        own = [normalize(names + clusters) for names, clusters in pairs]
-        return [normalize(vectors + _FROM_RELATIVES * (relatives @ vectors)) for vectors in own]
-
-
-def _standardise(scores: np.ndarray) -> np.ndarray:
-    """Less each document's mean, in standard deviations."""
-    scores = scores - scores.mean(axis=1, keepdims=True)
-    return scores / max(float(scores.std()), 1e-9)
+def unit(rows: np.ndarray) -> np.ndarray:
+    """At length 1. Unlike scikit-learn's ``normalize``, it takes rows with no columns."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

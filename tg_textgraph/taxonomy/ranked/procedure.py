@@ -45,7 +45,7 @@ class Ranking:
         return self.features.names
 
     def find_stand_ins(self, encode: Callable[[list[str]], np.ndarray]) -> None:
-        """For each seed that the corpus never names, the term nearest to its name and description."""
+        """For each seed that the corpus never names, the term nearest to its own texts."""
         draft = self.draft
         if not (nodes := [node for node in draft.absent if not draft.terms([node])]):
             return

@@ -5,11 +5,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, count
+from typing import Any
 
 import numpy as np
 
-from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.corpus import Document, plain_texts
 
 # A hyphenated word is one token, and so is a number such as 1,200.5.
 TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+(?:['’\-‐‑][^\W_]+)*|\S")
@@ -21,6 +23,30 @@ _GLYPH = re.compile(r"\(cid:\d+\)")
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 # Text without full stops is cut, at a space if it has one: sentences are reread and quoted whole.
 _PART = re.compile(r"\S.{0,1999}(?= |$)|\S{2000}")
+# Punkt knows only the Latin script's marks, and needs a space after them.
+_OTHER_BREAK = re.compile(r"\n\s*\n|(?<=[。！？।؟])")
+
+
+def split_sentences(documents: Iterable[Document]) -> tuple[list[Document], np.ndarray]:
+    """The sentences as written, and the document of each. Every document has at least one."""
+    sentences: list[Document] = []
+    counts = []
+    for text in plain_texts(documents):
+        parts = (" ".join(part.split()) for part in _OTHER_BREAK.split(text))
+        wholes = chain.from_iterable(map(_splitter().tokenize, parts))
+        found = [sentence for whole in wholes for sentence in _PART.findall(whole)] or [""]
+        sentences += found
+        counts.append(len(found))
+    return sentences, np.repeat(np.arange(len(counts)), counts)
+
+
+@cache
+def _splitter() -> Any:
+    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+
+    parameters = PunktParameters()
+    parameters.abbrev_types = set(_ABBREVIATIONS.split())
+    return PunktSentenceTokenizer(parameters)
 
 
 @dataclass(frozen=True)
@@ -38,11 +64,7 @@ class Sentences:
 
     @classmethod
     def from_documents(cls, documents: Iterable[Document]) -> "Sentences":
-        from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
-
-        parameters = PunktParameters()
-        parameters.abbrev_types = set(_ABBREVIATIONS.split())
-        splitter = PunktSentenceTokenizer(parameters)
+        splitter = _splitter()
         seen: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
         texts, owners, rows = [], [], [np.empty(0, np.int32)]
         for number, document in enumerate(documents):

@@ -1,0 +1,69 @@
+"""Several topics for each document: a first guess at which topics each sentence speaks of."""
+
+import numpy as np
+from scipy import sparse
+
+from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
+from tg_textgraph.text.corpus import Document
+
+#: In standard deviations of a common word's similarity to a topic. docs/filing.md has its origin.
+LEAST_EVIDENCE = 5.0
+# Where nearly every word belongs to a topic, their deviation overstates what chance does.
+_WIDEST_DEVIATION = 0.15
+# A large tree has many topics that are nearly alike, of which a sentence means the best.
+_MOST_TOPICS_OF_A_SENTENCE = 3
+
+
+def evidence(graph: TopicGraph, sentences: list[Document], vectors: Vectors) -> np.ndarray:
+    """``[sentences, topics]``: the similarity of the sentence, plus that of its closest word.
+
+    A word counts for its nearest topic alone. A topic's name or alias is as close as can be.
+    """
+    mean = graph.word_vectors.best.mean(axis=0)
+    spaces = vectors.best, graph.word_vectors.best, graph.own_vectors.best
+    x, words, topics = (unit(space - mean).astype(np.float32) for space in spaces)
+    similar = words @ topics.T
+    nearest, by_word = similar.argmax(axis=1), np.zeros((len(x), len(topics)), np.float32)
+    rows, found = graph.graph.tokenize(sentences).restrict(graph.words).counts().nonzero()
+    np.maximum.at(by_word, (rows, nearest[found]), similar[found, nearest[found]])
+    by_word[_named(graph, sentences)] = 1
+    return (by_word + x @ topics.T) / np.clip(similar.std(), 1e-9, _WIDEST_DEVIATION)
+
+
+def pseudo_labels(
+    scores: np.ndarray,
+    owners: np.ndarray,
+    known: sparse.csr_array,
+    graph: TopicGraph,
+    min_fit: float,
+) -> np.ndarray:
+    """``[sentences, topics]``. A labelled document has its own topics, each in some sentence."""
+    chosen = scores >= min_fit * LEAST_EVIDENCE
+    if scores.shape[1] > (most := _MOST_TOPICS_OF_A_SENTENCE):
+        chosen &= scores >= np.partition(scores, -most, axis=1)[:, -most, None]
+    allowed = known @ graph.topics.below
+    for document in np.intersect1d(np.flatnonzero(known.sum(axis=1)), owners):
+        rows = slice(*np.searchsorted(owners, [document, document + 1]))
+        chosen[rows] &= allowed[[document]].toarray() > 0
+        for topic in known[[document]].indices:
+            if not chosen[rows][:, graph.topics.below[[topic]].indices].any():
+                chosen[rows.start + scores[rows, topic].argmax(), topic] = True
+    return chosen
+
+
+def _named(graph: TopicGraph, sentences: list[Document]) -> tuple[np.ndarray, np.ndarray]:
+    """The sentences and topics where every word of a name or an alias occurs."""
+    topics = graph.topics
+    pairs = [
+        (i, name)
+        for i, node in enumerate(topics.nodes)
+        for name in [topics.names[i], *node.aliases]
+    ]
+    names = graph.graph.tokenize([name for _, name in pairs])
+    if not names.words:
+        return np.zeros(0, int), np.zeros(0, int)
+    wanted = (names.counts() > 0).astype(int)
+    present = (graph.graph.tokenize(sentences).restrict(names.words).counts() > 0).astype(int)
+    shared = (present @ wanted.T).tocoo()
+    whole = shared.data == wanted.sum(axis=1)[shared.col]
+    return shared.row[whole], np.array([i for i, _ in pairs])[shared.col[whole]]

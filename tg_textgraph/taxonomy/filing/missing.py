@@ -1,0 +1,80 @@
+"""The documents that fit no topic, and the branches that would hold them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import kneighbors_graph
+
+from tg_textgraph.taxonomy.discovery import Namer, cluster
+from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
+from tg_textgraph.text.corpus import Document
+
+_NEIGHBOURS = 20
+_BELOW_THE_MEDIAN = 1.7
+_SMALLEST_BRANCH, _MOST_BRANCHES = 5, 8
+_SAME_SUBJECT = 0.7
+
+
+class Branch(NamedTuple):
+    """A topic that the tree lacks. ``rows`` are its documents, the most typical first."""
+
+    name: str
+    terms: list[str]
+    rows: list[int]
+
+
+def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> np.ndarray:
+    """How much closer each document is to its nearest topic than to a common word.
+
+    A document is averaged with its neighbours, since a missing subject has many documents. The
+    unit is a standard deviation, so it means the same under any encoder.
+    """
+    documents = vectors.best.astype(np.float32)
+    topics = unit(graph.topic_vectors.best + unit(known.T @ documents)).astype(np.float32)
+    count = min(_NEIGHBOURS, len(documents) // 20)
+    if count > 1:
+        centred = unit(documents - documents.mean(axis=0))
+        documents = unit(
+            kneighbors_graph(centred, count, include_self=True).astype(np.float32) @ documents
+        )
+    chance = documents @ graph.word_vectors.best.T.astype(np.float32)
+    lead = (documents @ topics.T).max(axis=1) - chance.mean(axis=1)
+    return lead / np.maximum(chance.std(axis=1), 1e-9)
+
+
+def misfit(
+    graph: TopicGraph, vectors: Vectors, known: sparse.csr_array, min_fit: float
+) -> np.ndarray:
+    """Above 0 where a document fits nowhere. Where most fit closely, more is asked of each."""
+    fit = closeness(graph, vectors, known)
+    found = min_fit * max(1, float(np.median(fit)) - _BELOW_THE_MEDIAN) - fit
+    return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
+
+
+def propose(
+    graph: TopicGraph,
+    texts: list[Document],
+    vectors: np.ndarray,
+    unfiled: np.ndarray,
+    taken: list[str],
+) -> list[Branch]:
+    """Cluster the ``unfiled`` rows, and name each cluster that is large enough."""
+    count = min(_MOST_BRANCHES, len(unfiled) // (4 * _SMALLEST_BRANCH) + 1)
+    if len(unfiled) < _SMALLEST_BRANCH:
+        return []
+    mean, groups = vectors.mean(axis=0), list[np.ndarray]()
+
+    def direction(rows: np.ndarray) -> np.ndarray:
+        return unit(vectors[rows].mean(axis=0, keepdims=True) - mean)[0]
+
+    for group in cluster(vectors[unfiled], count, graph.graph.seed):
+        alike = [float(direction(unfiled[group]) @ direction(other)) for other in groups]
+        same = groups.pop(int(np.argmax(alike))) if max(alike, default=0) > _SAME_SUBJECT else []
+        groups.append(np.append(same, unfiled[group]).astype(int))
+    namer, branches = Namer(texts, vectors, lambda terms: graph.vectors(terms).best, taken), []
+    for rows in sorted(groups, key=len, reverse=True):
+        if len(rows) >= _SMALLEST_BRANCH and (naming := namer(rows)):
+            typical = rows[np.argsort(-vectors[rows] @ direction(rows), kind="stable")]
+            branches.append(Branch(naming.name, naming.terms, typical.tolist()))
+    return branches

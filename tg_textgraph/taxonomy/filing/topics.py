@@ -1,0 +1,82 @@
+"""A taxonomy's nodes as numbered topics, parents first."""
+
+import warnings
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+from scipy import sparse
+
+from tg_textgraph._errors import listing
+from tg_textgraph.taxonomy.tree import Taxonomy, path_key
+from tg_textgraph.text.corpus import PATH_SEPARATOR, Document, each_label
+
+_CLUSTER_TERMS = 10
+
+
+class Topics:
+    """
+    Attributes:
+        labels: Each topic's name or, if another has the same, its path.
+        texts: Each topic as a text: its name, its aliases, its cluster and its description.
+        parents: The number of each topic's parent, or -1.
+        children: ``[topics, topics]``, 1 from a parent to its child.
+        below: Likewise, from a topic to itself and to every topic under it.
+    """
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self.paths, self.nodes = map(list, zip(*taxonomy.paths(), strict=True))
+        self.labels = taxonomy.labels()
+        self.names: list[Document] = [node.name.replace("_", " ") for node in self.nodes]
+        self.texts: list[Document] = []
+        for name, node in zip(self.names, self.nodes, strict=True):
+            parts = [str(name), *node.aliases, *node.terms[:_CLUSTER_TERMS], node.description]
+            self.texts.append(", ".join(filter(None, dict.fromkeys(parts))))
+
+        number = {path: i for i, path in enumerate(self.paths)}
+        self.parents = [number.get(path[:-1], -1) for path in self.paths]
+        self.children = self._matrix((p, c) for c, p in enumerate(self.parents) if p >= 0)
+        self.below = self._matrix(
+            (number[path[:depth]], i)
+            for path, i in number.items()
+            for depth in range(1, len(path) + 1)
+        )
+        self._named = {path_key(a): [i] for i, node in enumerate(self.nodes) for a in node.aliases}
+        self._named |= {
+            k: [number[path] for path, _ in found] for k, found in taxonomy.index().items()
+        }
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def named_by(self, label: Hashable) -> list[int]:
+        """The topics of a name, a path or an alias, or of a set of them."""
+        return sorted(
+            {i for name in each_label(label) for i in self._named.get(path_key(str(name)), [])}
+        )
+
+    def members(self, labels: list[Hashable]) -> sparse.csr_array:
+        """``[documents, topics]``, 1 where a document's label names the topic."""
+        topics = {label: self.named_by(label) for label in set(labels)}
+        names = {name for label in topics for name in each_label(label)}
+        if strange := sorted((name for name in names if not self.named_by(name)), key=str):
+            warnings.warn(
+                f"These labels name no topic, and are ignored: {listing(strange)}.", stacklevel=3
+            )
+        return self._matrix(
+            ((row, i) for row, label in enumerate(labels) for i in topics[label]), len(labels)
+        )
+
+    def as_paths(self, label: Hashable) -> frozenset[str]:
+        """A name that is not in the tree stands for itself."""
+        found = {
+            name: [PATH_SEPARATOR.join(self.paths[i]) for i in self.named_by(name)]
+            for name in each_label(label)
+        }
+        return frozenset(path for name, paths in found.items() for path in paths or [str(name)])
+
+    def _matrix(
+        self, pairs: Iterable[tuple[int, int]], rows: int | None = None
+    ) -> sparse.csr_array:
+        ends = np.array(list(pairs), int).reshape(-1, 2).T
+        shape = len(self) if rows is None else rows, len(self)
+        return sparse.csr_array((np.ones(ends.shape[1], np.float32), tuple(ends)), shape=shape)
