@@ -67,7 +67,7 @@ def map_ranges(
         except BaseException as error:  # It cannot pass through C.
             errors.append(error)
 
-    if _OPENMP and os.getpid() == _PROCESS:
+    if _OPENMP and os.getpid() == _PROCESS and os.environ.get("TG_TEXTGRAPH_OPENMP") != "0":
         _OPENMP(_CALLBACK(work_off), None, torch.get_num_threads(), 0)
     else:
         with ThreadPoolExecutor(threads) as pool:

@@ -1,5 +1,7 @@
 """Refusing work that cannot fit in memory, before it starts."""
 
+import math
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,11 +9,17 @@ import psutil
 
 from tg_textgraph._errors import InputError
 
+_OVERRIDE = "TG_TEXTGRAPH_MEMORY_GIB"
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def available_memory() -> int:
     """The bytes that this process can still take. psutil alone would miss a container's limit."""
+    if given := os.environ.get(_OVERRIDE):
+        with suppress(ValueError):
+            if 0 < float(given) < math.inf:
+                return int(float(given) * 2**30)
+        raise InputError(f"{_OVERRIDE} must be a number of GiB, such as 12, not {given!r}.")
     process = psutil.Process()
     used, room = process.memory_info(), [psutil.virtual_memory().available]
     for path in _CGROUP_LIMITS:
@@ -26,5 +34,6 @@ def check_memory(needed: float, work: str, remedies: str) -> None:
     if needed > (available := available_memory()):
         raise InputError(
             f"{work} needs about {needed / 2**30:.1f} GiB of memory, and "
-            f"{available / 2**30:.1f} GiB is free. {remedies}"
+            f"{available / 2**30:.1f} GiB is free. {remedies} If more is free than "
+            f"the system says, set {_OVERRIDE}."
         )

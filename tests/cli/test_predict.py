@@ -80,3 +80,15 @@ def test_labels_from_a_file_return_as_given(tmp_path, capsys):
     assert main(["predict", out, corpus]) == 0
     found = [row["label"] for row in csv.DictReader(io.StringIO(capsys.readouterr().out))]
     assert found == [*labels * 5, "1"]
+
+
+def test_the_default_model_predicts_without_torch_or_numba(tmp_path):
+    assert main(["train", "--sample", "--topics", "3", "--quiet", "--out", str(tmp_path)]) == 0
+    (tmp_path / "new.txt").write_text("The striker scored in the match.\n")
+    program = (
+        "import sys; from tg_textgraph.cli import main; main(sys.argv[1:]);"
+        "print(sorted({'torch', 'numba', 'torch_geometric'} & set(sys.modules)))"
+    )
+    command = [sys.executable, "-c", program, "predict", tmp_path, tmp_path / "new.txt"]
+    _, row, imported = subprocess.check_output(command, text=True).splitlines()
+    assert (row.split(",")[1], imported) == ("sport", "[]")

@@ -10,15 +10,16 @@ from hypothesis import strategies as st
 from tests import reference
 from tg_textgraph import InputError, _kernels
 from tg_textgraph.nn import GatedGCN
-from tg_textgraph.ops import cpu, csr, memo, neighbour_sum, product
+from tg_textgraph.ops import cpu, csr, gathered, memo, neighbour_sum, product
+from tg_textgraph.ops.adjacency import to_edge_list
 from tg_textgraph.ops.dropout import dropout
 
 GCN = {"normalize": True, "add_self_loops": True}
 
 
-@pytest.fixture(params=[cpu, csr], ids=["kernel", "csr"])
+@pytest.fixture(params=[cpu, csr, gathered], ids=["kernel", "csr", "gathered"])
 def backend(request, monkeypatch):
-    """Runs the GPU's code path on the CPU as well."""
+    """Runs the other devices' code paths on the CPU as well."""
     monkeypatch.setattr(product, "_backend", lambda _: request.param)
 
 
@@ -35,11 +36,11 @@ def random_edges(sources, targets, edges, seed=0):
     width=st.sampled_from([0, 1, 15, 16, 17, 112, 113, 200, 225, 450]),
     seed=st.integers(0, 1000),
 )
-def test_both_backends_equal_a_dense_product(sources, targets, edges, width, seed):
+def test_all_backends_equal_a_dense_product(sources, targets, edges, width, seed):
     (columns, rows), weights = edge_index, _ = random_edges(sources, targets, edges, seed)
     x = torch.randn(sources, width, generator=torch.Generator().manual_seed(seed))
     expected = reference.dense(edge_index, weights, (targets, sources)) @ x
-    for module in (cpu, csr):
+    for module in (cpu, csr, gathered):
         pattern = module.Pattern(rows, columns, (targets, sources))
         actual = pattern.multiply(pattern.arrange(weights), None, x)
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)
@@ -84,7 +85,9 @@ def test_source_weights_scale_the_rows_of_x(width, learnable):
 @pytest.mark.parametrize("openmp", [True, False])
 def test_threads_cover_every_range_and_pass_errors_on(threads, monkeypatch, openmp):
     threads(3)
-    monkeypatch.setattr(_kernels, "_OPENMP", _kernels._OPENMP if openmp else None)
+    monkeypatch.setenv("TG_TEXTGRAPH_OPENMP", str(int(openmp)))
+    if not openmp:
+        monkeypatch.setattr(_kernels, "_OPENMP", lambda *_: pytest.fail("OpenMP was used"))
     work = np.arange(101) * 10**6
     spans = _kernels.map_ranges(range, work)
     assert (len(spans), [item for span in spans for item in span]) == (12, [*range(100)])
@@ -216,3 +219,32 @@ def test_dropout_drops_its_share_and_keeps_the_mean(share, device):
     assert out.max().item() == pytest.approx(1 / (1 - share), rel=1e-3)
     assert torch.equal(x.grad, out)
     assert dropout(x, share, training=False) is x
+
+
+def test_a_device_without_csr_gathers_a_bounded_number_of_rows(monkeypatch):
+    assert product._backend(torch.empty(1, device="meta")) is gathered
+    monkeypatch.setattr(gathered, "_GATHERED_ELEMENTS", 700)
+    (columns, rows), weights = edge_index, _ = random_edges(50, 40, 5000)
+    x, pattern = torch.randn(50, 7), gathered.Pattern(rows, columns, (40, 50))
+    with torch.profiler.profile(record_shapes=True) as profile:
+        found = pattern.multiply(pattern.arrange(weights), None, x)
+    gathers = [e.input_shapes[2][0] for e in profile.events() if e.name == "aten::index_select"]
+    assert gathers == [100] * 50
+    expected = neighbour_sum(x, edge_index, weights, num_targets=40)
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", ["uncoalesced", "coo", "csr", "csc"])
+def test_a_sparse_matrix_of_any_layout_is_sorted_once(layout, monkeypatch):
+    edge_index, weights = random_edges(30, 30, 200)
+    matrix = torch.sparse_coo_tensor(edge_index.flip(0), weights, (30, 30))
+    if layout != "uncoalesced":
+        matrix = matrix.coalesce().to_sparse(layout=getattr(torch, f"sparse_{layout}"))
+    sorts, sort, x = [], cpu.Pattern, torch.randn(30, 4)
+    monkeypatch.setattr(cpu, "Pattern", lambda *given: sorts.append(1) or sort(*given))
+    for _ in range(3):
+        torch.testing.assert_close(
+            neighbour_sum(x, *to_edge_list(matrix, None)), matrix.to_dense() @ x
+        )
+    assert len(sorts) == 1

@@ -158,6 +158,7 @@ def add_encoder_options(parser: argparse.ArgumentParser) -> Group:
         "--pooling", "NAME", str, "mean, cls, max, lasttoken or weightedmean (default: its own)"
     )
     group.add("--prefix", "TEXT", str, "put before each text (default: what the model asks for)")
+    group.add_switch("--bfloat16", "bfloat16", "encode in 16 bits, on a device that has them")
     add_cache(group)
     return group
 

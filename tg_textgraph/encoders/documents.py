@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from sklearn.preprocessing import normalize
 
-from tg_textgraph._errors import InputError, check_integer, check_options
+from tg_textgraph._errors import InputError, check_choice, check_integer, check_options
 from tg_textgraph._files import StrPath
 from tg_textgraph.encoders.cache import VectorCache, cache_folder
 from tg_textgraph.encoders.pretrained import Encoded
 from tg_textgraph.encoders.recipe import Recipe, read_recipe
 from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.encoders.word_vectors import WordVectors
-from tg_textgraph.ops.device import choose_device
+from tg_textgraph.ops.device import choose_device, has_bfloat16
 from tg_textgraph.text.corpus import Document, plain_texts
 
 _TEXTS_AT_ONCE = 2048
@@ -31,15 +31,18 @@ class EncoderOptions:
         cache: A folder for the vectors, ``True`` for the user's cache folder, or ``False``.
         pooling: In place of the model's own.
         prefix: Likewise.
+        bfloat16: Multiply in 16 bits, where the device has instructions for that.
     """
 
     max_length: int = 128
     cache: StrPath | bool = True
     pooling: str | None = None
     prefix: str | None = None
+    bfloat16: bool = False
 
     def __post_init__(self) -> None:
         check_integer("max_length", self.max_length, 8)
+        check_choice("bfloat16", self.bfloat16, [True, False])
 
 
 class DocumentEncoder:
@@ -63,7 +66,8 @@ class DocumentEncoder:
         self.model.recipe = Recipe(**saved.get("recipe", {})) if saved else self._recipe(chosen)
         # Other poolings are told apart by their spans, which are in the cache's keys.
         variant = {"max": "-max", "weightedmean": "-weighted"}.get(self.model.recipe.pooling, "")
-        self._cache = VectorCache(self.model, folder, variant)
+        self.model.bfloat16 = chosen.bfloat16 and has_bfloat16(device)
+        self._cache = VectorCache(self.model, folder, variant + "-bfloat16" * self.model.bfloat16)
         #: Of the pretrained weights, also after fine-tuning.
         self.fingerprint = self._cache.fingerprint
         self.is_fine_tuned = False
@@ -124,7 +128,8 @@ def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder
             of word2vec or GloVe and perhaps compressed; a text then gets its words' mean.
         device: Where a model runs.
         **options: For a model, ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
-            and a ``pooling`` or a ``prefix`` in place of the model's own.
+            a ``pooling`` or a ``prefix`` in place of the model's own; and ``bfloat16``, which is
+            faster on processors that have it.
     """
     if (path := Path(name).expanduser()).is_file():
         options.pop("saved", None)

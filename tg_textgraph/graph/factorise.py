@@ -1,13 +1,19 @@
 """The low-rank form of a graph."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
-from tg_textgraph.ops import neighbour_sum
+from tg_textgraph.ops.cpu import Pattern
 
 _EXTRA_DIRECTIONS = 20
 _POWER_STEPS = 3
+# For so few nodes a dense product is quick, and spares a first run the compiling of the kernel.
+_MOST_DENSE_NODES = 1000
 
 
 def factorise(edges: sparse.csr_array, rank: int, seed: int) -> np.ndarray:
@@ -16,17 +22,24 @@ def factorise(edges: sparse.csr_array, rank: int, seed: int) -> np.ndarray:
     This is Halko, Martinsson and Tropp's randomised method. scikit-learn has it too, but its
     sparse products take several times as long as ours.
     """
-    entries = edges.tocoo()
-    graph = torch.from_numpy(np.stack(entries.coords)), torch.from_numpy(entries.data)
+    multiply = _product_with(edges)
     shape = edges.shape[0], min(rank + _EXTRA_DIRECTIONS, edges.shape[0])
     image = torch.randn(shape, generator=torch.Generator().manual_seed(int(seed)))
-    image = neighbour_sum(image, *graph)
+    image = multiply(image)
     for _ in range(_POWER_STEPS):
         basis = torch.linalg.qr(image).Q
-        image = neighbour_sum(basis, *graph)
+        image = multiply(basis)
     values, vectors = torch.linalg.eigh(basis.T @ image)
     leading = values.abs().argsort(descending=True, stable=True)[:rank]
     leading = leading[values[leading].abs() > 1e-4 * values.abs().max()]
     # From the image, not the basis, so that a node without edges gets exactly zero.
     factors = (image @ vectors[:, leading] / values[leading].abs().sqrt()).numpy()
     return np.pad(factors, [(0, 0), (0, max(0, 1 - len(leading)))])
+
+
+def _product_with(edges: sparse.csr_array) -> Callable[[Tensor], Tensor]:
+    if edges.shape[0] <= _MOST_DENSE_NODES:
+        return torch.from_numpy(edges.toarray()).matmul
+    entries = edges.tocoo()
+    pattern = Pattern(torch.from_numpy(entries.row), torch.from_numpy(entries.col), edges.shape)
+    return partial(pattern.multiply, pattern.arrange(torch.from_numpy(entries.data)), None)

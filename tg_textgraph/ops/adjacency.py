@@ -22,16 +22,27 @@ def to_edge_list(adjacency: Adj, edge_weight: Tensor | None) -> tuple[Tensor, Te
         raise InputError("A sparse matrix holds its own weights: pass no edge_weight with it.")
     if isinstance(adjacency, SparseTensor):
         offsets, sources, weights = adjacency.csr()
-    elif isinstance(adjacency, Tensor):
-        matrix = adjacency.to_sparse_csr()
-        offsets, sources, weights = matrix.crow_indices(), matrix.col_indices(), matrix.values()
-    else:
+        return _expanded(offsets, sources, by_target=True), weights
+    if not isinstance(adjacency, Tensor):
         raise InputError(
             f"edge_index must be a tensor or a SparseTensor, not a {type(adjacency).__name__}."
         )
+    if adjacency.layout == torch.sparse_coo:
+        # Repeated entries add up, as repeated edges do. Only autograd needs them merged first.
+        matrix = adjacency.coalesce() if adjacency.requires_grad else adjacency
+        ends = matrix._indices()  # noqa: SLF001 (torch's documented way to an uncoalesced tensor)
+        weights = matrix.values() if matrix.is_coalesced() else matrix._values()  # noqa: SLF001
+        return memo([ends], "edge list", lambda: ends.flip(0)), weights
+    if adjacency.layout == torch.sparse_csc:
+        offsets, targets = adjacency.ccol_indices(), adjacency.row_indices()
+        return _expanded(offsets, targets, by_target=False), adjacency.values()
+    matrix = adjacency.to_sparse_csr()
+    return _expanded(matrix.crow_indices(), matrix.col_indices(), by_target=True), matrix.values()
 
+
+def _expanded(offsets: Tensor, others: Tensor, by_target: bool) -> Tensor:
     def expand() -> Tensor:
-        targets = torch.repeat_interleave(offsets.diff(), output_size=len(sources))
-        return torch.stack([sources, targets]).long()
+        own = torch.repeat_interleave(offsets.diff(), output_size=len(others))
+        return torch.stack([others, own] if by_target else [own, others]).long()
 
-    return memo([offsets, sources], "edge list", expand), weights
+    return memo([offsets, others], ("edge list", by_target), expand)

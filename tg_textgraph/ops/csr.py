@@ -8,10 +8,12 @@ import warnings
 import torch
 from torch import Tensor
 
-_GATHERED_ELEMENTS = 2**24
+from tg_textgraph.ops import gathered
+
+row_dots = gathered.row_dots
 
 
-class Pattern:
+class Pattern(gathered.Pattern):
     """Where the entries of a sparse matrix lie, as CSR indices. Repeated entries share a slot."""
 
     def __init__(self, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> None:
@@ -30,23 +32,6 @@ class Pattern:
                 self.offsets, self.columns, summed, self.shape, check_invariants=False
             )
 
-    def multiply(
-        self,
-        values: Tensor,
-        diagonal: Tensor | None,
-        x: Tensor,
-        before: Tensor | None = None,
-        after: Tensor | None = None,
-    ) -> Tensor:
-        x = x if before is None else x * before[:, None]
+    def _sum(self, values: Tensor, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
-            out = (values @ x.contiguous()).contiguous()
-        out = out if diagonal is None else out.addcmul_(diagonal[:, None], x)
-        return out if after is None else out.mul_(after[:, None])
-
-
-def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
-    """``(left[left_rows] * right[right_rows]).sum(1)``, a bounded number of rows at a time."""
-    step = max(1, _GATHERED_ELEMENTS // max(left.size(1), 1))
-    chunks = zip(left_rows.split(step), right_rows.split(step), strict=True)
-    return torch.cat([(left[a] * right[b]).sum(1) for a, b in chunks])
+            return (values @ x.contiguous()).contiguous()

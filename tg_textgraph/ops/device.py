@@ -1,7 +1,9 @@
 """Choosing where to compute, and making what happens there repeatable."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -9,9 +11,9 @@ from tg_textgraph._errors import InputError, check_seed
 
 
 def choose_device(device: str | torch.device = "auto") -> torch.device:
-    """``"auto"`` is the GPU if torch sees one, and otherwise the CPU."""
+    """``"auto"`` is the GPU if torch can compute on one, and otherwise the CPU."""
     if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if torch.cuda.is_available() and _gpu_works() else "cpu")
     kind, _, index = str(device).partition(":")
     if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
         raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}.")
@@ -21,6 +23,18 @@ def choose_device(device: str | torch.device = "auto") -> torch.device:
             f"{torch.cuda.device_count()} GPUs. Choose cpu, or install a CUDA build of torch."
         )
     return torch.device(device)
+
+
+@cache
+def _gpu_works() -> bool:
+    """torch counts every GPU, even one that its build has no kernels for."""
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        warnings.warn(f"The GPU does not work ({cause}), so the CPU is used.", stacklevel=2)
+        return False
+    return True
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tg_textgraph._errors import InputError
-from tg_textgraph.ops import cpu, csr
+from tg_textgraph.ops import cpu, csr, gathered
 from tg_textgraph.ops.edges import check_edge_ends, check_edge_shapes
 from tg_textgraph.ops.memo import memo
 from tg_textgraph.ops.normalize import edge_coefficients
@@ -66,7 +66,7 @@ def neighbour_sum(
 
 
 def _backend(tensor: Tensor) -> ModuleType:
-    return cpu if tensor.is_cpu else csr
+    return cpu if tensor.is_cpu else csr if tensor.is_cuda else gathered
 
 
 @torch.library.custom_op("tg_textgraph::product", mutates_args=())

@@ -15,7 +15,6 @@ from scipy import sparse
 from tg_textgraph.classify.linear.conjugate import descend
 from tg_textgraph.classify.linear.coordinates import sweep
 from tg_textgraph.graph.blocks import Blocks
-from tg_textgraph.ops import neighbour_sum
 
 _MOST_STEPS = 150
 
@@ -123,6 +122,8 @@ class Problem:
         start: np.ndarray,
         gap: float,
     ) -> Iterator[Solution]:
+        from tg_textgraph.ops import neighbour_sum
+
         entries = self.matrix.tocoo()
         arrays = np.stack(entries.coords).astype(np.int64), entries.data, self.dense, *variances
         to_nodes, values, x, table, dense, signed, first = (

@@ -1,5 +1,6 @@
 """How the default model is trained: tuning, then all labelled rows, then unlabelled ones."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -153,7 +154,11 @@ class LinearTraining:
 
     def _held_out(self, tasks: list[_Task], settings: Settings) -> tuple[np.ndarray, ...]:
         """Those rows' scores, classes and weights."""
-        scores = np.concatenate([self._solve(task, settings)[task.held_out] for task in tasks])
+        # The first fit of all writes the history, and a GPU takes one fit at a time.
+        side_by_side = self.history.epochs and self.device.type == "cpu"
+        with ThreadPoolExecutor(torch.get_num_threads() if side_by_side else 1) as pool:
+            found = pool.map(lambda task: self._solve(task, settings)[task.held_out], tasks)
+            scores = np.concatenate(list(found))
         rows = np.concatenate([task.rows[task.held_out] for task in tasks])
         return scores, self.members[rows], self.documents.weights[rows]
 

@@ -1,0 +1,52 @@
+"""The sparse-dense product in ordinary dense operators, for devices without a CSR product.
+
+It mirrors ``cpu``. A bounded number of entries is gathered at a time, so that memory does not
+grow with the number of edges times the width.
+"""
+
+import torch
+from torch import Tensor
+
+_GATHERED_ELEMENTS = 2**24
+
+
+class Pattern:
+    """Where the entries of a sparse matrix lie, in the order that they were given."""
+
+    def __init__(self, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> None:
+        # Copies, since a remembered result may not keep its edge list alive.
+        self.rows, self.columns, self.shape = rows.clone(), columns.clone(), shape
+
+    def arrange(self, values: Tensor) -> Tensor:
+        return values.clone()
+
+    def multiply(
+        self,
+        values: Tensor,
+        diagonal: Tensor | None,
+        x: Tensor,
+        before: Tensor | None = None,
+        after: Tensor | None = None,
+    ) -> Tensor:
+        x = x if before is None else x * before[:, None]
+        out = self._sum(values, x)
+        out = out if diagonal is None else out.addcmul_(diagonal[:, None], x)
+        return out if after is None else out.mul_(after[:, None])
+
+    def _sum(self, values: Tensor, x: Tensor) -> Tensor:
+        out = x.new_zeros(self.shape[0], x.size(1))
+        parts = (tensor.split(_rows_at_once(x)) for tensor in (self.rows, self.columns, values))
+        for rows, columns, weights in zip(*parts, strict=True):
+            out.index_add_(0, rows, x.index_select(0, columns).mul_(weights[:, None]))
+        return out
+
+
+def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
+    """``(left[left_rows] * right[right_rows]).sum(1)``."""
+    step = _rows_at_once(left)
+    chunks = zip(left_rows.split(step), right_rows.split(step), strict=True)
+    return torch.cat([(left[a] * right[b]).sum(1) for a, b in chunks])
+
+
+def _rows_at_once(x: Tensor) -> int:
+    return max(1, _GATHERED_ELEMENTS // max(x.size(1), 1))
