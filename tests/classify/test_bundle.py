@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,40 @@ def test_version_1_bundles_still_open_and_predict_alike(name):
     expected = json.loads((FIXTURES / "expected.json").read_text())
     found = TextGraphClassifier.load(FIXTURES / name).predict_proba(expected["texts"])
     np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["skip-gcn", "sgc", "filed", "by-sentence"])
+def test_version_2_bundles_still_open_and_predict_alike(name):
+    folder = FIXTURES.with_name("bundles-v2")
+    expected = json.loads((folder / "expected.json").read_text())
+    found = TextGraphClassifier.load(folder / name).predict_proba(expected["texts"])
+    np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda state: state["labels"]["classes"].insert(0, "added"),
+        lambda state: state["labels"].update(form="lists"),
+        lambda state: state["learner"]["graph"]["words"].pop(),
+        lambda state: state["calibration"].update(slopes="steep"),
+        lambda state: state.update(by_sentence="no"),
+    ],
+)
+def test_an_edited_manifest_is_refused(tmp_path, edit):
+    folder = shutil.copytree(FIXTURES.with_name("bundles-v2") / "skip-gcn", tmp_path / "model")
+    edit(state := json.loads((folder / "model.json").read_text()))
+    (folder / "model.json").write_text(json.dumps(state))
+    with pytest.raises(InputError, match="damaged"):
+        TextGraphClassifier.load(folder)
+
+
+def test_savers_at_once_leave_one_whole_model(tmp_path):
+    classifier = TextGraphClassifier().fit(*TOY)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(classifier.save, [tmp_path] * 40))
+    assert len(list(tmp_path.iterdir())) <= 5
+    assert TextGraphClassifier.load(tmp_path).predict(["car"]) == [-1]
 
 
 @pytest.mark.parametrize("name", ["default", "several-labels", "text-gcn", "gated-gcn", "filed"])

@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 from benchmarks.synthetic import write_corpus
 from tg_textgraph import InputError, TextGraphClassifier
+from tg_textgraph.classify.linear.stream.shard import Shard
 from tg_textgraph.classify.linear.stream.training import MiniBatchTraining
 from tg_textgraph.classify.storage.bundle import read_bundle
 from tg_textgraph.graph import WordGraph
@@ -194,3 +197,22 @@ def test_processes_cannot_share_a_gpu(monkeypatch, count, device):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     with pytest.raises(InputError, match="a GPU of its own"), processes.joined(device):
         pass
+
+
+def test_validation_rows_take_all_copies_of_their_texts(monkeypatch):
+    runs, prepare = [], MiniBatchTraining.prepare
+    monkeypatch.setattr(MiniBatchTraining, "prepare", lambda run: runs.append(run) or prepare(run))
+    fit([Corpus([f"apple {i}" for i in range(200)] * 3, ["a", "b"] * 300)])
+    held_out = runs[0].held_out.reshape(3, 200)
+    assert held_out.sum(axis=1).tolist() == [10] * 3
+    assert (held_out == held_out[0]).all()
+
+
+def test_a_part_that_cannot_be_read_alone_is_read_from_the_whole(tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text("text,label\n" + '"red\napple",f\n"fast\ncar",v\n' * 200)
+    monkeypatch.setattr(processes, "size", lambda: 2)
+    with tempfile.TemporaryFile() as scratch:
+        shard = Shard.read(
+            partial(stream_corpus, tmp_path / "a.csv"), WordGraph().tokenize, scratch, True
+        )
+    assert (len(shard.codes), len(shard.tokens), shard.tokens.words) == (400, 200, ["red", "apple"])

@@ -69,3 +69,62 @@ def test_a_filing_adds_counts_and_typical_documents(tmp_path, browse):
     typical = page.locator("#detail .typical").all_inner_texts()
     assert len(typical) == 5
     assert all(MARKUP in text and "under fruit for:" in text for text in typical)
+
+
+def download(page):
+    with page.expect_download() as started:
+        page.keyboard.press("d")
+    return Taxonomy.load(started.value.path())
+
+
+def answer(page, key, text):
+    page.keyboard.press(key)
+    page.fill("#answer", text)
+    page.keyboard.press("Enter")
+
+
+def test_a_review_by_keyboard_gives_the_tree_that_pythons_edits_do(page):
+    expected = download(page)
+    assert page.inner_text("#detail h2") == MARKUP  # The least certain comes first.
+    page.keyboard.press("x")
+    expected.reject(expected.root.children[2])
+    answer(page, "r", "Wild goat")
+    expected.rename("ibex", "Wild goat")
+    answer(page, "m", "ROOT")
+    expected.move("Wild goat", "ROOT")
+    page.keyboard.press("n")
+    page.keyboard.press("a")
+    expected.accept("goat")
+    answer(page, "g", "animal > horse")
+    expected.merge("goat", "horse")
+    assert download(page) == expected
+
+
+def test_undo_and_a_refused_edit_leave_the_tree_as_it_was(page):
+    before = download(page)
+    page.get_by_role("button", name="animal", exact=True).click()
+    answer(page, "m", "goat")
+    assert "below" in page.inner_text("#problem")
+    page.click("#cancel")
+    page.click("#reject")
+    assert "animal" not in shown(page)
+    page.click("#undo")
+    assert download(page) == before
+
+
+def test_leaving_with_unsaved_edits_asks_first(page):
+    leave = "!window.dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert not page.evaluate(leave)
+    page.click("#accept")
+    assert page.evaluate(leave)
+    download(page)
+    assert not page.evaluate(leave)
+
+
+def test_unfiled_documents_are_shown_and_their_branch_can_be_added(tmp_path, browse):
+    filing = assign(toy.documents(120)[::2], ["animal", "fruit", "tool"], encoder=None)
+    save_taxonomy_page(filing.taxonomy, tmp_path / "a.html", filing=filing)
+    page = browse(tmp_path / "a.html")
+    assert page.locator("#unfiled blockquote").count() == 30
+    page.get_by_role("button", name="Add as a topic").click()
+    assert download(page).root.children[-1].terms == filing.missing[0].terms

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tg_textgraph import InputError
-from tg_textgraph.taxonomy.io.seeds import read_seeds
+from tg_textgraph.taxonomy.io.seeds import read_seeds, read_tree
 
 NESTED = {"heart disease": ["angina", {"arrhythmia": ["flutter"]}], "cancer": None}
 EDGES = {
@@ -123,3 +123,46 @@ def test_a_lone_child_keeps_its_spaces_and_root_may_be_a_topic():
 def test_shapes_that_would_lose_seeds_are_refused(source, message):
     with pytest.raises(InputError, match=message):
         read_seeds(source)
+
+
+SHOP = ["Clothing", "Clothing > Clothing", "Clothing > Accessories", "Toys", "Toys > Accessories"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("paths.txt", "Clothing > Clothing\nClothing > Accessories\nToys > Accessories\n"),
+        (
+            "paths.csv",
+            "id;path\r\n1;Clothing > Clothing\r\n2;Clothing > Accessories\r\n3;Toys > Accessories\r\n",
+        ),
+        (
+            "levels.csv",
+            "Level 1,Level 2\nClothing,Clothing\nClothing,Accessories\nToys,Accessories\n",
+        ),
+        (
+            "ids.csv",
+            "id,name,parent_id\n1,Clothing,\n2,Clothing,1\n3,Accessories,1\n4,Toys,\n5,Accessories,4\n",
+        ),
+        ("outline.txt", "Clothing\n  Clothing\n  Accessories\nToys\n  Accessories\n"),
+    ],
+)
+def test_a_real_tree_repeats_names(tmp_path, name, content):
+    (tmp_path / name).write_text(content, encoding="utf-8-sig")
+    assert [" > ".join(path) for path, _ in read_tree(tmp_path / name).paths()] == SHOP
+
+
+@pytest.mark.parametrize(
+    "content", ["parent,child\nfood,fish\nfood,meat\n", "Child\tParent\nfish\tfood\nmeat\tfood\n"]
+)
+def test_an_edge_table_in_either_order(tmp_path, content):
+    (tmp_path / "edges.csv").write_text(content)
+    assert [path for path, _ in read_tree(tmp_path / "edges.csv").paths()] == [
+        ("food",),
+        ("food", "fish"),
+        ("food", "meat"),
+    ]
+
+
+def test_shopifys_tree_is_within_the_limits(shared):
+    assert len(read_tree(shared / "taxonomy/shopify_product.tsv.gz")) > 10_000

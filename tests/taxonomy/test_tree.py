@@ -74,3 +74,56 @@ def test_as_a_pyg_graph(taxonomy):
     assert data.name == ["ROOT", "Big_Cat", ODD, "-1"]
     assert data.edge_index.tolist() == [[0, 0, 1], [1, 3, 2]]
     assert data.edge_weight.tolist() == [1, 1, 0.75]
+
+
+def test_a_file_of_format_version_2_loads_whole(request):
+    taxonomy = Taxonomy.load(request.path.with_name("taxonomy-v2.json"))
+    assert taxonomy.labels() == ["animal", "animal > other", "fruit", "fruit > other"]
+    assert (taxonomy["fruit"].aliases, taxonomy["fruit"].description) == (["fruits"], "Sweet.")
+    assert taxonomy.rejected == ["thing"]
+
+
+@pytest.fixture
+def shop():
+    def part(name):
+        return Node(
+            name, children=[Node("Accessories", False, 0.6, children=[Node(f"{name} bags")])]
+        )
+
+    return Taxonomy(Node("ROOT", children=[part("Toys"), part("Clothing")]))
+
+
+def test_a_node_is_found_by_as_much_of_its_path_as_is_needed(shop):
+    assert shop["toys > ACCESSORIES"] is shop["Toys", "Accessories"] is shop["Toys"].children[0]
+    with pytest.raises(KeyError, match="Clothing > Accessories"):
+        shop["Accessories"]
+
+
+def test_edits(shop):
+    shop.rename("Toys > Accessories", "Extras")
+    assert shop["Extras"] == Node("Extras", children=[Node("Toys bags")], aliases=["Accessories"])
+    shop.move("Extras", "ROOT")
+    shop.merge("Extras", "Accessories")
+    shop.reject("Toys")
+    assert [" > ".join(path) for path, node in shop.paths() if node.seed][1:] == [
+        "Clothing > Accessories",
+        "Clothing > Accessories > Clothing bags",
+        "Clothing > Accessories > Toys bags",
+    ]
+    assert (shop.rejected, shop["Accessories"].aliases) == (["Toys"], ["Extras"])
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (("move", "Toys", "Toys bags"), "lies below"),
+        (("move", "Toys > Accessories", "Clothing"), "Merge the two"),
+        (("rename", "Toys", "clothing"), "Merge the two"),
+        (("reject", "ROOT"), "no topic"),
+    ],
+)
+def test_an_impossible_edit_changes_nothing(shop, edit, message):
+    before = shop.to_dict()
+    with pytest.raises(InputError, match=message):
+        getattr(shop, edit[0])(*edit[1:])
+    assert shop.to_dict() == before

@@ -6,7 +6,6 @@ import time
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
-from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -188,7 +187,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return outputs.usable
 
     @outside_inference_mode
-    def fit_stream(self, corpora: Iterable[Corpus], **options: Any) -> Self:
+    def fit_stream(
+        self, corpora: Iterable[Corpus] | Callable[..., Iterable[Corpus]], **options: Any
+    ) -> Self:
         """Train the default model in mini-batches, on more documents than memory holds.
 
         Under ``torch.distributed``, every process makes this call with the same corpora. The group
@@ -196,6 +197,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
 
         Args:
             corpora: Such as :func:`~tg_textgraph.text.stream_corpus` gives. They are read once.
+                Or ``partial(stream_corpus, path)``, so that each process reads only its ``part``.
             **options: ``batch_size`` (2,048 for each process); ``epochs`` (5, and fewer past
                 125,000 rows); ``checkpoint``, a folder to resume from and to write to every
                 ``checkpoint_seconds`` (60).
@@ -206,16 +208,11 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         if any(getattr(self, name) for name in extras):
             raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
         started, learner = time.perf_counter(), self.new_learner()
-        first = list(islice(corpora := iter(corpora), 1))
-        columns, corpora = (
-            getattr(next(iter(first), None), "text_columns", []),
-            chain(first, corpora),
-        )
         with showing_progress(self.progress and processes.rank() == 0):
             result = learner.fit_stream(corpora, self.class_weight, **options)
         targets = result.documents.targets
         labels = Labels(targets.classes, LISTS if targets.multi_label else SINGLE)
-        self.adopt_fit(learner, labels, result, started, columns)
+        self.adopt_fit(learner, labels, result, started, result.text_columns)
         return self
 
     def predict(self, X: Texts, *, abstain: bool | float = False) -> Any:

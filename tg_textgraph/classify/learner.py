@@ -7,7 +7,7 @@ The estimator, the bundle and the commands know nothing else of a model. To add 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +21,7 @@ from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.history import History
 from tg_textgraph.graph.options import GraphOptions
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.corpus import Document
 
 if TYPE_CHECKING:
     import torch
@@ -140,6 +140,8 @@ class FitResult:
     graph_counts: dict[str, int]
     #: What validation chose.
     settings: dict[str, float] = field(default_factory=dict)
+    #: Those of a stream.
+    text_columns: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -182,7 +184,7 @@ class Learner(ABC):
     @abstractmethod
     def fit(self, documents: TrainingSet) -> FitResult: ...
 
-    def fit_stream(self, corpora: Iterable[Corpus], class_weight: Any, **plan: Any) -> FitResult:
+    def fit_stream(self, corpora: Any, class_weight: Any, **plan: Any) -> FitResult:
         raise InputError(f"A stream trains skip-gcn alone, not {self.options.model}.")
 
     @abstractmethod

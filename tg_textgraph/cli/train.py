@@ -162,12 +162,12 @@ def _run_stream(options: argparse.Namespace) -> None:
     corpora = partial(stream_corpus, options.corpus, **options.reading.given(options))
     with processes.joined(options.device):
         classifier = _classifier(options)
-        classifier.fit_stream(corpora(), **options.stream_options.given(options))
+        classifier.fit_stream(corpora, **options.stream_options.given(options))
         first = processes.rank() == 0
     if first:
         if options.out:
-            if (options.out / "model.json").exists():  # The report is of the earlier model.
-                (options.out / "report.html").unlink(missing_ok=True)
+            # It describes an earlier model. One that is not ours has been refused already.
+            (options.out / "report.html").unlink(missing_ok=True)
             classifier.save(options.out)
         _print_summary(classifier, *score_stream(classifier, corpora()), options)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import tempfile
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +26,7 @@ from tg_textgraph.classify.linear.priors import START
 from tg_textgraph.classify.weights import row_weights
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.blocks import Blocks
-from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.vocabulary import Tokens
 
 if TYPE_CHECKING:
@@ -96,7 +95,7 @@ class LinearLearner(learner.Learner):
             seen, Calibration([], [1.0], False), *curves, 0, seconds, self._counts(blocks)
         )
 
-    def fit_stream(self, corpora: Iterable[Corpus], class_weight: Any, **plan: Any) -> FitResult:
+    def fit_stream(self, corpora: Any, class_weight: Any, **plan: Any) -> FitResult:
         from tg_textgraph.classify.linear.stream.checkpoint import Checkpoint
         from tg_textgraph.classify.linear.stream.shard import Shard
         from tg_textgraph.classify.linear.stream.training import MiniBatchTraining, StreamOptions
@@ -112,7 +111,9 @@ class LinearLearner(learner.Learner):
             Checkpoint(options.checkpoint).graph_version() or self.graph.version_
         )
         with tempfile.TemporaryFile() as scratch:
-            shard, started = Shard.read(corpora, self.graph.tokenize, scratch), time.perf_counter()
+            # A checkpoint of release 0.1 is of processes that each read every row.
+            shard = Shard.read(corpora, self.graph.tokenize, scratch, self.graph.version_ > 1)
+            started = time.perf_counter()
             weights = row_weights(shard.labels, class_weight, 1, np.bincount(shard.codes))
             run = MiniBatchTraining(
                 self.graph, shard, weights, val_size, self.fixed, options, self.device
@@ -128,8 +129,8 @@ class LinearLearner(learner.Learner):
         self._training = named, shard.ids
         rows, validated = shard.codes[shard.rows[: len(shard.ids)]], int(run.held_out.sum())
         seen = learner.Seen(shard.labels, shard.codes, shard.ids, rows, self._outputs(named))
-        curves = run.history, learner.FINAL_FIT
-        return FitResult(seen, run.calibration, *curves, validated, seconds, counts, run.settings)
+        curves, found = (run.history, learner.FINAL_FIT), (counts, run.settings, shard.text_columns)
+        return FitResult(seen, run.calibration, *curves, validated, seconds, *found)
 
     def predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
         return self._outputs(self.graph.blocks(texts).with_features(vectors))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.neighbors import kneighbors_graph
 
 from tg_textgraph.taxonomy.discovery import Namer, cluster
@@ -11,7 +11,7 @@ from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 from tg_textgraph.text.corpus import Document
 
 _NEIGHBOURS = 20
-_BELOW_THE_MEDIAN = 1.7
+_DEVIATIONS = 2
 _SMALLEST_BRANCH, _MOST_BRANCHES = 5, 8
 _SAME_SUBJECT = 0.7
 
@@ -46,9 +46,15 @@ def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> n
 def misfit(
     graph: TopicGraph, vectors: Vectors, known: sparse.csr_array, min_fit: float
 ) -> np.ndarray:
-    """Above 0 where a document fits nowhere. Where most fit closely, more is asked of each."""
-    fit = closeness(graph, vectors, known)
-    found = min_fit * max(1, float(np.median(fit)) - _BELOW_THE_MEDIAN) - fit
+    """Above 0 where a document fits nowhere.
+
+    That is where its topic is no closer than the best of as many random words would be, or where
+    it is an outlier among the corpus's documents.
+    """
+    fit, count = closeness(graph, vectors, known), len(graph.topics)
+    chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.
+    unusual = np.median(fit) - _DEVIATIONS * stats.median_abs_deviation(fit, scale="normal")
+    found = min_fit * max(chance, min(unusual, np.median(fit) - 1)) - fit
     return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
 
 

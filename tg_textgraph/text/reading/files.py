@@ -77,16 +77,20 @@ def stream_corpus(
     sheet: str | None = None,
     keep: Sequence[str] = (),
     trained_on: Sequence[str] = (),
+    part: tuple[int, int] = (0, 1),
 ) -> Iterator[Corpus]:
     """Read a file of any length, ``size`` documents at a time.
 
     ``trained_on`` is a classifier's ``text_columns_``, which are read if the file has them.
+    ``part`` is ``(number, count)``, for one of several processes that share the documents out.
     The other arguments are as for :func:`read_corpus`.
     """
     check_integer("size", size, 1)
     roles = label_column, split_column, id_column, labelled
     columns = Columns(_names(text_column), *roles, _names(keep), _names(trained_on))
-    source = Source(Path(path), columns, encoding, header, sheet)
+    check_integer("The number of parts", part[1], 1)
+    check_integer("The part", part[0], 0, part[1] - 1)
+    source = Source(Path(path), columns, encoding, header, sheet, part=part)
     yield from _read_parts(source, size, format, label_separator)
 
 
@@ -95,7 +99,8 @@ def _read_parts(
 ) -> Iterator[Corpus]:
     collect = Collector(separator, source.columns)
     with _explained(source.path, source.encoding):
-        records = enumerate(_read_records(source, format))
+        prefix = f"{source.part[0]}:" * source.is_shared
+        records = ((f"{prefix}{n}", row) for n, row in enumerate(_read_records(source, format)))
         yield collect(islice(records, size))
         while more := list(islice(records, size)):
             yield collect(more)

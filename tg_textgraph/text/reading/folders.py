@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph.text.corpus import MAX_DOCUMENT, SPLITS, fold, too_long
-from tg_textgraph.text.reading.formats import ending, read_file
+from tg_textgraph.text.reading.formats import ending, is_divisible, read_file
 from tg_textgraph.text.reading.source import Record, Source, warn
 
 _TABLES = {"csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx"}
@@ -50,10 +50,15 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
 
 def _read_parts(source: Source, files: list[Path], format: str | None) -> Iterator[Record]:
     """A folder named ``column=value`` gives that column. A name such as ``test`` gives a split."""
-    for file in files:
+    number, count = source.part
+    for position, file in enumerate(files):
         pairs = (folder.split("=", 1) for folder in file.parts[:-1] if "=" in folder)
         cells = {unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
         part = replace(source, path=source.path / file, partitions=cells)
+        if len(files) >= 2 * count and not is_divisible(part, format or ending(file.name)):
+            if position % count != number:
+                continue
+            part = replace(part, part=(0, 1))
         named = (_split_of(name) for name in reversed(file.parts) if "=" not in name)
         split = next(filter(None, named), None) if source.columns.labelled else None
         try:
@@ -73,7 +78,7 @@ def _read_documents(source: Source, files: list[Path]) -> Iterator[Record]:
         )
     roles = _roles(files) if source.columns.labelled else {file: {} for file in files}
     _warn_of("outside the class folders", [file for file in files if file not in roles])
-    for file, folders in roles.items():
+    for file, folders in list(roles.items())[source.part[0] :: source.part[1]]:
         try:
             with replace(source, path=source.path / file).open() as stream:
                 text = stream.read(MAX_DOCUMENT + 1)

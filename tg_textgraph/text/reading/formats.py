@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -36,13 +37,14 @@ def read_parquet(source: Source) -> Iterator[Record]:
 def read_lines(source: Source) -> Iterator[Record]:
     _check_no_columns(source)
     return (
-        {"text": {"": line.removesuffix("\n")}} for line in source.filled(source.lines(), is_blank)
+        {"text": {"": line.removesuffix("\n")}}
+        for line in source.filled(source.own_lines(), is_blank)
     )
 
 
 def read_fasttext(source: Source) -> Iterator[Record]:
     _check_no_columns(source)
-    for line in source.filled(source.lines(), is_blank):
+    for line in source.filled(source.own_lines(), is_blank):
         labels = _FASTTEXT_LABEL.findall(line) if source.columns.labelled else []
         label = labels if len(labels) > 1 else next(iter(labels), None)
         yield {"text": {"": _FASTTEXT_LABEL.sub("", line).strip()}, "label": label}
@@ -97,7 +99,15 @@ def read_file(source: Source, format: str | None) -> Iterator[Record]:
     check_choice("format", format, READERS)
     if source.sheet is not None and format != "xlsx":
         raise InputError("Only a workbook has sheets.")
-    return READERS[str(format)](source)
+    if is_divisible(source, str(format)):
+        return READERS[str(format)](source)
+    number, count = source.part
+    return islice(READERS[str(format)](replace(source, part=(0, 1))), number, None, count)
+
+
+def is_divisible(source: Source, format: str) -> bool:
+    """Whether a reader can go straight to its own part of the file."""
+    return format not in ("json", "parquet", "xlsx") and source.can_seek
 
 
 def _check_no_columns(source: Source) -> None:

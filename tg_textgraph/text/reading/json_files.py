@@ -42,12 +42,14 @@ def read_json(source: Source, by_line: bool = False) -> Iterator[Record]:
 def _objects(source: Source, by_line: bool) -> Iterator[dict[str, Any]]:
     start = list(islice((line.strip() for line in source.lines() if not is_blank(line)), 2))
     closed = bool(start) and start[0].startswith("{") and start[0].endswith("}")
+    found: Iterator[tuple[str, Any]]
     if not start or (closed and (by_line or len(start) > 1)):
-        lines = ((n, line) for n, line in enumerate(source.lines(), 1) if not is_blank(line))
+        lines = ((n, line) for n, line in enumerate(source.own_lines(), 1) if not is_blank(line))
         found = ((f"Line {n}", _decode(line, n)) for n, line in lines)
     else:
         rows = _rows(_decode("".join(source.lines()), 1))
         found = ((f"Item {n}", item) for n, item in enumerate(rows, 1))
+        found = islice(found, source.part[0], None, source.part[1])
     for place, item in found:
         if not isinstance(item, dict | str):
             raise InputError(f'{place} is not an object such as {{"text": "..."}}.')

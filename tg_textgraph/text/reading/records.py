@@ -23,7 +23,7 @@ class Collector:
         self.indicators: bool | None = None
         self.text_columns: list[str] | None = None
 
-    def __call__(self, records: Iterable[tuple[int, Record]]) -> Corpus:
+    def __call__(self, records: Iterable[tuple[str, Record]]) -> Corpus:
         texts, labels, splits, ids = [], [], [], []
         kept: dict[str, list[Any]] = {name: [] for name in self.columns.kept}
         for position, record in records:

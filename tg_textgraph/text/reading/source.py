@@ -1,13 +1,16 @@
 """A file to read, with how to read it, and its lines and delimited rows."""
 
+import codecs
 import csv
 import gzip
+import io
 import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +24,8 @@ Record = dict[str, Any]
 # JSON may spell one character with twelve.
 LONGEST_LINE = 12 * MAX_DOCUMENT
 _LARGEST_CELL = 2**31 - 1
+# Each reader of a file takes many blocks from all over it, since it may be sorted by class.
+_BLOCKS_PER_PART, _LARGEST_BLOCK = 64, 2**22
 #: Tab-separated cells in which quotes are text.
 RAW_TSV: dict[str, Any] = {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
 DAMAGED_GZIP = gzip.BadGzipFile, EOFError, zlib.error
@@ -32,7 +37,10 @@ class QuoteError(InputError):
 
 @dataclass(frozen=True)
 class Source:
-    """``partitions`` are columns that a file's path gives, and ``skipped`` counts by reason."""
+    """``partitions`` are columns that a file's path gives, and ``skipped`` counts by reason.
+
+    ``part`` is ``(number, count)``: which of several readers of the file this is.
+    """
 
     path: Path
     columns: Columns
@@ -41,6 +49,7 @@ class Source:
     sheet: str | None = None
     partitions: Mapping[str, Any] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
+    part: tuple[int, int] = (0, 1)
 
     def open(self, newline: str | None = None) -> IO[str]:
         opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
@@ -53,6 +62,37 @@ class Source:
                 if len(line) == LONGEST_LINE:
                     raise too_long(f"Line {number}")
                 yield line
+
+    @property
+    def is_shared(self) -> bool:
+        return self.part[1] > 1
+
+    @property
+    def can_seek(self) -> bool:
+        """Whether lines can be found without reading the file from its start."""
+        plain = codecs.lookup(self.encoding).name.startswith(("utf-8", "ascii", "iso8859", "cp12"))
+        return plain and self.path.suffix.lower() != ".gz"
+
+    def blocks(self, newline: str | None = None) -> Iterator[Iterator[str]]:
+        """The lines of this reader's part. A line belongs to the block in which it starts."""
+        if not self.is_shared:
+            yield self.lines(newline)
+            return
+        (number, count), size = self.part, self.path.stat().st_size
+        step = min(size // (count * _BLOCKS_PER_PART) + 1, _LARGEST_BLOCK)
+        with self.path.open("rb") as file:
+            for start in range(number * step, size, count * step):
+                file.seek(max(start - 1, 0))
+                file.readline(step + 1 if start else 0)
+                block = file.read(max(start + step - file.tell(), 0))
+                if block and not block.endswith(b"\n"):
+                    block += (rest := file.readline(LONGEST_LINE))
+                    if len(rest) == LONGEST_LINE:
+                        raise too_long("A line")
+                yield io.TextIOWrapper(io.BytesIO(block), self.encoding, newline=newline)
+
+    def own_lines(self) -> Iterator[str]:
+        return chain.from_iterable(self.blocks())
 
     def rows(self, **dialect: Any) -> Iterator[list[str]]:
         return split_rows(self.lines(newline=""), **dialect)

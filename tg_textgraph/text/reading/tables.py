@@ -10,7 +10,15 @@ from typing import Any
 from tg_textgraph._errors import InputError, listing, option
 from tg_textgraph.text.corpus import fold
 from tg_textgraph.text.reading.columns import Columns, column_key
-from tg_textgraph.text.reading.source import RAW_TSV, QuoteError, Record, Source, is_blank, warn
+from tg_textgraph.text.reading.source import (
+    RAW_TSV,
+    QuoteError,
+    Record,
+    Source,
+    is_blank,
+    split_rows,
+    warn,
+)
 
 Row = Sequence[Any]
 
@@ -21,7 +29,12 @@ _MARKDOWN = re.compile(r"```|( *:?-{3,}:? *){2,}")
 
 def read_delimited(source: Source) -> Iterator[Record]:
     dialect = _best_dialect(source)
-    return _records(source.rows(**dialect), source, dialect["delimiter"])
+    # A quoted cell that runs past the end of a block is an error, so none is cut in silence.
+    rows = chain.from_iterable(split_rows(lines, **dialect) for lines in source.blocks(newline=""))
+    if source.part[0] and source.header:
+        top = list(islice(source.rows(**dialect), 2 * _HEADER_SEARCH_ROWS))
+        rows = chain([top[find_header(top, source)[1]]] if top else [], rows)
+    return _records(rows, source, dialect["delimiter"])
 
 
 def read_sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
@@ -104,7 +117,7 @@ def _is_raw(source: Source, quoted: dict[str, Any]) -> bool:
 
     Quotes are text if they do not pair up, or if pairing them would join complete rows.
     """
-    if not any('"' in line for line in source.lines()):
+    if not any('"' in line for line in source.own_lines()):
         return False
     tabs = Counter(line.count("\t") for line in source.lines() if line != "\n")
     try:
@@ -125,7 +138,7 @@ def _records(rows: Iterable[Row], source: Source, separator: str = "") -> Iterat
         return
     top, doubted = [first, *islice(rows, _HEADER_SEARCH_ROWS)], False
     if source.header:
-        position = find_header(top, source)[1]
+        position = 0 if source.part[0] else find_header(top, source)[1]
         source.skipped["above the header"] += sum(not _is_empty(row) for row in top[:position])
         header, top = top[position], top[position + 1 :]
     else:
@@ -141,6 +154,8 @@ def _records(rows: Iterable[Row], source: Source, separator: str = "") -> Iterat
     filled = source.filled(chain(top, rows), lambda row: row != kept and _is_empty(row))
     for number, row in enumerate(filled, 1):
         if source.header and _repeats(row, names):
+            if source.is_shared:
+                raise InputError("A file whose header recurs cannot be read in parts.")
             source.skipped["repeating the header"] += 1
             header = [str(cell).lstrip("\ufeff").strip('"') for cell in row]
             pick = source.columns.picker(header, source.partitions)  # Its order may differ.

@@ -1,32 +1,48 @@
 """One process's share of a streamed corpus, as word ids in a scratch file."""
 
 import hashlib
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops import processes
-from tg_textgraph.text.corpus import Corpus, Document, check_labelled, training_labels
+from tg_textgraph.text.corpus import Corpus, Document, check_labelled, text_key, training_labels
 from tg_textgraph.text.vocabulary import Tokens
 
 _NAMED_ROWS = 5000
 
+Tokenize = Callable[[list[Document]], Tokens]
+#: The same corpora for every process, or a function that gives a process's ``part`` of them.
+Corpora = Iterable[Corpus] | Callable[..., Iterable[Corpus]]
+
+
+class _Rows(NamedTuple):
+    """Those that one process has read. ``codes`` are positions in ``labels``."""
+
+    labels: list[Hashable]
+    codes: np.ndarray
+    marked: np.ndarray
+    keys: np.ndarray
+
 
 @dataclass(frozen=True)
 class Shard:
-    """Every process reads every row, and keeps each n-th. Test rows are dropped.
+    """Test rows are dropped.
 
     Attributes:
         tokens: The shard's documents. Their ids stay on disk, and can be read in any order.
         rows: The place of each among all processes' documents.
         codes: For all processes' documents, the row of ``labels`` that holds its label.
         marked: Likewise, whether the corpus marks it for validation.
+        keys: Likewise, a hash of its text.
         labels: Each distinct label, as if it were a document's.
         ids: The names of the shard's first few documents.
         digest: It changes if any text, label or split does.
@@ -36,49 +52,98 @@ class Shard:
     rows: np.ndarray
     codes: np.ndarray
     marked: np.ndarray
+    keys: np.ndarray
     labels: Targets
     ids: list[str]
     digest: str
+    text_columns: list[str]
 
     @classmethod
     def read(
-        cls,
-        corpora: Iterable[Corpus],
-        tokenize: Callable[[list[Document]], Tokens],
-        scratch: IO[bytes],
+        cls, corpora: Corpora, tokenize: Tokenize, scratch: IO[bytes], in_parts: bool
     ) -> "Shard":
-        words: dict[str, int] = defaultdict(count().__next__)
+        """If any process fails to read its part, each reads all rows, and keeps every n-th.
+
+        That gets past a quoted cell that lies in two parts, and gives a real fault its true line.
+        """
+        rank, size, reader = processes.rank(), processes.size(), _Reader(tokenize, scratch)
+        if callable(corpora) and in_parts and size > 1:
+            own = None
+            with suppress(InputError):
+                own = reader.read(corpora(part=(rank, size)), 0, 1)
+            parts: list[Any] = list(processes.gather(own))
+            if None not in parts:
+                first = sum(len(part.codes) for part in parts[:rank])
+                digest = hashlib.sha256(np.concatenate([part.keys for part in parts]).tobytes())
+                return reader.shard(parts, first + np.arange(len(parts[rank].codes)), digest)
+            reader = _Reader(tokenize, scratch)
+        every = reader.read(corpora() if callable(corpora) else corpora, rank, size)
+        return reader.shard([every], np.arange(rank, len(every.codes), size), reader.digest)
+
+
+class _Reader:
+    def __init__(self, tokenize: Tokenize, scratch: IO[bytes]) -> None:
+        self.tokenize, self.scratch, self.digest = tokenize, scratch, hashlib.sha256()
+        self.words: dict[str, int] = defaultdict(count().__next__)
+        self.lengths, self.ids, self.text_columns = (
+            [np.zeros(1, np.int64)],
+            list[str](),
+            list[str](),
+        )
+        scratch.truncate(scratch.seek(0))
+
+    def read(self, corpora: Iterable[Corpus], first: int, step: int) -> _Rows:
+        """Tokenise every ``step``-th row."""
         distinct: dict[Hashable, int] = defaultdict(count().__next__)
-        lengths, codes, marked = [np.zeros(1, np.int64)], [], []
-        ids: list[str] = []
-        digest, seen = hashlib.sha256(), 0
+        codes, marked, keys = array("i"), bytearray(), bytearray()
         for corpus in corpora:
             if not isinstance(corpus, Corpus):
                 raise InputError("Give a series of Corpus objects, such as stream_corpus(path).")
             rows = list(given := training_labels(corpus, transductive=False))
-            codes.append(np.array([distinct[label] for label in given.values()], np.int32))
-            marked.append(np.array([corpus.splits[row] == "val" for row in rows], bool))
-            for row in rows:
-                digest.update(f"{corpus.texts[row]}\0".encode(errors="replace"))
-            own, seen = (
-                rows[(processes.rank() - seen) % processes.size() :: processes.size()],
-                seen + len(rows),
-            )
-            if own:
-                tokens = tokenize([corpus.texts[row] for row in own])
-                scratch.write(np.array([words[w] for w in tokens.words], np.int32)[tokens.ids].data)
-                lengths.append(np.diff(tokens.offsets))
-                ids += [corpus.ids[row] for row in own[: _NAMED_ROWS - len(ids)]]
-        check_labelled(distinct)
+            self._store(corpus, rows[(first - len(codes)) % step :: step])
+            for row, label in given.items():
+                self.digest.update(f"{corpus.texts[row]}\0".encode(errors="replace"))
+                codes.append(distinct[label])
+                marked.append(corpus.splits[row] == "val")
+                keys += text_key(corpus.texts[row])[:8]
+        arrays = np.array(codes, np.int32), np.array(marked, bool), np.frombuffer(keys, np.uint64)
+        return _Rows(list(distinct), *arrays)
 
-        labels = Targets.from_corpus(Corpus([""] * len(distinct), list(distinct)), 0, 0, 0)
-        every_code, every_mark = np.concatenate(codes), np.concatenate(marked)
-        digest.update(
-            labels.y[every_code].tobytes() + every_mark.tobytes() + repr(labels.classes).encode()
+    def shard(self, parts: list[_Rows], own: np.ndarray, digest: Any) -> Shard:
+        distinct = dict.fromkeys(label for part in parts for label in part.labels)
+        check_labelled(distinct)
+        number = {label: code for code, label in enumerate(distinct)}
+        labels = Targets.from_corpus(Corpus([""] * len(number), list(number)), 0, 0, 0)
+        codes = np.concatenate(
+            [np.array([number[x] for x in part.labels], np.int32)[part.codes] for part in parts]
         )
-        scratch.write(bytes(4))  # An empty file cannot be mapped.
-        scratch.flush()
-        stored = np.asarray(np.memmap(scratch, np.int32, "r"))[:-1]
-        tokens = Tokens(stored, np.cumsum(np.concatenate(lengths)), list(words))
-        own_rows = np.arange(processes.rank(), seen, processes.size())
-        return cls(tokens, own_rows, every_code, every_mark, labels, ids, digest.hexdigest())
+        marked, keys = (
+            np.concatenate([p.marked for p in parts]),
+            np.concatenate([p.keys for p in parts]),
+        )
+        digest.update(labels.y[codes].tobytes() + marked.tobytes() + repr(labels.classes).encode())
+        self.scratch.write(bytes(4))  # An empty file cannot be mapped.
+        self.scratch.flush()
+        stored = np.asarray(np.memmap(self.scratch, np.int32, "r"))[:-1]
+        tokens = Tokens(stored, np.cumsum(np.concatenate(self.lengths)), list(self.words))
+        return Shard(
+            tokens,
+            own,
+            codes,
+            marked,
+            keys,
+            labels,
+            self.ids,
+            digest.hexdigest(),
+            self.text_columns,
+        )
+
+    def _store(self, corpus: Corpus, rows: list[int]) -> None:
+        self.text_columns = self.text_columns or corpus.text_columns
+        if rows:
+            tokens = self.tokenize([corpus.texts[row] for row in rows])
+            self.scratch.write(
+                np.array([self.words[w] for w in tokens.words], np.int32)[tokens.ids].data
+            )
+            self.lengths.append(np.diff(tokens.offsets))
+            self.ids += [corpus.ids[row] for row in rows[: _NAMED_ROWS - len(self.ids)]]

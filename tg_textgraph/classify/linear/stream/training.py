@@ -202,15 +202,30 @@ class MiniBatchTraining:
         }
 
     def _choose_validation_rows(self) -> np.ndarray:
-        """The same rows however many processes there are, and never a class's first."""
+        """The same rows however many processes there are, with all copies of their texts.
+
+        Each class keeps a row to train on.
+        """
         if (marked := self.shard.marked & self.labelled).any():
             return marked
-        spare = self.labelled.copy()
-        spare[np.unique(self.shard.codes, return_index=True)[1]] = False
         count = min(int(self.val_size * self.labelled.sum()), _MOST_VALIDATION_ROWS)
-        rows, random = np.flatnonzero(spare), np.random.default_rng(self.graph.seed)
-        chosen = hold_out(rows, np.full(len(rows), -1, np.int8), count, random)
-        return np.isin(np.arange(len(spare)), chosen)
+        codes, random = self.shard.codes, np.random.default_rng(self.graph.seed)
+        if self.graph.version_ == 1:  # A checkpoint of release 0.1 drew them by position.
+            rows = np.setdiff1d(
+                np.flatnonzero(self.labelled), np.unique(codes, return_index=True)[1]
+            )
+            return np.isin(
+                np.arange(len(codes)),
+                hold_out(rows, np.full(len(rows), -1, np.int8), count, random),
+            )
+        keys = self.shard.keys ^ random.integers(2**64, dtype=np.uint64)
+        last = np.zeros(codes.max() + 1, np.uint64)
+        np.maximum.at(last, codes, keys)
+        return (
+            self.labelled
+            & (keys < np.partition(keys[self.labelled], count)[count])
+            & ~np.isin(keys, last)
+        )
 
     def _own(self, mask: np.ndarray) -> np.ndarray:
         return np.flatnonzero(mask[self.shard.rows])
