@@ -17,7 +17,7 @@ import json
 import re
 import time
 from collections import Counter
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +76,17 @@ def with_tree(data, name):
         return corpus.texts, list(paths.values()), [{paths[label]} for label in corpus.labels]
     tree, _, depth = TREES[name]
     paths = [path for path, _ in read_tree(data / "taxonomy" / f"{tree}.tsv.gz").paths()]
-    true = [{tuple(path.split(" > ")) for path in each_label(label)} for label in corpus.labels]
-    paths, true = [p for p in paths if p == p[:depth]], [{p[:depth] for p in own} for own in true]
+    if depth:
+        inner = {path[:-1] for path in paths}
+        paths = [path for path in paths if path in inner and len(path) <= depth]
+    # ESCO's labels repeat a name where a group has one subgroup, and its table of edges does not.
+    true = [
+        {
+            tuple(name for name, _ in groupby(path.split(" > ")))[:depth]
+            for path in each_label(label)
+        }
+        for label in corpus.labels
+    ]
     return corpus.texts, paths, true
 
 

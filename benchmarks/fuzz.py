@@ -87,7 +87,7 @@ def seeds(folder):
         "corel.txt": "ROOT\tanimal fruit\nanimal\thorse goat\n",
         "outline.txt": "- animal\n  - horse\n    - pony\n- fruit\n",
         "paths.txt": "# tree\nanimal > horse\nfruit > other > pear\n",
-        "levels.csv": "level 1,level 2,description,aliases\nanimal,horse,A mount.,steed|mare\nfruit,,,\n",
+        "levels.csv": "level 1,level 2,description,aliases\nanimal,horse,A mount.,nag|mare\n",
         "edges.tsv": "child\tparent\nhorse\tanimal\npony\thorse\n",
         "ids.csv": "id,name,parent_id\n1,animal,\n2,horse,1\n",
         "nested.json": '{"animal": ["horse", {"goat": ["ibex"]}], "fruit": {}}',

@@ -132,7 +132,8 @@ def test_a_checkpoint_of_each_version_resumes(tmp_path, version):
     )
     corpus = Corpus(["red apple", "fast car", "green apple", "old car"] * 10, list("fv") * 20)
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 2
-    resumed = TextGraphClassifier().fit_stream([corpus], batch_size=20, epochs=2, checkpoint=folder)
+    plan = {"batch_size": 20, "epochs": 2, "checkpoint": folder, "checkpoint_seconds": 0}
+    resumed = TextGraphClassifier().fit_stream([corpus], **plan)
     assert resumed.fitted.learner.graph.version_ == version  # So the stored graph was kept.
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 4
     assert resumed.score(corpus.texts, corpus.labels) == 1

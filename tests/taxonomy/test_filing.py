@@ -163,7 +163,7 @@ def test_a_name_under_two_parents_is_labelled_by_its_path():
 
 
 def test_test_rows_are_scored_by_level_whether_labelled_by_name_or_by_path():
-    given = ["living > kinds > animal", "FRUIT", "vehicle", "living > kinds > fruit"] * 30
+    given = ["living > kinds > animal", "FRUIT", "vehicle", "living > living > kinds > fruit"] * 30
     filing = assign(Corpus(TEXTS, given, ["test"] * 120), TWINS, encoder=None)
     assert filing.scores.levels == [0.75, 0.75, 0.5]
     assert assign(TEXTS, TWINS, encoder=None).scores is None

@@ -134,7 +134,8 @@ SHOP = ["Clothing", "Clothing > Clothing", "Clothing > Accessories", "Toys", "To
         ("paths.txt", "Clothing > Clothing\nClothing > Accessories\nToys > Accessories\n"),
         (
             "paths.csv",
-            "id;path\r\n1;Clothing > Clothing\r\n2;Clothing > Accessories\r\n3;Toys > Accessories\r\n",
+            "id;path\r\n1;Clothing > Clothing\r\n2;Clothing > Accessories\r\n"
+            "3;Toys > Accessories\r\n",
         ),
         (
             "levels.csv",
@@ -142,7 +143,8 @@ SHOP = ["Clothing", "Clothing > Clothing", "Clothing > Accessories", "Toys", "To
         ),
         (
             "ids.csv",
-            "id,name,parent_id\n1,Clothing,\n2,Clothing,1\n3,Accessories,1\n4,Toys,\n5,Accessories,4\n",
+            "id,name,parent_id\n1,Clothing,\n2,Clothing,1\n3,Accessories,1\n"
+            "4,Toys,\n5,Accessories,4\n",
         ),
         ("outline.txt", "Clothing\n  Clothing\n  Accessories\nToys\n  Accessories\n"),
     ],

@@ -55,8 +55,8 @@ def _judge(held: Corpus, probabilities: np.ndarray, model: TextGraphClassifier) 
     classes, suggested = model.classes_.tolist(), model.decide(probabilities)[0]
     given = np.array([[name in each_label(label) for name in classes] for label in held.labels])
     if held.multi_label:  # The one class on which label and model differ most.
-        scores = (2 * np.abs(given - probabilities) - 1).max(axis=1)
+        scores = np.abs(given - probabilities).max(axis=1)
     else:
-        scores = (probabilities * ~given).max(axis=1) - (probabilities * given).sum(axis=1)
+        scores = 1 - (probabilities * given).sum(axis=1)
     columns = held.ids, held.labels, suggested, scores.tolist(), held.texts
     return [Suspect(*row) for row in zip(*columns, strict=True)]

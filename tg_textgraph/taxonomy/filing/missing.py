@@ -10,8 +10,10 @@ from tg_textgraph.taxonomy.discovery import Namer, cluster
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 from tg_textgraph.text.corpus import Document
 
-_NEIGHBOURS = 20
+_MOST_NEIGHBOURS, _DOCUMENTS_PER_NEIGHBOUR = 60, 150
 _DEVIATIONS = 2
+# Among few subjects nothing stands out far, so chance is held below the closest documents' fit.
+_OF_THE_CLOSEST = 0.6
 _SMALLEST_BRANCH, _MOST_BRANCHES = 5, 8
 _SAME_SUBJECT = 0.7
 
@@ -28,19 +30,24 @@ def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> n
     """How much closer each document is to its nearest topic than to a common word.
 
     A document is averaged with its neighbours, since a missing subject has many documents. The
-    unit is a standard deviation, so it means the same under any encoder.
+    unit is a standard deviation, so it means the same under any encoder. The better of the two
+    spaces counts.
     """
-    documents = vectors.best.astype(np.float32)
-    topics = unit(graph.topic_vectors.best + unit(known.T @ documents)).astype(np.float32)
-    count = min(_NEIGHBOURS, len(documents) // 20)
-    if count > 1:
-        centred = unit(documents - documents.mean(axis=0))
-        documents = unit(
-            kneighbors_graph(centred, count, include_self=True).astype(np.float32) @ documents
-        )
-    chance = documents @ graph.word_vectors.best.T.astype(np.float32)
-    lead = (documents @ topics.T).max(axis=1) - chance.mean(axis=1)
-    return lead / np.maximum(chance.std(axis=1), 1e-9)
+    count, fits = min(_MOST_NEIGHBOURS, len(vectors.graph) // _DOCUMENTS_PER_NEIGHBOUR + 1), []
+    both = np.hstack(
+        [vectors.graph, unit(vectors.encoder - vectors.encoder.mean(axis=0))], dtype=np.float32
+    )
+    neighbours = kneighbors_graph(unit(both), count, include_self=True).astype(np.float32)
+    for documents, topics, words in zip(
+        vectors, graph.topic_vectors, graph.word_vectors, strict=True
+    ):
+        if documents.size:
+            topics = unit(topics + unit(known.T @ documents)).astype(np.float32)
+            smooth = unit(neighbours @ documents.astype(np.float32))
+            chance = smooth @ words.T.astype(np.float32)
+            lead = (smooth @ topics.T).max(axis=1) - chance.mean(axis=1)
+            fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
+    return np.max(fits, axis=0)
 
 
 def misfit(
@@ -51,10 +58,11 @@ def misfit(
     That is where its topic is no closer than the best of as many random words would be, or where
     it is an outlier among the corpus's documents.
     """
-    fit, count = closeness(graph, vectors, known), len(graph.topics)
+    fit, count = closeness(graph, vectors, known), len(graph.topics) * (1 + vectors.encoder.any())
     chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.
+    chance = min(chance, _OF_THE_CLOSEST * np.quantile(fit, 0.9))
     unusual = np.median(fit) - _DEVIATIONS * stats.median_abs_deviation(fit, scale="normal")
-    found = min_fit * max(chance, min(unusual, np.median(fit) - 1)) - fit
+    found = min_fit * max(1, chance, min(unusual, np.median(fit) - 1)) - fit
     return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
 
 

@@ -14,11 +14,14 @@ from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 
 # docs/filing.md says on which corpora these were chosen.
 _FROM_CENTRED, _FROM_WORD_GRAPH, _FROM_RIDGE = 0.5, 0.9, 2.0
-_ROUNDS, _SHARPNESS, _RIDGE = 3, 3.0, 10.0
+_SHARPNESS, _RIDGE = 5.0, 10.0
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 8
 _INNER_PENALTY = 0.5
 _LABEL_WEIGHT = 5.0
-_FROM_LABELS = 1.0
+_FROM_LABELS = 2.0
 _FINAL_SHARPNESS = 3.0
+# Accuracy is about this many times the share of documents on which the two spaces agree.
+_ACCURACY_PER_AGREEMENT = 1.8
 _NOWHERE_SHARPNESS = 10.0
 
 
@@ -46,7 +49,9 @@ class SelfTraining:
         topics, named = self.graph.topics, self._by_name()
         ridge_share = _FROM_RIDGE / max(map(len, topics.paths)) ** 0.5
         weights, fitting = named, 1 if misfit is None else (misfit <= 0)[:, None]
-        for _ in range(_ROUNDS):
+        # With few documents a topic, further rounds would only confirm their mistakes.
+        rounds = np.clip(np.log2(len(self.x) / len(topics)), _FEWEST_ROUNDS, _MOST_ROUNDS)
+        for _ in range(int(rounds)):
             shares = special.softmax(_SHARPNESS * (self.x @ weights), axis=1) * fitting
             shares[self.labelled] = _LABEL_WEIGHT * self.members
             sums = self.x.T @ shares
@@ -55,7 +60,7 @@ class SelfTraining:
             by_subtree = self._ridge(sums @ topics.below.T) @ topics.below
             weights = self._standard(named + self._standard(centroids))
             weights = self._standard(weights + ridge_share * self._standard(by_subtree))
-        weights = _FINAL_SHARPNESS * weights + self._by_labels()
+        weights = self._sharpness(self.x @ weights) * weights + self._by_labels()
         weights = np.hstack([self._nowhere(weights, misfit), weights])
         return {"weight": weights[:-1], "bias": weights[-1] - self.mean @ weights[:-1]}
 
@@ -77,6 +82,21 @@ class SelfTraining:
         ]
         named[-1] -= _INNER_PENALTY * np.array(covered)
         return named
+
+    def _sharpness(self, scores: np.ndarray) -> float:
+        """Self-training is sure even where it is wrong. Two independent guesses tell more."""
+        if not self.vectors.encoder.size:
+            return _FINAL_SHARPNESS
+        rows, topics = slice(None, None, len(scores) // 2000 + 1), self.graph.topic_vectors
+        first, second = (
+            (x[rows] @ t.T).argmax(axis=1) for x, t in zip(self.vectors, topics, strict=True)
+        )
+        trust = min(1.0, _ACCURACY_PER_AGREEMENT * float(np.mean(first == second)))
+        choices = _FINAL_SHARPNESS * np.linspace(0.3, 1, 29)
+        sure = np.array(
+            [special.softmax(c * scores[rows], axis=1).max(axis=1).mean() for c in choices]
+        )
+        return float(choices[np.abs(sure - trust * sure[-1]).argmin()])
 
     def _by_labels(self) -> np.ndarray:
         """Softmax regression. It lowers topics that have no label, so it counts less if many do."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
+from itertools import groupby
 
 import numpy as np
 from scipy import sparse
@@ -50,9 +51,12 @@ class Topics:
 
     def named_by(self, label: Hashable) -> list[int]:
         """The topics of a name, a path or an alias, or of a set of them."""
-        return sorted(
-            {i for name in each_label(label) for i in self._named.get(path_key(str(name)), [])}
-        )
+        found = set[int]()
+        for key in (path_key(str(name)) for name in each_label(label)):
+            # A table of edges cannot say "A > B > B", where B's only child has B's name.
+            shorter = ">".join(name for name, _ in groupby(key.split(">")))
+            found.update(self._named.get(key) or self._named.get(shorter, []))
+        return sorted(found)
 
     def members(self, labels: list[Hashable]) -> sparse.csr_array:
         """``[documents, topics]``, 1 where a document's label names the topic."""

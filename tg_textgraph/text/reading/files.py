@@ -101,7 +101,8 @@ def _read_parts(
     with _explained(source.path, source.encoding):
         prefix = f"{source.part[0]}:" * source.is_shared
         records = ((f"{prefix}{n}", row) for n, row in enumerate(_read_records(source, format)))
-        yield collect(islice(records, size))
+        if not source.is_shared:  # A corpus may not be empty, but a part may.
+            yield collect(islice(records, size))
         while more := list(islice(records, size)):
             yield collect(more)
     source.report()
