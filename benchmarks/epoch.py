@@ -8,6 +8,7 @@ each side's memory is measured in a process of its own.
 import argparse
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
@@ -17,7 +18,7 @@ from torch_geometric.nn import GCNConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor
 
-from benchmarks import common
+from benchmarks import common, records
 from benchmarks.memory import measure
 from tg_textgraph.nn import TextGCN
 
@@ -91,9 +92,12 @@ def compare(name: str, arguments: argparse.Namespace) -> None:
     tasks["ours"]()  # The first step loads the kernels that only training uses.
     seconds = common.median_seconds(tasks, arguments.rounds)
     speedup = {peer: seconds[peer] / seconds["ours"] for peer in list(tasks)[1:]}
-    common.report(
-        dataset=name,
+    records.record(
+        arguments.results / "speed.jsonl",
+        work=f"epoch {name}",
         device=arguments.device,
+        ours=seconds["ours"],
+        peer=seconds["stock_csr"],
         seconds=seconds,
         speedup=speedup,
         relative_error=errors,
@@ -116,6 +120,7 @@ def run_alone(name: str, arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = common.parser(__doc__, ["r8", "20ng"])
+    parser.add_argument("--results", type=Path, default=Path("results"))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--edge-list", action="store_true", help="takes 7 GiB on R8")
     parser.add_argument("--alone", choices=["ours", "stock"], help=argparse.SUPPRESS)

@@ -30,6 +30,7 @@ from tg_textgraph.classify import PathScores
 from tg_textgraph.classify.evaluation.protocol import Protocol
 from tg_textgraph.encoders import load_encoder
 from tg_textgraph.taxonomy import CoRel, assign
+from tg_textgraph.taxonomy.filing.mentions import LEAST_EVIDENCE
 from tg_textgraph.taxonomy.io.seeds import read_tree
 from tg_textgraph.text import read_corpus
 from tg_textgraph.text.corpus import each_label
@@ -188,9 +189,9 @@ def threshold(arguments, seed):
             [i for i, split in enumerate(corpus.splits) if split != "test"][:3000]
         )
         tree = sorted({name for label in corpus.labels for name in each_label(label)})
-        for min_fit in (0.8, 0.9, 1.0, 1.1, 1.2, 1.4):
-            _, true, found = first_layer(corpus, tree, min_fit=min_fit, seed=seed)
-            yield {"dataset": name, "min_fit": min_fit, "f1": f1_scores(true, found)}
+        for least in (4.5, 5.0, 5.5, 6.0, 7.0):
+            _, true, found = first_layer(corpus, tree, min_fit=least / LEAST_EVIDENCE, seed=seed)
+            yield {"dataset": name, "least_evidence": least, "f1": f1_scores(true, found)}
 
 
 def missing(arguments, seed):

@@ -5,6 +5,7 @@ It needs no network. Without --data it uses a synthetic corpus with as many toke
 
 import subprocess
 import sys
+from pathlib import Path
 
 import torch
 
@@ -14,7 +15,8 @@ from benchmarks import common, epoch, product
 def main() -> None:
     parser = common.parser(__doc__, [])
     parser.add_argument("--rounds", type=int, default=21)
-    parser.set_defaults(device="cuda")
+    parser.add_argument("--results", type=Path, default=Path("results"))
+    parser.set_defaults(device="cuda", mkl=None)
     arguments = parser.parse_args()
     if arguments.device != "cpu" and not torch.cuda.is_available():
         raise SystemExit("torch sees no GPU. To try the script itself, add --device cpu.")

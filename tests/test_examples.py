@@ -63,3 +63,7 @@ def test_a_new_model_is_compared_saved_and_used_in_30_lines(run):
         True
     ] * 4
     assert found["classifier"].predict(["Roast the garlic"]).tolist() == ["food"]
+
+
+def test_a_layer_on_our_kernel_equals_the_stock_one(run):
+    assert run("own_layer")["difference"] < 1e-5

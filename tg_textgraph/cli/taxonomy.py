@@ -34,7 +34,9 @@ def register(commands: Any) -> None:
     growth = common.Group(parser, "growth")
     growth.add("--preset", "NAME", str, "paper, for the paper's own procedure")
     growth.add("--depth", "N", int, "the deepest level that gets new nodes (default: 3)")
-    growth.add("--width", "N[,N...]", widths, "the most new children, by level (default: 8,50,20)")
+    growth.add(
+        "--width", "N[,N...]", widths, "most new children by level (8,50,20; no seeds: 14,4)"
+    )
     growth.add("--min-score", "P", float, "add edges that are this likely right (default: 0.7)")
     growth.add("--min-count", "N", int, "the fewest mentions of a term (default: by corpus size)")
     about = "or none (default: all-MiniLM-L6-v2, and BERT for the paper preset)"

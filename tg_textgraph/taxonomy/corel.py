@@ -42,6 +42,7 @@ from tg_textgraph.text.terms.index import TermIndex
 
 MAX_TERMS = 5000
 _FEWEST_TERMS = 50
+_GROWN_WIDTHS, _PROPOSED_WIDTHS = (8, 50, 20), (14, 4)
 _MOST_ADAPTED = 200
 
 
@@ -86,7 +87,7 @@ class CoRel:
 
     preset: str | None = None
     depth: int = 3
-    width: int | Sequence[int] = (8, 50, 20)
+    width: int | Sequence[int] | None = None
     min_score: float = 0.7
     relation_encoder: str | None = "auto"
     entailment_model: str | None = DEBERTA
@@ -133,7 +134,7 @@ class CoRel:
                 raise InputError("Edges, expand, terms and a preset need seeds.")
             with showing_progress(self.progress):
                 encoder = load_encoder(self.term_encoder, device, cache=cache or False)
-                plan = self._widths()[: self.depth], ban, self.seed
+                plan = (self._widths(_PROPOSED_WIDTHS) * 2)[: min(self.depth, 2)], ban, self.seed
                 return discover(as_corpus(texts), encoder, *plan)
         corpus, given = as_corpus(texts), read_seeds(seeds)
         wanted = _names(terms)
@@ -251,8 +252,9 @@ class CoRel:
             fill(late, level)
             late = [child for node in late for child in node.children]
 
-    def _widths(self) -> list[int]:
-        return list(self.width) if isinstance(self.width, Sequence) else [self.width]
+    def _widths(self, default: Sequence[int] = _GROWN_WIDTHS) -> list[int]:
+        width = default if self.width is None else self.width
+        return list(width) if isinstance(width, Iterable) else [width]
 
     def _models(self) -> Models:
         encoder = hypernymy.ENCODER if self.relation_encoder == "auto" else self.relation_encoder

@@ -1,5 +1,6 @@
 """Topics without seeds: clusters of documents, each named by a term that its documents use."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,11 +19,33 @@ from tg_textgraph.text.tokenize import english_stop_words
 Encode = Callable[[list[Document]], np.ndarray]
 
 _FEWEST_DOCUMENTS = 5
-_SUBTOPICS = 4
 _CANDIDATES, _TERMS = 60, 10
 _MOST_CLUSTERED = 20_000
 _CHARACTERS_READ = 3000
 _TOKEN = regex.compile(r"\p{L}[\p{L}\p{M}'’-]*\p{M}*|[^\p{L}\s]+")
+_BEFORE_A_NOUN = set(
+    [
+        "a",
+        "an",
+        "the",
+        "this",
+        "my",
+        "our",
+        "your",
+        "his",
+        "her",
+        "their",
+        "some",
+        "of",
+        "for",
+        "with",
+        "about",
+        "in",
+        "on",
+    ]
+)
+# What is added to a name's cosine with its group, for each unit of these logarithms.
+_FROM_TYPICAL, _FROM_NOUN, _FROM_COLLOCATION = 0.04, 0.06, 0.05
 
 
 class Naming(NamedTuple):
@@ -36,7 +59,9 @@ class Naming(NamedTuple):
 class Namer:
     """Names groups of one corpus's documents, and gives no name twice.
 
-    A name is frequent in its group, rarer outside it, and near the group's centroid.
+    A name is frequent in its group, rarer outside it, and near the group's centroid. It
+    should be of nouns, which in English shows in the words around them, and two words should be a
+    collocation.
     """
 
     def __init__(
@@ -44,6 +69,7 @@ class Namer:
     ) -> None:
         self.vectors, self.encode, self.taken = vectors, encode, set(map(_stem, taken))
         self._stop_words = set(english_stop_words())
+        self._uses, self._uses_as_noun = Counter[str](), Counter[str]()
         counter = CountVectorizer(analyzer=self._terms, binary=True, max_features=200_000)
         self.counts = counter.fit_transform([*plain_texts(texts), "filler"])[:-1]
         self.terms = counter.get_feature_names_out()
@@ -60,12 +86,23 @@ class Namer:
             return None
         centroid, background = self.vectors[rows].mean(axis=0), self.vectors[among].mean(axis=0)
         direction = normalize([centroid])[0] + normalize([centroid - background])[0]
-        fit = self.encode(self.terms[best].tolist()) @ direction / 2 + 0.04 * np.log(typical[best])
+        names = self.terms[best].tolist()
+        fit = self.encode(names) @ direction / 2 + _FROM_TYPICAL * np.log(typical[best])
+        fit += list(map(self._form, names))
         best = best[np.argsort(-fit, kind="stable")]
         terms = list({_stem(term): term for term in self.terms[best[::-1]]}.values())
         terms = [term for term in self.terms[best].tolist() if term in terms][:_TERMS]
         self.taken.add(_stem(terms[0]))
         return Naming(terms[0], terms, round(float(inside[best[0]] / everywhere[best[0]]), 3))
+
+    def _form(self, term: str) -> float:
+        """0 for a term that is plainly a noun or a fixed phrase, and less for any other."""
+        words, uses = term.split(), self._uses
+        noun = min(self._uses_as_noun[word] / uses[word] for word in words)
+        together = uses[term] / max(min(uses[word] for word in words), 1)
+        return float(
+            _FROM_NOUN * np.log(min(0.01 + 8 * noun, 1)) + _FROM_COLLOCATION * np.log(together)
+        )
 
     def _terms(self, text: str) -> list[str]:
         """Words and pairs of words, without stop words or punctuation."""
@@ -73,7 +110,13 @@ class Namer:
         words = [
             t if len(t) > 1 and t[0].isalpha() and t not in self._stop_words else "" for t in tokens
         ]
-        return [*filter(None, words), *(f"{a} {b}" for a, b in pairwise(words) if a and b)]
+        terms = [*filter(None, words), *(f"{a} {b}" for a, b in pairwise(words) if a and b)]
+        around = zip(tokens, words[1:], [*words[2:], ""], strict=False)
+        self._uses_as_noun.update(
+            word for before, word, after in around if before in _BEFORE_A_NOUN and not after
+        )
+        self._uses.update(terms)
+        return terms
 
 
 def cluster(vectors: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
@@ -106,11 +149,11 @@ def discover(
         return added
 
     for topic, rows in add_children(root, np.arange(len(texts)), widths[0]):
-        add_children(topic, rows, min([*widths, 0][1], _SUBTOPICS))
+        add_children(topic, rows, [*widths, 0][1])
     if not root.children:
         raise InputError("No word sets a group of these documents apart. Give seeds.")
     return Taxonomy(root, rejected=list(ban))
 
 
 def _stem(name: str) -> str:
-    return regex.sub(r"(ies|es|s|y|e)$", "", name_key(name))
+    return regex.sub(r"(ies?|es|['’]?s|y|e)$", "", name_key(name))

@@ -6,8 +6,8 @@ from scipy import sparse
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 from tg_textgraph.text.corpus import Document
 
-#: In standard deviations of a common word's similarity to a topic. docs/filing.md has its origin.
-LEAST_EVIDENCE = 5.0
+#: In standard deviations of a common word's similarity to a topic. benchmarks/filing.py chose it.
+LEAST_EVIDENCE = 5.5
 # Where nearly every word belongs to a topic, their deviation overstates what chance does.
 _WIDEST_DEVIATION = 0.15
 # A large tree has many topics that are nearly alike, of which a sentence means the best.
