@@ -99,7 +99,7 @@ AT: dict[str, Callable[[], list[str]]] = {
     "hidden size": lambda: train(table(SAMPLE), *GCN, "--hidden-channels", "10000"),
     "layers": lambda: train(table(SAMPLE), *GCN, "--num-layers", "100"),
     "seed depth": lambda: assign(chain(20)),
-    "topics to file under": lambda: assign(names(2000)),
+    "topics to file under": lambda: assign(names(20_000)),
 }
 PAST: dict[str, Callable[[], list[str]]] = {
     "document": lambda: train(with_document("a" * (10**7 + 1))),
@@ -110,9 +110,9 @@ PAST: dict[str, Callable[[], list[str]]] = {
     "hidden size": lambda: train(table(SAMPLE), *GCN, "--hidden-channels", "10001"),
     "layers": lambda: train(table(SAMPLE), *GCN, "--num-layers", "101"),
     "seed depth": lambda: taxonomy(table(SAMPLE), chain(21)),
-    "seeds": lambda: taxonomy(table(SAMPLE), names(5001)),
+    "seeds": lambda: taxonomy(table(SAMPLE), names(50_001)),
     "seed file": lambda: taxonomy(table(SAMPLE), ["a" * 50_000_000]),
-    "topics to file under": lambda: assign(names(2001)),
+    "topics to file under": lambda: assign(names(20_001)),
 }
 
 

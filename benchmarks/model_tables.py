@@ -1,12 +1,11 @@
-"""Rewrites the baselines' tables in docs/benchmarks.md from recorded runs."""
+"""The baselines' tables in docs/benchmarks.md, from recorded runs."""
 
-import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import records
 from benchmarks.models import EXPERIMENTS
-from benchmarks.publish import RECORDED, ROOT, fill_tables
+from benchmarks.publish import ROOT
 
 PAGE = ROOT / "docs/benchmarks.md"
 PUBLISHED = {
@@ -63,14 +62,3 @@ TABLES = {
     "sampling": sampling,
     "topic-scaling": topics,
 }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--results", type=Path, default=RECORDED)
-    page = fill_tables(PAGE.read_text(encoding="utf-8"), TABLES, parser.parse_args().results)
-    PAGE.write_text(page, encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main()

@@ -128,7 +128,7 @@ def propagation(data, classes):
         return sum(steps[1:]) / STEPS
 
     yield "ssgc", timed({"ours": partial(ours, data.x, *graph), "SSGConv": summed}, 3)
-    with mock.patch.object(sys, "argv", []):  # The example reads its device there.
+    with mock.patch.object(sys, "argv", [""]):  # The example reads its device there.
         own = runpy.run_path(str(ROOT / "docs/examples/own_layer.py"))["APPNP"](STEPS, 0.1)
     peer = stock.APPNP(STEPS, 0.1, normalize=False)
     yield "appnp", timed({"ours": partial(own, x, *graph), "APPNP": partial(peer, x, matrix)}, 3)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks import model_tables, records
+from benchmarks import model_tables, records, tables
 from benchmarks.papers import baselines, publish
 from benchmarks.papers.plans import PLANS
 from benchmarks.papers.results import Results, interval
@@ -35,7 +35,7 @@ def test_the_manual_shows_the_recorded_runs():
 
 def test_the_baselines_tables_show_the_recorded_runs():
     page = model_tables.PAGE.read_text(encoding="utf-8")
-    assert fill_tables(page, model_tables.TABLES, publish.RECORDED) == page
+    assert fill_tables(page, tables.TABLES, publish.RECORDED) == page
     assert fill_tables(page, model_tables.TABLES, publish.ROOT / "nothing") != page
 
 

@@ -142,3 +142,14 @@ def test_the_batch_fit_equals_its_formulas_on_dense_matrices():
     found = lda_fit.fit_lda(sparse.csr_array(counts), 3, seed=0)
     np.testing.assert_allclose(found[0], documents, rtol=1e-3)
     np.testing.assert_allclose(found[1], words.T, rtol=1e-3)
+
+
+def test_a_state_of_release_0_1_keeps_its_default_scaling():
+    texts, old = sample_corpus().texts, TextGraphBuilder(topics=3, topic_scaling="degree")
+    old.build(texts)
+    state = {k: v for k, v in old.state_dict().items() if k not in ("version", "options")}
+    (restored := TextGraphBuilder(topics=3)).load_state_dict(state)
+    (new := TextGraphBuilder(topics=3)).build(texts)
+    edges = [builder.document_edges(texts[:3]).toarray() for builder in (old, restored, new)]
+    np.testing.assert_array_equal(edges[0], edges[1])
+    np.testing.assert_allclose(edges[2][:, -3:].sum(axis=1), 1, rtol=1e-5)

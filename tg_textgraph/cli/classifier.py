@@ -73,7 +73,7 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
         parser, "for the other models and your own; the defaults are text-gcn's"
     )
     graph.add("--counting", "NAME", str, "windows (default) or pairs")
-    graph.add("--topic-scaling", "NAME", str, "degree (default), or the paper's probability")
+    graph.add("--topic-scaling", "NAME", str, "the paper's probability (default), or degree")
     graph.add("--topic-weight", "X", float, "a factor on all topic edges (default: 1)")
     graph.add("--topics-per-document", "N", int, "keep each document's N likeliest topics")
     graph.add("--words-per-topic", "N", int, "keep each topic's N likeliest words")

@@ -34,6 +34,7 @@ def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
     del options["relations"], options["features"]
     if not builder.topics:  # Then the seed decides only the splits.
         del options["seed"]
+        options["topic_scaling"] = builder.topic_scaling or "degree"  # As release 0.1 named it.
     if isinstance(builder.stop_words, Collection) and not isinstance(builder.stop_words, str):
         options["stop_words"] = sorted(builder.stop_words)
     digest = hashlib.sha256()

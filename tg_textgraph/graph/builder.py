@@ -63,8 +63,9 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         top_k: Keep a word-word edge only if it is among the ``top_k`` strongest of either word.
         topics: The number of LDA topic nodes, or ``"auto"`` to choose it from the texts.
         topic_method: ``"batch"``, or ``"online"`` for the paper's slower fit by scikit-learn.
-        topic_scaling: ``"probability"`` gives the paper's weights, P(topic | document) and
-            P(word | topic). ``"degree"`` shares out a tenth of a node's degree by P(topic | node).
+        topic_scaling: ``"probability"``, the default, gives the paper's P(topic | document)
+            and P(word | topic). ``"degree"``, which release 0.1's graphs keep as their default,
+            shares out a tenth of a node's degree by P(topic | node).
         topic_weight: A factor on all topic edges.
         topics_per_document: Keep only each document's likeliest topics.
         words_per_topic: Keep only each topic's likeliest words.
@@ -88,7 +89,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
 
     counting: str = "windows"
     topic_method: str = "batch"
-    topic_scaling: str = "degree"
+    topic_scaling: str | None = None
     topic_weight: float = 1.0
     topics_per_document: int | None = None
     words_per_topic: int | None = None
@@ -309,7 +310,8 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
 
     def _topic_edges(self, model: TopicModel) -> TopicEdges:
         pruning = self.topics_per_document, self.words_per_topic
-        return TopicEdges(model, self.topic_scaling, self.topic_weight, *pruning)
+        scaling = self.topic_scaling or ("degree" if self.version_ == 1 else "probability")
+        return TopicEdges(model, scaling, self.topic_weight, *pruning)
 
     def _document_blocks(self, counts: sparse.csr_array) -> dict[tuple[int, int], sparse.csr_array]:
         # A word that every document holds keeps its edges, at weight 0, as in the paper's graph.
@@ -330,7 +332,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         self._check_limits("topics_per_document", "words_per_topic")
         check_choice("counting", self.counting, COUNTINGS)
         check_choice("topic_method", self.topic_method, METHODS)
-        check_choice("topic_scaling", self.topic_scaling, SCALINGS)
+        check_choice("topic_scaling", self.topic_scaling, [*SCALINGS, None])
         check_positive("topic_weight", self.topic_weight)
         relations = self.relations or {}
         if not isinstance(relations, Mapping) or not all(

@@ -54,7 +54,7 @@ class CoRel:
         preset: ``"paper"`` for the paper's procedure in place of the default one.
         depth: The deepest level that gets new nodes. First-layer topics are level 1.
         width: The most children to add to a node: one number, or one per level, of which the
-            last also holds for deeper levels.
+            last also holds for deeper levels. By default 8, 50 and 20; without seeds, 14 and 4.
         min_score: The least probability of being right at which an edge is added. The paper's
             procedure has a threshold of its own.
         relation_encoder: The relation classifier's encoder, by name or folder. ``"auto"`` is

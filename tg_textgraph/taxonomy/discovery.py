@@ -23,27 +23,7 @@ _CANDIDATES, _TERMS = 60, 10
 _MOST_CLUSTERED = 20_000
 _CHARACTERS_READ = 3000
 _TOKEN = regex.compile(r"\p{L}[\p{L}\p{M}'’-]*\p{M}*|[^\p{L}\s]+")
-_BEFORE_A_NOUN = set(
-    [
-        "a",
-        "an",
-        "the",
-        "this",
-        "my",
-        "our",
-        "your",
-        "his",
-        "her",
-        "their",
-        "some",
-        "of",
-        "for",
-        "with",
-        "about",
-        "in",
-        "on",
-    ]
-)
+_BEFORE_A_NOUN = regex.compile(r"an?|the|this|my|y?our|his|her|their|some|of|for|with|about|in|on")
 # What is added to a name's cosine with its group, for each unit of these logarithms.
 _FROM_TYPICAL, _FROM_NOUN, _FROM_COLLOCATION = 0.04, 0.06, 0.05
 
@@ -113,7 +93,9 @@ class Namer:
         terms = [*filter(None, words), *(f"{a} {b}" for a, b in pairwise(words) if a and b)]
         around = zip(tokens, words[1:], [*words[2:], ""], strict=False)
         self._uses_as_noun.update(
-            word for before, word, after in around if before in _BEFORE_A_NOUN and not after
+            word
+            for before, word, after in around
+            if word and not after and _BEFORE_A_NOUN.fullmatch(before)
         )
         self._uses.update(terms)
         return terms
