@@ -9,6 +9,7 @@ import ctypes
 import os
 import runpy
 import sys
+import timeit
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -74,8 +75,7 @@ def cache_bandwidth():
         torch.get_num_threads(),
     )
     read = partial(map_ranges, lambda *_: reread(values, 5001), np.arange(threads + 1) * 10**9)
-    read()
-    return threads * 5001 * values.nbytes / common.median_seconds({"read": read}, 5)["read"]
+    return threads * 5001 * values.nbytes / min(timeit.repeat(read, number=1, repeat=20))
 
 
 def timed(tasks, rounds):

@@ -242,7 +242,7 @@ def test_a_sparse_matrix_of_any_layout_is_sorted_once(layout, monkeypatch):
     if layout != "uncoalesced":
         matrix = matrix.coalesce().to_sparse(layout=getattr(torch, f"sparse_{layout}"))
     sorts, sort, x = [], cpu.Pattern, torch.randn(30, 4)
-    monkeypatch.setattr(cpu, "Pattern", lambda *given: sorts.append(1) or sort(*given))
+    monkeypatch.setattr(cpu, "Pattern", lambda *a, **k: sorts.append(1) or sort(*a, **k))
     for _ in range(3):
         torch.testing.assert_close(
             neighbour_sum(x, *to_edge_list(matrix, None)), matrix.to_dense() @ x

@@ -5,7 +5,7 @@ A plain CSR loop waits for memory: each entry fetches a row of ``x`` from anywhe
 the matrix into *tiles* of columns few enough for their part of a panel to stay in cache.
 """
 
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -30,6 +30,14 @@ _TILE_COLUMNS = _CACHE_BYTES // (2 * _PANEL_VECTORS * _VECTOR_BYTES)
 _TILE_ROWS = 4096
 # A row is loaded and stored once per tile, which pays only if it has entries there.
 _ENTRIES_PER_TILE_ROW = 12
+# Narrow input, such as class scores, is faster in wider tiles. That takes a second copy of a graph.
+_NARROW_BYTES, _MOST_ENTRIES_TO_COPY = 2 * _VECTOR_BYTES, 2**23
+
+
+def tiling(x: Tensor, entries: int) -> dict[str, int]:
+    """The options of the :class:`Pattern` that suits this input."""
+    narrow = x.size(1) * x.element_size() <= _NARROW_BYTES and entries <= _MOST_ENTRIES_TO_COPY
+    return {"tile_columns": 2 * _CACHE_BYTES // _NARROW_BYTES} if narrow else {}
 
 
 class Pattern:
@@ -38,10 +46,16 @@ class Pattern:
     Every row is summed in one fixed order, so results do not depend on the thread count.
     """
 
-    def __init__(self, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        rows: Tensor,
+        columns: Tensor,
+        shape: tuple[int, int],
+        tile_columns: int = _TILE_COLUMNS,
+    ) -> None:
         self.shape = shape
         most_tiles = max(1, len(rows) // (_ENTRIES_PER_TILE_ROW * max(shape[0], 1)))
-        tile_columns = max(_TILE_COLUMNS, -(-shape[1] // most_tiles))
+        tile_columns = max(tile_columns, -(-shape[1] // most_tiles))
         self.offsets, self.columns, order = _sort_into_tiles(
             rows.contiguous().numpy(), columns.contiguous().numpy(), *shape, tile_columns
         )
@@ -255,17 +269,30 @@ def _add_rows(
         sums_at, panel_at, columns_at, values_at = data(0), data(2), data(3), data(4)
         targets = row_vectors(sums_at, arguments[1])
         totals = [cgutils.alloca_once_value(builder, builder.load(at, align=4)) for at in targets]
-        with cgutils.for_range(builder, arguments[6], start=arguments[5]) as loop:
-            column = builder.sext(
-                builder.load(builder.gep(columns_at, [loop.index])), cgutils.intp_t
-            )
-            value = builder.load(builder.gep(values_at, [loop.index]))
+        # A sum waits for its last addition, so a narrow row keeps several sums going at once.
+        zero, (start, stop) = ir.Constant(vector, None), arguments[5:7]
+        chains = [totals] + [
+            [cgutils.alloca_once_value(builder, zero) for _ in vectors]
+            for _ in range(4 // len(vectors) - 1)
+        ]
+
+        def add(entry: Any, sums: list[Any]) -> None:
+            column = builder.sext(builder.load(builder.gep(columns_at, [entry])), cgutils.intp_t)
+            value = builder.load(builder.gep(values_at, [entry]))
             weight = builder.insert_element(undefined, value, cgutils.int32_t(0))
             weight = builder.shuffle_vector(weight, undefined, first_lane)
-            for total, at in zip(totals, row_vectors(panel_at, column), strict=True):
+            for total, at in zip(sums, row_vectors(panel_at, column), strict=True):
                 term = builder.fmul(weight, builder.load(at, align=4), flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        for total, at in zip(totals, targets, strict=True):
-            builder.store(builder.load(total), at, align=4)
+
+        step = stop.type(len(chains))
+        rest = builder.sub(stop, builder.urem(builder.sub(stop, start), step))
+        with cgutils.for_range_slice(builder, start, rest, step) as (entry, _):
+            for offset, chain in enumerate(chains):
+                add(builder.add(entry, entry.type(offset)), chain)
+        with cgutils.for_range(builder, stop, start=rest) as loop:
+            add(loop.index, totals)
+        for at, *parts in zip(targets, *chains, strict=True):
+            builder.store(reduce(builder.fadd, map(builder.load, parts)), at, align=4)
 
     return signature, generate

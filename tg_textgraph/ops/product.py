@@ -84,11 +84,13 @@ def _product(
     backend = _backend(x)
     shape = (num_sources if num_targets is None else num_targets, num_sources)
 
+    tiling = cpu.tiling(x, edge_index.size(1)) if backend is cpu else {}
+
     def sort() -> Any:
         check_edge_ends(edge_index, num_sources, shape[0])
         if transpose:
-            return backend.Pattern(edge_index[0], edge_index[1], shape[::-1])
-        return backend.Pattern(edge_index[1], edge_index[0], shape)
+            return backend.Pattern(edge_index[0], edge_index[1], shape[::-1], **tiling)
+        return backend.Pattern(edge_index[1], edge_index[0], shape, **tiling)
 
     def weigh() -> tuple[Tensor, Tensor | None]:
         weights = x.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
@@ -97,9 +99,10 @@ def _product(
         )
         return pattern.arrange(weights), loops
 
-    pattern = memo([edge_index], (backend, shape, transpose), sort)
+    layout = backend, shape, transpose, *tiling.values()
+    pattern = memo([edge_index], layout, sort)
     graph = [edge_index] if edge_weight is None else [edge_index, edge_weight]
-    options = backend, num_sources, num_targets, normalize, add_self_loops, transpose, x.dtype
+    options = layout, num_targets, normalize, add_self_loops, x.dtype
     values, loops = memo(graph, options, weigh)
     factors = (None, source_weight) if transpose else (source_weight, None)
     return pattern.multiply(values, loops, x.detach(), *factors)
