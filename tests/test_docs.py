@@ -13,6 +13,7 @@ import pytest
 from tests import toy
 from tg_textgraph.cli import main
 from tg_textgraph.encoders.spans import SpanEncoder
+from tg_textgraph.taxonomy.io.seeds import read_tree
 from tg_textgraph.text import sample_corpus
 
 ROOT = Path(__file__).parents[1]
@@ -55,7 +56,7 @@ def workplace(tmp_path, monkeypatch, tiny_bert):
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     Path("result").mkdir()
-    Path("result/taxonomy.json").write_text('["animal", "fruit"]')
+    read_tree(["animal", "fruit"]).save("result/taxonomy.json")
 
 
 @pytest.mark.parametrize(("code", "output"), BLOCKS)

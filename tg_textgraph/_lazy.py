@@ -6,7 +6,8 @@ from functools import wraps
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def on_first_use(package: str, **modules: str) -> tuple[Callable[..., Any], Callable[..., Any]]:

@@ -47,7 +47,9 @@ def test_the_papers_weights_are_scikit_learns_probabilities():
 
 
 def test_degree_scaling_gives_topics_a_fixed_part_of_every_nodes_degree():
-    matrix, _, words, topics, builder = blocks(planted(3), topics=3, topic_weight=2.5)
+    matrix, _, words, topics, builder = blocks(
+        planted(3), topics=3, topic_weight=2.5, topic_scaling="degree"
+    )
     others = slice(topics.start)
     to_topics, to_others = matrix[others, topics].sum(1), matrix[others, others].sum(1)
     np.testing.assert_allclose(to_topics, to_others / 4, rtol=1e-4)

@@ -88,7 +88,7 @@ def test_factors_span_the_leading_eigenvectors():
 def test_pieces_in_bulk_are_the_pieces_of_each_word(words):
     pairs = [
         (row, marked[i : i + n])
-        for row, marked in enumerate(f" {word} " for word in words)
+        for row, marked in enumerate(f" {word[:24]} " for word in words)
         for i in range(len(marked))
         for n in (1, 2, 4)
         if i + n <= len(marked)

@@ -255,3 +255,21 @@ def test_another_relation_encoder_gets_a_warning_and_is_still_adapted(options):
     edges = [(parent, child) for parent in toy.SEEDS for child in toy.SEEDS[parent]]
     assert set(edges) < set(corel.relation_pairs_)
     assert corel.relation_classifier_(edges).argmax(1).tolist() == [0] * len(edges)
+
+
+def test_a_rejected_node_never_returns_and_an_accepted_one_stays_a_seed(options, grown, tmp_path):
+    edited, (bad, good, *_) = copy.deepcopy(grown), children(grown, "animal")
+    edited.reject(bad)
+    edited.accept(good)
+    edited.save(tmp_path / "taxonomy.json")
+    again = CoRel(**options).fit(TEXTS, tmp_path / "taxonomy.json")
+    assert bad not in [term for node in again for term in [node.name, *node.terms]]
+    assert again.rejected == [bad]
+    assert good in children(again, "animal", seed=True)
+
+
+def test_a_seed_grows_by_its_alias_and_keeps_its_name(options):
+    coded = Taxonomy.from_dict(CoRel(**options, width=0).fit(TEXTS, toy.SEEDS).to_dict())
+    coded.rename("animal", "A-100")
+    found = children(CoRel(**options).fit(TEXTS, coded), "A-100")
+    assert len(set(found) & set(toy.KINDS["animal"])) >= 2

@@ -17,7 +17,7 @@ from tg_textgraph.encoders.documents import DocumentEncoder
 from tg_textgraph.graph import graph_counts
 from tg_textgraph.nn import TextGCN
 from tg_textgraph.taxonomy import Node, Taxonomy, assign
-from tg_textgraph.text import Corpus
+from tg_textgraph.text import Corpus, sample_corpus
 
 TEXTS, OTHERS = toy.documents(120)[::2], toy.documents(120)[1::2]
 KINDS = list(toy.KINDS) * 30
@@ -256,3 +256,23 @@ def test_a_tree_of_ten_thousand_topics_is_filed_under():
     with pytest.warns(UserWarning, match="hardly uses"):
         filing = assign(TEXTS, tree | {"stock": list(toy.KINDS)}, encoder=None)
     assert labels(filing) == KINDS
+
+
+def test_a_name_that_is_a_stop_word_or_unused_matches_nothing():
+    texts = [f"{text} I like it." for text in SENTENCES]
+    with pytest.warns(UserWarning, match="hardly uses"):
+        filing = assign(texts, [*toy.KINDS, "IT", "zzzz"], encoder=None, multi_label=True)
+    assert [[place.label for place in own] for own in filing.places] == [[kind] for kind in KINDS]
+
+
+def test_a_label_that_names_several_topics_gets_a_warning():
+    with pytest.warns(UserWarning, match="several topics.*'kinds'"):
+        filing = assign(TEXTS, TWINS, ["kinds", *[None] * 119], encoder=None)
+    assert filing.assignments[0].path[:2] == ("living", "kinds")
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_small_corpus_that_never_names_its_topics_is_filed(pretrained, multi_label):
+    corpus, options = sample_corpus(), {"encoder_options": pretrained, "multi_label": multi_label}
+    filing = assign(corpus.texts, ["sport", "food", "business", "science"], **options)
+    assert np.mean(np.array(labels(filing)) == corpus.labels) > 0.7

@@ -168,3 +168,8 @@ def test_an_edge_table_in_either_order(tmp_path, content):
 
 def test_shopifys_tree_is_within_the_limits(shared):
     assert len(read_tree(shared / "taxonomy/shopify_product.tsv.gz")) > 10_000
+
+
+def test_siblings_that_look_alike_get_a_warning():
+    with pytest.warns(UserWarning, match="'food.'"):
+        read_tree("food > fish\nfood. > meat\n")

@@ -118,3 +118,9 @@ def test_a_folder_of_packed_files_is_shared_out_by_file(tmp_path):
     for i in range(4):
         pd.DataFrame({"text": [f"a {i}", f"b {i}"]}).to_csv(tmp_path / f"{i}.csv.gz", index=False)
     assert [text for text, _ in in_parts(tmp_path, 2)[1]] == ["a 1", "b 1", "a 3", "b 3"]
+
+
+def test_every_part_chooses_the_columns_that_the_whole_file_does(tmp_path):
+    rows = [{"text": "first", "content": "x"}, *[{"content": "y"}] * 200]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert {text for text, _ in in_parts(tmp_path / "a.jsonl", 2)[1]} == {""}

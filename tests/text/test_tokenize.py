@@ -60,3 +60,16 @@ def test_stop_words_that_cannot_work_are_reported():
         Analyzer(stop_words=["the", "e-mail"])
     with pytest.raises(InputError, match="list or a set"):
         Analyzer(stop_words=iter(["the"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("C++ or C#, not C", ["c++", "or", "c#", "not", "c"]),
+        ("İstanbul istanbul", ["istanbul", "istanbul"]),
+        ("I ❤️ it ❤", ["i", "❤", "it", "❤"]),
+        ("ශ්\u200dරී ලංකා", ["ශ්\u200dරී", "ලංකා"]),
+    ],
+)
+def test_symbols_dotted_letters_and_joiners(text, tokens):
+    assert unicode_tokens(text) == tokens

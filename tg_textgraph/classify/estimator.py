@@ -234,7 +234,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
 
     def decide(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """Each row's label, or list of labels, and the probability that it is right."""
-        return self.fitted.labels.choose(probabilities)
+        return self.fitted.choose(probabilities)
 
     def predict_stream(
         self, corpora: Iterable[Corpus], *, abstain: bool | float = False

@@ -113,11 +113,17 @@ class Fitted:
         found = self.calibration.probabilities(outputs.scores)
         return np.where(outputs.usable[:, None], found, self.priors)
 
+    def choose(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """A model of sentences is as confident as it is of its likeliest label, or of none."""
+        labels, confidences = self.labels.choose(probabilities)
+        best = probabilities.max(axis=1)
+        return labels, np.maximum(best, 1 - best) if self.by_sentence else confidences
+
     def predictions(self, outputs: Outputs, abstain: bool | float) -> Any:
         found = self.labels.predictions(probabilities := self.probabilities(outputs))
         if abstain is False:
             return found
-        kept = self.answers(outputs, self.labels.choose(probabilities)[1], abstain)
+        kept = self.answers(outputs, self.choose(probabilities)[1], abstain)
         if self.labels.form == INDICATORS:
             return found * kept[:, None]
         labels = _or_none(found if isinstance(found, list) else found.tolist(), kept)
@@ -140,7 +146,7 @@ class Fitted:
             read = self.read_sentences if self.by_sentence else lambda t: (self.predict(t), None)
             outputs, sentences = read(corpus.texts)
             wordless, documents = wordless + int((~outputs.usable).sum()), documents + len(corpus)
-            labels, confidences = self.labels.choose(probabilities := self.probabilities(outputs))
+            labels, confidences = self.choose(probabilities := self.probabilities(outputs))
             labels = _or_none(labels, self.answers(outputs, confidences, abstain))
             evidence = None if sentences is None else self._evidence(labels, sentences)
             yield Labelled(corpus, labels, confidences, probabilities, evidence)

@@ -33,7 +33,7 @@ def descend(
     A row moves to a child that holds most of its parent's probability or, if ``greedy``, more than
     the parent alone. It always leaves the root, which stands for none of the labels, in that way.
     """
-    mass, children = probabilities.T.copy(), defaultdict(list)
+    mass, children = probabilities.T.copy(), defaultdict[int, list[int]](list)
     for child in range(len(parents) - 1, ROOT, -1):
         mass[parents[child]] += mass[child]
         children[parents[child]].insert(0, child)

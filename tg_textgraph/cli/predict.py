@@ -95,7 +95,9 @@ def run(options: argparse.Namespace) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     parts = fitted.stream(chain([first], corpora), options.precision or options.abstain)
-    records = _records(parts, fitted.labels.classes, ranks, kept)
+    # A hierarchy's first class is its root, which stands for no label.
+    classes = [None, *fitted.labels.classes[1:]] if fitted.labels.parents else fitted.labels.classes
+    records = _records(parts, classes, ranks, kept)
     write_records(sys.stdout, records, [*header, *kept.values()], options.json)
 
 

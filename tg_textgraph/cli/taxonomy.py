@@ -2,9 +2,13 @@
 
 import argparse
 import sys
+import warnings
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tg_textgraph._errors import InputError
 from tg_textgraph.cli import common
 
 
@@ -63,6 +67,7 @@ def run(options: argparse.Namespace) -> None:
     corel = CoRel(**common.running(options), **options.growth.given(options))
     taxonomy = corel.fit(corpus, options.seeds, terms=terms, **options.edits.given(options))
 
+    _keep_review(options.out / "taxonomy.json", taxonomy)
     taxonomy.save(options.out / "taxonomy.json")
     taxonomy.save_csv(options.out / "taxonomy.csv")
     taxonomy.save_skos(options.out / "taxonomy.ttl")
@@ -71,6 +76,21 @@ def run(options: argparse.Namespace) -> None:
     print(taxonomy)
     if not options.quiet:
         print(f"Wrote {len(taxonomy)} nodes. See {options.out / 'taxonomy.html'}", file=sys.stderr)
+
+
+def _keep_review(path: Path, new: Any) -> None:
+    """Copy an earlier result aside, if it holds rejections or aliases that the new one lacks."""
+
+    def edits(tree: Any) -> set[str]:
+        return {*tree.rejected, *(alias for node in tree for alias in node.aliases)}
+
+    with suppress(FileNotFoundError, InputError):
+        if edits(old := new.load(path)) - edits(new):
+            copies = (path.with_name(f"taxonomy-reviewed-{number}.json") for number in count(1))
+            old.save(copy := next(copy for copy in copies if not copy.exists()))
+            warnings.warn(
+                f"The earlier tree's edits are not in this one. It is kept as {copy}.", stacklevel=1
+            )
 
 
 def widths(text: str) -> list[int]:

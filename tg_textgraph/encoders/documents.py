@@ -66,8 +66,10 @@ class DocumentEncoder:
         self.model.recipe = Recipe(**saved.get("recipe", {})) if saved else self._recipe(chosen)
         # Other poolings are told apart by their spans, which are in the cache's keys.
         variant = {"max": "-max", "weightedmean": "-weighted"}.get(self.model.recipe.pooling, "")
-        self.model.bfloat16 = chosen.bfloat16 and has_bfloat16(device)
-        self._cache = VectorCache(self.model, folder, variant + "-bfloat16" * self.model.bfloat16)
+        self.model.in_bfloat16 = chosen.bfloat16 and has_bfloat16(device)
+        self._cache = VectorCache(
+            self.model, folder, variant + "-bfloat16" * self.model.in_bfloat16
+        )
         #: Of the pretrained weights, also after fine-tuning.
         self.fingerprint = self._cache.fingerprint
         self.is_fine_tuned = False

@@ -26,7 +26,7 @@ class SpanEncoder(PretrainedModel):
     #: For whole texts. Another pooling than the mean applies to any span.
     recipe = Recipe()
     #: Whether the model's products are in bfloat16.
-    bfloat16 = False
+    in_bfloat16 = False
 
     def __init__(self, name: str, max_length: int = 48, revision: str | None = None) -> None:
         from transformers import AutoModel
@@ -87,7 +87,7 @@ class SpanEncoder(PretrainedModel):
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
         """``[texts, spans, width]``, for texts with equally many spans."""
         device, (ids, attention) = self.model.device, self._pad(batch)
-        with torch.autocast(device.type, torch.bfloat16) if self.bfloat16 else nullcontext():
+        with torch.autocast(device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext():
             states = self.model(input_ids=ids, attention_mask=attention).last_hidden_state.float()
         starts, stops = torch.tensor([text.spans for text in batch], device=device).split(1, dim=2)
         positions = torch.arange(ids.size(1), device=device)

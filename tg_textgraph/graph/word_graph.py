@@ -62,7 +62,7 @@ class WordGraph(GraphOptions):
     Example:
         >>> graph = WordGraph(pieces=False).fit(["the red apple", "a red apple", "a fast car"])
         >>> graph.sizes, graph.phrase(0)
-        ({'word': 6, 'phrase': 3}, ('red', 'apple'))
+        ({'word': 6, 'phrase': 3}, ('apple', '<end>'))
         >>> graph.attach(["red car"]).edge_types
         [('word', 'in', 'document'), ('phrase', 'in', 'document')]
     """

@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, option
 from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy, name_key
 from tg_textgraph.text.corpus import Corpus, Document, is_legible, plain_texts
 from tg_textgraph.text.tokenize import english_stop_words
@@ -115,6 +115,8 @@ def discover(
     corpus: Corpus, encode: Encode, widths: Sequence[int], ban: Sequence[str], seed: int
 ) -> Taxonomy:
     """``widths`` are the most topics, and the most subtopics of each."""
+    if widths[0] < 2:
+        raise InputError(f"Without seeds, {option('width')} must allow at least 2 topics.")
     texts = [text for text in corpus.texts if is_legible(text)]
     if len(texts) < 4 * _FEWEST_DOCUMENTS:
         raise InputError(
@@ -124,7 +126,8 @@ def discover(
 
     def add_children(parent: Node, rows: np.ndarray, width: int) -> list[tuple[Node, np.ndarray]]:
         added, count = [], min(width, len(rows) // _FEWEST_DOCUMENTS)
-        for group in cluster(vectors[rows], count, seed) if count > 1 else []:
+        groups = cluster(vectors[rows], count, seed)
+        for group in groups if len(groups) > 1 else []:
             if naming := namer(rows[group], rows):
                 parent.children.append(Node(naming.name, False, naming.share, naming.terms))
                 added.append((parent.children[-1], rows[group]))

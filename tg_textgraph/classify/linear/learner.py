@@ -129,8 +129,10 @@ class LinearLearner(learner.Learner):
         self._training = named, shard.ids
         rows, validated = shard.codes[shard.rows[: len(shard.ids)]], int(run.held_out.sum())
         seen = learner.Seen(shard.labels, shard.codes, shard.ids, rows, self._outputs(named))
-        curves, found = (run.history, learner.FINAL_FIT), (counts, run.settings, shard.text_columns)
-        return FitResult(seen, run.calibration, *curves, validated, seconds, *found)
+        curves, settings = (run.history, learner.FINAL_FIT), run.settings
+        return FitResult(
+            seen, run.calibration, *curves, validated, seconds, counts, settings, shard.text_columns
+        )
 
     def predict(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
         return self._outputs(self.graph.blocks(texts).with_features(vectors))

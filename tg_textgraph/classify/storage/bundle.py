@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 import secrets
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,8 @@ from tg_textgraph._files import StrPath, atomic_path, check_writable
 
 MANIFEST = "model.json"
 CLASSIFIER, CHECKPOINT = "tg_textgraph classifier", "tg_textgraph checkpoint"
-#: The latest version of each kind. Every earlier one is read too.
-VERSIONS = {CLASSIFIER: 2, CHECKPOINT: 2}
+#: The latest version of each kind. Every earlier one is read too. The caches are at their first.
+VERSIONS = defaultdict(lambda: 1, {CLASSIFIER: 2, CHECKPOINT: 2})
 _ARRAYS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 

@@ -5,9 +5,12 @@ from scipy import sparse
 
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.tokenize import english_stop_words
 
 #: In standard deviations of a common word's similarity to a topic. benchmarks/filing.py chose it.
 LEAST_EVIDENCE = 5.5
+# A document that has no topic by that rule takes its best one, on this share of the evidence.
+_FOR_AN_ONLY_TOPIC = 0.5
 # Where nearly every word belongs to a topic, their deviation overstates what chance does.
 _WIDEST_DEVIATION = 0.15
 # A large tree has many topics that are nearly alike, of which a sentence means the best.
@@ -27,7 +30,8 @@ def evidence(graph: TopicGraph, sentences: list[Document], vectors: Vectors) -> 
     rows, found = graph.graph.tokenize(sentences).restrict(graph.words).counts().nonzero()
     np.maximum.at(by_word, (rows, nearest[found]), similar[found, nearest[found]])
     by_word[_named(graph, sentences)] = 1
-    return (by_word + x @ topics.T) / np.clip(similar.std(), 1e-9, _WIDEST_DEVIATION)
+    scores = (by_word + x @ topics.T) / np.clip(similar.std(), 1e-9, _WIDEST_DEVIATION)
+    return np.where(graph.own_vectors.best.any(axis=1), scores, np.float32(-1))
 
 
 def pseudo_labels(
@@ -38,16 +42,23 @@ def pseudo_labels(
     min_fit: float,
 ) -> np.ndarray:
     """``[sentences, topics]``. A labelled document has its own topics, each in some sentence."""
-    chosen = scores >= min_fit * LEAST_EVIDENCE
+    chosen = scores >= max(min_fit, _FOR_AN_ONLY_TOPIC) * LEAST_EVIDENCE
     if scores.shape[1] > (most := _MOST_TOPICS_OF_A_SENTENCE):
         chosen &= scores >= np.partition(scores, -most, axis=1)[:, -most, None]
+    best, top = scores.argmax(axis=1), scores.max(axis=1)
+    order = np.lexsort((-top, owners))
+    rows = order[np.unique(owners[order], return_index=True)[1]]
+    rows = rows[np.bincount(owners, chosen.any(axis=1))[owners[rows]] == 0]
+    least = min_fit * graph.strictness**0.5 * _FOR_AN_ONLY_TOPIC * LEAST_EVIDENCE
+    rows = rows[top[rows] >= least] if min_fit else rows
+    chosen[rows, best[rows]] = True
     allowed = known @ graph.topics.below
     for document in np.intersect1d(np.flatnonzero(known.sum(axis=1)), owners):
-        rows = slice(*np.searchsorted(owners, [document, document + 1]))
-        chosen[rows] &= allowed[[document]].toarray() > 0
+        own = slice(*np.searchsorted(owners, [document, document + 1]))
+        chosen[own] &= allowed[[document]].toarray() > 0
         for topic in known[[document]].indices:
-            if not chosen[rows][:, graph.topics.below[[topic]].indices].any():
-                chosen[rows.start + scores[rows, topic].argmax(), topic] = True
+            if not chosen[own][:, graph.topics.below[[topic]].indices].any():
+                chosen[own.start + scores[own, topic].argmax(), topic] = True
     return chosen
 
 
@@ -65,5 +76,7 @@ def _named(graph: TopicGraph, sentences: list[Document]) -> tuple[np.ndarray, np
     wanted = (names.counts() > 0).astype(int)
     present = (graph.graph.tokenize(sentences).restrict(names.words).counts() > 0).astype(int)
     shared = (present @ wanted.T).tocoo()
-    whole = shared.data == wanted.sum(axis=1)[shared.col]
+    # A name such as "IT" is not meant wherever "it" stands.
+    telling = wanted @ ~np.isin(names.words, list(english_stop_words())) > 0
+    whole = (shared.data == wanted.sum(axis=1)[shared.col]) & telling[shared.col]
     return shared.row[whole], np.array([i for i, _ in pairs])[shared.col[whole]]

@@ -1,6 +1,6 @@
 """The documents that fit no topic, and the branches that would hold them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, stats
@@ -10,7 +10,7 @@ from tg_textgraph.taxonomy.discovery import Namer, cluster
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 from tg_textgraph.text.corpus import Document
 
-_MOST_NEIGHBOURS, _DOCUMENTS_PER_NEIGHBOUR = 60, 150
+_FEWEST_WORDS = 20
 _DEVIATIONS = 2
 # Among few subjects nothing stands out far, so chance is held below the closest documents' fit.
 _OF_THE_CLOSEST = 0.6
@@ -33,7 +33,8 @@ def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> n
     unit is a standard deviation, so it means the same under any encoder. The better of the two
     spaces counts.
     """
-    count, fits = min(_MOST_NEIGHBOURS, len(vectors.graph) // _DOCUMENTS_PER_NEIGHBOUR + 1), []
+    size, fits = len(vectors.graph), []
+    count = min(max(size // 150 + 1, min(size // 10, 10)), 60)
     both = np.hstack(
         [vectors.graph, unit(vectors.encoder - vectors.encoder.mean(axis=0))], dtype=np.float32
     )
@@ -58,11 +59,13 @@ def misfit(
     That is where its topic is no closer than the best of as many random words would be, or where
     it is an outlier among the corpus's documents.
     """
+    if len(graph.words) < _FEWEST_WORDS:  # So few say nothing of chance.
+        return np.full(len(vectors.graph), -1.0)
     fit, count = closeness(graph, vectors, known), len(graph.topics) * (1 + vectors.encoder.any())
     chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.
     chance = min(chance, _OF_THE_CLOSEST * np.quantile(fit, 0.9))
     unusual = np.median(fit) - _DEVIATIONS * stats.median_abs_deviation(fit, scale="normal")
-    found = min_fit * max(1, chance, min(unusual, np.median(fit) - 1)) - fit
+    found = min_fit * graph.strictness * max(1, chance, min(unusual, np.median(fit) - 1)) - fit
     return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
 
 
@@ -84,7 +87,9 @@ def propose(
 
     for group in cluster(vectors[unfiled], count, graph.graph.seed):
         alike = [float(direction(unfiled[group]) @ direction(other)) for other in groups]
-        same = groups.pop(int(np.argmax(alike))) if max(alike, default=0) > _SAME_SUBJECT else []
+        same: Any = (
+            groups.pop(int(np.argmax(alike))) if max(alike, default=0) > _SAME_SUBJECT else []
+        )
         groups.append(np.append(same, unfiled[group]).astype(int))
     namer, branches = Namer(texts, vectors, lambda terms: graph.vectors(terms).best, taken), []
     for rows in sorted(groups, key=len, reverse=True):

@@ -26,6 +26,7 @@ from tg_textgraph.text.terms.sentences import split_sentences
 _MOST_TEXTS, _MOST_SCORES = 30_000, 60_000_000
 _MOST_EXAMPLE_SCORES = 2_000_000
 _MOST_MENTIONED_TOPICS = 500
+_LABELS_TO_TRUST, _SMALL_CORPUS = 5, 3000
 
 
 @dataclass
@@ -92,9 +93,12 @@ class Run:
                 f"No sentence speaks of any topic. Give aliases, or lower {option('min_fit')}."
             )
         labels = Labels([topics.labels[i] for i in used], LISTS)
-        fit = self.learner.fit(
-            self._training_set(rows, owners, labels, chosen[:, used].astype(np.int8))
-        )
+        examples = self._training_set(rows, owners, labels, chosen[:, used].astype(np.int8))
+        # The more labels there are, the less the guesses count. A small corpus is fitted closely.
+        labelled = (self.known.sum(axis=1) > 0)[owners[rows], None]
+        guessed = (1 + self.known.nnz / (_LABELS_TO_TRUST * len(used))) ** -2
+        weights = np.where(labelled, 1, guessed) * np.clip(_SMALL_CORPUS / len(rows), 1, 30)
+        fit = self.learner.fit(examples._replace(weights=weights))
         self._adopt(labels, fit, by_sentence=True, priors=np.zeros(len(used)))
 
         parts = (part._replace(embeddings=part.embeddings[:, :1]) for part in self._outputs())

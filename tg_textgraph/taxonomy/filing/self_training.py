@@ -18,7 +18,7 @@ _SHARPNESS, _RIDGE = 5.0, 10.0
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 8
 _INNER_PENALTY = 0.5
 _LABEL_WEIGHT = 5.0
-_FROM_LABELS = 2.0
+_FROM_LABELS, _ENOUGH_LABELLED = 2.0, 0.15
 _FINAL_SHARPNESS = 3.0
 # Accuracy is about this many times the share of documents on which the two spaces agree.
 _ACCURACY_PER_AGREEMENT = 1.8
@@ -99,7 +99,7 @@ class SelfTraining:
         return float(choices[np.abs(sure - trust * sure[-1]).argmin()])
 
     def _by_labels(self) -> np.ndarray:
-        """Softmax regression. It lowers topics that have no label, so it counts less if many do."""
+        """Softmax regression, which counts less where few documents or topics have labels."""
         topics, weights = (
             self.graph.topics,
             np.zeros((len(self.gram), self.known.shape[1]), np.float32),
@@ -113,7 +113,8 @@ class SelfTraining:
                 self.x[self.labelled[rows], :-1], members, row_weights
             ).for_logits()
         leaves = topics.children.sum(axis=1) == 0
-        return _FROM_LABELS * np.float32(taught[leaves].mean() ** 2) * weights
+        enough = min(1, len(self.labelled) / len(self.x) / _ENOUGH_LABELLED)
+        return np.float32(_FROM_LABELS * enough**0.5 * taught[leaves].mean() ** 2) * weights
 
     def _nowhere(self, weights: np.ndarray, misfit: np.ndarray | None) -> np.ndarray:
         """A regression on the logit that would beat all topics together, just where it should."""

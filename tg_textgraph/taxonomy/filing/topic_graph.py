@@ -16,7 +16,7 @@ from tg_textgraph.text.corpus import Corpus, Document, is_legible
 from tg_textgraph.text.vocabulary import Tokens
 
 _FROM_RELATIVES = 0.25
-_COMMON_WORDS = 3000
+_COMMON_WORDS, _ENOUGH_WORDS = 3000, 1000
 _TEXTS_AT_ONCE = 8192
 
 
@@ -58,7 +58,11 @@ class TopicGraph:
 
     def usable(self, texts: list[Document], vectors: Vectors) -> np.ndarray:
         """The texts that have a word to go by, or that the encoder can read."""
-        return np.array(list(map(is_legible, texts))) if self.encode else vectors.graph.any(axis=1)
+        return (
+            np.array(list(map(is_legible, texts)))
+            if self.encode
+            else np.abs(vectors.graph).sum(axis=1) > 0
+        )
 
     @cached_property
     def own_vectors(self) -> Vectors:
@@ -82,6 +86,11 @@ class TopicGraph:
     def words(self) -> list[str]:
         """The corpus's commonest. They show how similar to a topic anything is by chance."""
         return self.graph.linked_words()[:_COMMON_WORDS]
+
+    @property
+    def strictness(self) -> float:
+        """A factor on thresholds. A small corpus's few common words are mostly topics' own."""
+        return float(np.clip(len(self.words) / _ENOUGH_WORDS, 0.25, 1))
 
     @cached_property
     def word_vectors(self) -> Vectors:

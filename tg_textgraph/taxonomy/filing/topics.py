@@ -64,8 +64,11 @@ class Topics:
         names = {name for label in topics for name in each_label(label)}
         if strange := sorted((name for name in names if not self.named_by(name)), key=str):
             warnings.warn(
-                f"These labels name no topic, and are ignored: {listing(strange)}.", stacklevel=3
+                f"These labels name no topic, and are ignored: {listing(strange)}.", stacklevel=4
             )
+        if twice := sorted((name for name in names if len(self.named_by(name)) > 1), key=str):
+            message = f"These labels each name several topics, and may mean any: {listing(twice)}."
+            warnings.warn(f"{message} Give their paths.", stacklevel=4)
         return self._matrix(
             ((row, i) for row, label in enumerate(labels) for i in topics[label]), len(labels)
         )

@@ -1,10 +1,11 @@
 """From paths, or from edges between names, to a tree."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, listing
 from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy, name_key
 
 Edge = tuple[str, str]
@@ -51,6 +52,16 @@ def from_paths(entries: Iterable[Entry]) -> Seeds:
         node.aliases = list(dict.fromkeys([*node.aliases, *aliases]))
     if not nodes:
         raise InputError("There are 0 seeds. Give at least one.")
+    twins = (
+        node.name
+        for (above, name), node in nodes.items()
+        if name[-1] == "." and (above, name[:-1]) in nodes
+    )
+    if alike := listing(twins):
+        warnings.warn(
+            f"These topics differ from a sibling only by a full stop, and stay apart: {alike}.",
+            stacklevel=2,
+        )
     return Seeds(Taxonomy(root), [node.name for node in nodes.values()], [])
 
 
@@ -108,7 +119,7 @@ def check_depth(depth: int) -> None:
 
 
 def find_cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
-    remaining, cycles = {name: dict(above) for name, above in parents.items()}, []
+    remaining, cycles = {name: dict(above) for name, above in parents.items()}, list[list[str]]()
     while len(cycles) < _MOST_CYCLES:
         try:
             TopologicalSorter(remaining).prepare()

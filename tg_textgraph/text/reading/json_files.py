@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 from typing import Any
@@ -20,13 +21,16 @@ _DECODER = json.JSONDecoder(
 def read_json(source: Source, by_line: bool = False) -> Iterator[Record]:
     """Writers leave out keys that have no value, so a column may first appear on any line."""
     key = cache(column_key)
-    items = ({key(name): cell for name, cell in item.items()} for item in _objects(source, by_line))
-    first = list(islice(items, _KEY_SEARCH_LINES))
+
+    def read(source: Source) -> Iterator[dict[str, Any]]:
+        return ({key(k): cell for k, cell in item.items()} for item in _objects(source, by_line))
+
+    first = list(islice(items := read(replace(source, part=(0, 1))), _KEY_SEARCH_LINES))
     header = list(dict.fromkeys(name for item in first for name in item))
     if not header:
         return
     pick = source.columns.picker(header, source.partitions)
-    for item in chain(first, items):
+    for item in read(source) if source.is_shared else chain(first, items):
         if new := [name for name in item if name not in header]:
             before, header = source.columns.locate([*source.partitions, *header]), header + new
             after = source.columns.locate([*source.partitions, *header])
