@@ -219,7 +219,7 @@ def test_balanced_weights_favour_the_rare_class(classifier):
         ({}, ("red apple", ["f"]), "not one string"),
         ({}, (TOY,), "no training rows"),
         ({}, (TOY, ["f"] * 6), "one class only"),
-        ({}, (["the", "of"], ["f", "v"]), "only stop words"),
+        ({}, (["?", "!"], ["f", "v"]), "punctuation"),
         ({}, (TOY, np.full((6, 2), 2)), "only 0 and 1"),
         ({"model": "svm"}, None, "skip-gcn"),
         ({"model": "skip-gcn", "preset": "paper"}, None, "papers' models"),

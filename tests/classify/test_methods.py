@@ -26,6 +26,7 @@ from tg_textgraph.classify.linear.stream.batch import Batch
 from tg_textgraph.classify.linear.tuning import coordinate_search, draw_folds
 from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.nn import SkipGCN
 from tg_textgraph.ops import csr, product
 from tg_textgraph.text import Corpus
 
@@ -200,7 +201,9 @@ def test_a_balanced_pick_from_a_skewed_pool_is_noticed():
 def test_prediction_in_scipy_equals_the_model(train, test):
     learner = TextGraphClassifier(topics=3, device="cpu").fit(*train).fitted.learner
     found = learner.predict(test[0], np.zeros((len(test[0]), 0))).scores
-    np.testing.assert_allclose(found, learner.model(learner.graph.attach(test[0])), atol=1e-12)
+    model = SkipGCN(learner.graph.sizes, *learner.weights["weight"].shape).requires_grad_(False)
+    model.load_state_dict({name: torch.tensor(w) for name, w in learner.weights.items()})
+    np.testing.assert_allclose(found, model.double()(learner.graph.attach(test[0])), atol=1e-12)
 
 
 def test_a_batch_is_solved_without_reading_a_value_back(train, monkeypatch):

@@ -24,7 +24,9 @@ def factorise(edges: sparse.csr_array, rank: int, seed: int) -> np.ndarray:
     """
     multiply = _product_with(edges)
     shape = edges.shape[0], min(rank + _EXTRA_DIRECTIONS, edges.shape[0])
-    image = torch.randn(shape, generator=torch.Generator().manual_seed(int(seed)))
+    image = torch.randn(
+        shape, dtype=torch.float32, generator=torch.Generator().manual_seed(int(seed))
+    )
     image = multiply(image)
     for _ in range(_POWER_STEPS):
         basis = torch.linalg.qr(image).Q

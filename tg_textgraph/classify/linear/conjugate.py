@@ -28,12 +28,13 @@ def descend(
     signs: Tensor,
     costs: Tensor,
     start: Tensor,
-    coefficients: Tensor,
+    coefficients: Tensor | None = None,
 ) -> Iterator[_Step]:
-    """From ``coefficients``, whose scores are ``start``. ``gram`` gives what any add to those."""
+    """From ``coefficients`` or zeros, whose scores are ``start``. ``gram`` gives what any add."""
     direction, moved, previous = (torch.zeros_like(signs) for _ in range(3))
     scores, previous_size = start, signs.new_ones(signs.size(1))
-    added = gram(coefficients) if coefficients.any() else torch.zeros_like(signs)
+    added = torch.zeros_like(signs) if coefficients is None else gram(coefficients)
+    coefficients = added if coefficients is None else coefficients
     while True:
         errors = slack(signs, scores).relu()
         objective = (coefficients * added / 2 + costs * hinge_loss(signs, scores)).sum()

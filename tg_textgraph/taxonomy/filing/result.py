@@ -49,9 +49,13 @@ class Filing:
     assignments: list[Assignment]
     classifier: TextGraphClassifier
     _graph: TopicGraph = field(repr=False)
-    places: list[list[Assignment]] = field(repr=False)
-    evidence: list[dict[str, str]] | None = field(repr=False)
-    missing: list[Branch] = field(repr=False)
+    places: list[list[Assignment]] = field(default_factory=list, repr=False)
+    evidence: list[dict[str, str]] | None = field(default=None, repr=False)
+    missing: list[Branch] = field(default_factory=list, repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.places:
+            self.places.extend([a] if a.path else [] for a in self.assignments)
 
     def __str__(self) -> str:
         """The tree, with the number of documents at or below each topic."""

@@ -72,8 +72,7 @@ class Run:
                         1.0,
                     )  # The user's label stands.
                 assignments.append(self._assignment(row, topic, confidence))
-        places = [[a] if a.path else [] for a in assignments]
-        return self._filing(assignments, places, None, self.vectors.best)
+        return self._filing(assignments, [], None, self.vectors.best)
 
     def several_topics_each(self) -> Filing:
         topics, (sentences, owners) = self.graph.topics, split_sentences(self.corpus.texts)
@@ -182,7 +181,7 @@ class Run:
         evidence: Any,
         vectors: np.ndarray,
     ) -> Filing:
-        unfiled = np.flatnonzero(self.usable & [not own for own in places])
+        unfiled = np.flatnonzero(self.usable & [not a.path for a in assignments])
         taken = [*(node.name for node in self.taxonomy), *self.taxonomy.rejected]
         branches = missing.propose(self.graph, self.corpus.texts, vectors, unfiled, taken)
         filed = self.taxonomy, self.corpus, assignments, self.classifier, self.graph

@@ -44,7 +44,7 @@ class Batch:
     ) -> Tensor:
         """Those of the least change to another model, which gives the scores ``start``."""
         gram = _GramProduct(self.model, self.data, variances)
-        descent = descend(gram, signs, costs, start, torch.zeros_like(signs))
+        descent = descend(gram, signs, costs, start)
         return next(islice(descent, steps - 1, None)).coefficients
 
 
