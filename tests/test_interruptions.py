@@ -6,6 +6,7 @@ import signal
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import torch
 
 from tg_textgraph import TextGraphClassifier
+from tg_textgraph._files import atomic_path
 from tg_textgraph.datasets import TextGraphDataset
 from tg_textgraph.datasets.download import blob_id, fetch
 from tg_textgraph.encoders.documents import load_encoder
@@ -102,22 +104,25 @@ def test_a_save_that_overtakes_another_leaves_one_whole_model(tmp_path, monkeypa
 
     save(tmp_path, "ffvv")
 
-    def overtaken(*arguments):
+    @contextmanager
+    def overtaken(path):
+        with atomic_path(path) as scratch:
+            yield scratch
         monkeypatch.undo()
-        TextGraphClassifier(val_size=0).fit([*TEXTS, "tea"], list("aabbc")).save(tmp_path)
-        bundle.write_text(*arguments)
+        if path.suffix == ".safetensors":
+            TextGraphClassifier(val_size=0).fit([*TEXTS, "tea"], list("aabbc")).save(tmp_path)
 
-    monkeypatch.setattr(bundle, "write_text", overtaken)
+    monkeypatch.setattr(bundle, "atomic_path", overtaken)
     save(tmp_path, "ffvv")
     assert TextGraphClassifier.load(tmp_path).predict(["car"]) == ["v"]
 
 
 def test_two_encoders_share_one_cache(tiny_bert, tmp_path):
     texts, cpu = sample_corpus().texts, torch.device("cpu")
-    encoders = [load_encoder(tiny_bert, {"cache": tmp_path}, cpu) for _ in "ab"]
+    encoders = [load_encoder(tiny_bert, cpu, cache=tmp_path) for _ in "ab"]
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(lambda encode: encode(texts), encoders))
-    expected = load_encoder(tiny_bert, {"cache": False}, cpu)(texts)
+    expected = load_encoder(tiny_bert, cpu, cache=False)(texts)
     for vectors in (*found, encoders[0](texts)):
         np.testing.assert_allclose(vectors, expected, atol=1e-3)
 

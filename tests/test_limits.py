@@ -11,7 +11,7 @@ from tg_textgraph.cli import main, train
 from tg_textgraph.taxonomy import Taxonomy
 from tg_textgraph.taxonomy.io.seeds import read_seeds
 from tg_textgraph.text import Corpus, read_corpus, sample_corpus
-from tg_textgraph.text.reading import formats
+from tg_textgraph.text.reading import source
 from tg_textgraph.text.terms.sentences import Sentences
 
 LONGEST = "a" * 10_000_000
@@ -28,7 +28,7 @@ def test_a_document_may_have_ten_million_characters(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl", "a.txt"])
 def test_an_endless_line_is_not_read_to_its_end(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(formats, "_LONGEST_LINE", 1000)
+    monkeypatch.setattr(source, "LONGEST_LINE", 1000)
     (tmp_path / name).write_bytes(b"word " * 10_000 + b"\xff")
     with pytest.raises(InputError, match="Line 1 is longer"):
         read_corpus(tmp_path / name)

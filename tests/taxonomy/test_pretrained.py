@@ -1,10 +1,12 @@
 """The default procedure with its real models and shipped weights."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
+from transformers import BertForSequenceClassification
 
 from tests import toy
 from tg_textgraph import InputError
@@ -106,9 +108,13 @@ def test_the_shortened_entailment_model_equals_the_stock_one(pretrained):
     assert expected[0] > 0.5
 
 
-def test_a_model_without_an_entailment_label_is_refused(tiny_bert):
-    with pytest.raises(InputError, match="no entailment model"):
+def test_a_model_without_an_entailment_label_is_refused(tiny_bert, tmp_path):
+    with pytest.raises(InputError, match="classifier.bias, which would be random"):
         EntailmentModel(tiny_bert)
+    folder = shutil.copytree(tiny_bert, tmp_path / "classifier")
+    BertForSequenceClassification.from_pretrained(tiny_bert).save_pretrained(folder)
+    with pytest.raises(InputError, match="no entailment model"):
+        EntailmentModel(str(folder))
 
 
 def test_the_shipped_weights_stay_under_5_mb():
