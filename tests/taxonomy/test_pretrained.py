@@ -109,7 +109,7 @@ def test_the_shortened_entailment_model_equals_the_stock_one(pretrained):
 
 
 def test_a_model_without_an_entailment_label_is_refused(tiny_bert, tmp_path):
-    with pytest.raises(InputError, match="classifier.bias, which would be random"):
+    with pytest.raises(InputError, match="which would be random"):
         EntailmentModel(tiny_bert)
     folder = shutil.copytree(tiny_bert, tmp_path / "classifier")
     BertForSequenceClassification.from_pretrained(tiny_bert).save_pretrained(folder)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tg_textgraph.classify.learner import Learner
 from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.tokenize import is_punctuation
 
 
 class Embeddings(NamedTuple):
@@ -55,7 +56,8 @@ class Explanation:
 
     def __str__(self) -> str:
         def row(parts: list[tuple[str, float]]) -> str:
-            return ", ".join(f"{name} {value:+.2f}" for name, value in parts[:6])
+            shown = ((repr(n) if is_punctuation(n) else n, value) for n, value in parts[:6])
+            return ", ".join(f"{name} {value:+.2f}" for name, value in shown)
 
         rows = {
             "for": row([part for part in self.words if part[1] > 0]),
