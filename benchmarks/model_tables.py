@@ -40,7 +40,8 @@ def baselines(folder: Path) -> Iterator[list[str]]:
 def fine_tuning(folder: Path) -> Iterator[list[str]]:
     yield ["", "Accuracy", "Peak memory"]
     for model in EXPERIMENTS["fine-tuning"]:
-        yield [model, accuracy(folder, "mr", model), memory(folder, "mr", model)]
+        if found := accuracy(folder, "mr", model):
+            yield [model, found, memory(folder, "mr", model)]
 
 
 def sampling(folder: Path) -> Iterator[list[str]]:

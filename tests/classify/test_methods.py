@@ -236,3 +236,9 @@ def test_a_fold_that_cannot_fit_in_memory_is_not_swapped_for_the_whole_graph(tra
     monkeypatch.setattr(counts, "check_build", refuse_all_but_the_first)
     with pytest.raises(InputError, match="more memory"):
         TextGraphClassifier().fit(*train)
+
+
+def test_a_rare_class_that_is_never_predicted_is_not_estimated_to_be_common():
+    probabilities = np.array([[0.6, 0.37, 0.03], [0.37, 0.6, 0.03]] * 50)
+    shares = estimate_shares(probabilities, np.array([0.499, 0.499, 0.002]))
+    assert shares == pytest.approx([0.5, 0.5, 0], abs=0.01)

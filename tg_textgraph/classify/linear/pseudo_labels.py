@@ -39,14 +39,16 @@ def estimate_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray
     """A pool's class shares, from a model that learned other ``shares``.
 
     Counting its predictions errs towards those, and the EM of Saerens et al. (2002) errs away from
-    them where labels are few. This is the mean of the two.
+    them where labels are few. This is the mean of the two. EM can also run away with a rare class
+    that gets a little probability everywhere, so it may at most double a class's count.
     """
     likelihoods, found = probabilities / np.maximum(shares, 1e-9), shares
     for _ in range(50):
         posteriors = likelihoods * found
         found = (posteriors / posteriors.sum(axis=1, keepdims=True)).mean(axis=0)
     counted = np.bincount(probabilities.argmax(axis=1), minlength=len(shares)) / len(probabilities)
-    return (found + counted) / 2
+    found = np.minimum(found, 2 * counted)
+    return (found / found.sum() + counted) / 2
 
 
 def confident(scores: np.ndarray, share: float) -> np.ndarray:
