@@ -116,8 +116,10 @@ class Fitted:
     def choose(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """A model of sentences is as confident as it is of its likeliest label, or of none."""
         labels, confidences = self.labels.choose(probabilities)
+        if not self.by_sentence:
+            return labels, confidences
         best = probabilities.max(axis=1)
-        return labels, np.maximum(best, 1 - best) if self.by_sentence else confidences
+        return labels, np.maximum(best, 1 - best)
 
     def predictions(self, outputs: Outputs, abstain: bool | float) -> Any:
         found = self.labels.predictions(probabilities := self.probabilities(outputs))
@@ -143,8 +145,10 @@ class Fitted:
         check_target(abstain)
         wordless = documents = 0
         for corpus in self._in_parts(corpora):
-            read = self.read_sentences if self.by_sentence else lambda t: (self.predict(t), None)
-            outputs, sentences = read(corpus.texts)
+            if self.by_sentence:
+                outputs, sentences = self.read_sentences(corpus.texts)
+            else:
+                outputs, sentences = self.predict(corpus.texts), None
             wordless, documents = wordless + int((~outputs.usable).sum()), documents + len(corpus)
             labels, confidences = self.choose(probabilities := self.probabilities(outputs))
             labels = _or_none(labels, self.answers(outputs, confidences, abstain))

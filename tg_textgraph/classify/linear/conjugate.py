@@ -30,10 +30,13 @@ def descend(
     start: Tensor,
     coefficients: Tensor | None = None,
 ) -> Iterator[_Step]:
-    """From ``coefficients`` or zeros, whose scores are ``start``. ``gram`` gives what any add."""
+    """``gram`` gives what any coefficients add to the scores.
+
+    ``start`` is ``gram(coefficients)`` or, with none, another model's scores to add to.
+    """
     direction, moved, previous = (torch.zeros_like(signs) for _ in range(3))
     scores, previous_size = start, signs.new_ones(signs.size(1))
-    added = torch.zeros_like(signs) if coefficients is None else gram(coefficients)
+    added = torch.zeros_like(signs) if coefficients is None else start
     coefficients = added if coefficients is None else coefficients
     while True:
         errors = slack(signs, scores).relu()

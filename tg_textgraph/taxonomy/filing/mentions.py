@@ -6,6 +6,7 @@ from scipy import sparse
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.tokenize import english_stop_words
+from tg_textgraph.text.vocabulary import Tokens
 
 #: In standard deviations of a common word's similarity to a topic. benchmarks/filing.py chose it.
 LEAST_EVIDENCE = 5.5
@@ -27,9 +28,10 @@ def evidence(graph: TopicGraph, sentences: list[Document], vectors: Vectors) -> 
     x, words, topics = (unit(space - mean).astype(np.float32) for space in spaces)
     similar = words @ topics.T
     nearest, by_word = similar.argmax(axis=1), np.zeros((len(x), len(topics)), np.float32)
-    rows, found = graph.graph.tokenize(sentences).restrict(graph.words).counts().nonzero()
+    tokens = graph.graph.tokenize(sentences)
+    rows, found = tokens.restrict(graph.words).counts().nonzero()
     np.maximum.at(by_word, (rows, nearest[found]), similar[found, nearest[found]])
-    by_word[_named(graph, sentences)] = 1
+    by_word[_named(graph, tokens)] = 1
     scores = (by_word + x @ topics.T) / np.clip(similar.std(), 1e-9, _WIDEST_DEVIATION)
     return np.where(graph.own_vectors.best.any(axis=1), scores, np.float32(-1))
 
@@ -62,7 +64,7 @@ def pseudo_labels(
     return chosen
 
 
-def _named(graph: TopicGraph, sentences: list[Document]) -> tuple[np.ndarray, np.ndarray]:
+def _named(graph: TopicGraph, sentences: Tokens) -> tuple[np.ndarray, np.ndarray]:
     """The sentences and topics where every word of a name or an alias occurs."""
     topics = graph.topics
     pairs = [
@@ -74,7 +76,7 @@ def _named(graph: TopicGraph, sentences: list[Document]) -> tuple[np.ndarray, np
     if not names.words:
         return np.zeros(0, int), np.zeros(0, int)
     wanted = (names.counts() > 0).astype(int)
-    present = (graph.graph.tokenize(sentences).restrict(names.words).counts() > 0).astype(int)
+    present = (sentences.restrict(names.words).counts() > 0).astype(int)
     shared = (present @ wanted.T).tocoo()
     # A name such as "IT" is not meant wherever "it" stands.
     telling = wanted @ ~np.isin(names.words, list(english_stop_words())) > 0

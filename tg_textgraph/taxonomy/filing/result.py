@@ -11,6 +11,7 @@ from tg_textgraph._files import StrPath, write_table
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.held_out import labelled_test_rows
 from tg_textgraph.classify.evaluation.scores import PathScores
+from tg_textgraph.classify.explanation import ranked
 from tg_textgraph.graph import Nodes
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.taxonomy.filing.missing import Branch
@@ -93,20 +94,18 @@ class Filing:
             direction[1:] -= direction[1:].mean()
         no_vector = np.zeros((1, learner.features.mean.size))
         words = learner.explain(text or self.corpus.texts[row], no_vector, direction).words
-        return [
-            word for word in sorted(words, key=lambda word: -words[word])[:count] if words[word] > 0
-        ]
+        return [word for word, value in ranked(words)[:count] if value > 0]
 
     def documents(self) -> dict[str, list[int]]:
         """By label, the positions of the documents at or below it, the most confident first."""
         topics = self._graph.topics
         found: dict[tuple[str, ...], dict[int, None]] = {path: {} for path in topics.paths}
-        ranked = sorted(
+        by_confidence = sorted(
             (-place.confidence, row, place.path)
             for row, own in enumerate(self.places)
             for place in own
         )
-        for _, row, path in ranked:
+        for _, row, path in by_confidence:
             for depth in range(1, len(path) + 1):
                 found[path[:depth]][row] = None
         return dict(zip(topics.labels, map(list, found.values()), strict=True))

@@ -65,7 +65,7 @@ class Run:
                 probabilities, *labels.choose(probabilities), strict=True
             ):
                 row, topic = len(assignments), number.get(label)
-                own = self.known.indices[slice(*self.known.indptr[row : row + 2])]
+                own = self._given(row)
                 if len(own) and not any(self._is_under(topic, other) for other in own):
                     topic, confidence = (
                         own[chances[own + 1].argmax()],
@@ -107,7 +107,7 @@ class Run:
             found = {
                 int(used[i]): i for i in np.argsort(-chances, kind="stable") if chances[i] > 0.5
             }
-            own = self.known.indices[slice(*self.known.indptr[row : row + 2])].tolist()
+            own = self._given(row).tolist()
             kept = [t for t in found if not own or any(self._is_under(t, other) for other in own)]
             given = [other for other in own if not any(self._is_under(t, other) for t in kept)]
             places.append(
@@ -164,6 +164,10 @@ class Run:
         for start in range(0, len(self.texts), fitted.rows_at_once):
             rows = slice(start, start + fitted.rows_at_once)
             yield fitted.predict_encoded(self.texts[rows], self.features[rows])
+
+    def _given(self, row: int) -> np.ndarray:
+        """The topics that a document's own labels name."""
+        return self.known.indices[self.known.indptr[row] : self.known.indptr[row + 1]]
 
     def _is_under(self, topic: int | None, other: int) -> bool:
         paths = self.graph.topics.paths

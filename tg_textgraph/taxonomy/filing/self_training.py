@@ -12,7 +12,7 @@ from scipy import linalg, sparse, special
 from tg_textgraph.classify.linear.softmax import fit_head
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 
-# docs/filing.md says on which corpora these were chosen.
+# docs/benchmarks.md says on which corpora these were chosen.
 _FROM_CENTRED, _FROM_WORD_GRAPH, _FROM_RIDGE = 0.5, 0.9, 2.0
 _SHARPNESS, _RIDGE = 5.0, 10.0
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 8

@@ -32,12 +32,16 @@ def split_sentences(documents: Iterable[Document]) -> tuple[list[Document], np.n
     sentences: list[Document] = []
     counts = []
     for text in plain_texts(documents):
-        parts = (" ".join(part.split()) for part in _OTHER_BREAK.split(text))
-        wholes = chain.from_iterable(map(_splitter().tokenize, parts))
-        found = [sentence for whole in wholes for sentence in _PART.findall(whole)] or [""]
+        found = _split(text, _OTHER_BREAK) or [""]
         sentences += found
         counts.append(len(found))
     return sentences, np.repeat(np.arange(len(counts)), counts)
+
+
+def _split(text: str, breaks: re.Pattern[str]) -> list[str]:
+    parts = (" ".join(part.split()) for part in breaks.split(text))
+    wholes = chain.from_iterable(map(_splitter().tokenize, parts))
+    return [sentence for whole in wholes for sentence in _PART.findall(whole)]
 
 
 @cache
@@ -64,19 +68,16 @@ class Sentences:
 
     @classmethod
     def from_documents(cls, documents: Iterable[Document]) -> "Sentences":
-        splitter = _splitter()
         seen: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
         texts, owners, rows = [], [], [np.empty(0, np.int32)]
         for number, document in enumerate(documents):
             text = document if isinstance(document, str) else " ".join(document)
             text = _GLYPH.sub(" ", _LINE_HYPHEN.sub("", unicodedata.normalize("NFKC", text)))
             tokens = []
-            paragraphs = (" ".join(part.split()) for part in _PARAGRAPH_BREAK.split(text))
-            for whole in chain.from_iterable(map(splitter.tokenize, paragraphs)):
-                for sentence in _PART.findall(whole):
-                    texts.append(sentence)
-                    owners.append(number)
-                    tokens += [*TOKEN.findall(sentence), ""]
+            for sentence in _split(text, _PARAGRAPH_BREAK):
+                texts.append(sentence)
+                owners.append(number)
+                tokens += [*TOKEN.findall(sentence), ""]
             rows.append(np.fromiter(map(seen.__getitem__, tokens), np.int32))
         ids = np.concatenate(rows)
         offsets = np.concatenate([[0], np.flatnonzero(ids == 0) + 1])

@@ -105,7 +105,7 @@ class _Reader:
                 self.digest.update(f"{corpus.texts[row]}\0".encode(errors="replace"))
                 codes.append(distinct[label])
                 marked.append(corpus.splits[row] == "val")
-                keys += text_key(corpus.texts[row])[:8]
+                keys += text_key(corpus.texts[row])
         arrays = np.array(codes, np.int32), np.array(marked, bool), np.frombuffer(keys, np.uint64)
         return _Rows(list(distinct), *arrays)
 
