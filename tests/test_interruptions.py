@@ -14,10 +14,10 @@ import pytest
 import torch
 
 from tg_textgraph import TextGraphClassifier
-from tg_textgraph._files import atomic_path
 from tg_textgraph.datasets import TextGraphDataset
 from tg_textgraph.datasets.download import blob_id, fetch
 from tg_textgraph.encoders.documents import load_encoder
+from tg_textgraph.storage.files import atomic_path
 from tg_textgraph.text import sample_corpus
 
 TEXTS = ["red apple", "green apple", "fast car", "old car"]
@@ -100,7 +100,7 @@ def test_two_builds_in_one_folder(processes, tmp_path, monkeypatch):
 
 def test_a_save_that_overtakes_another_leaves_one_whole_model(tmp_path, monkeypatch):
     """The second runs from start to end between the first's two files."""
-    from tg_textgraph.classify.storage import bundle
+    from tg_textgraph.storage import bundle
 
     save(tmp_path, "ffvv")
 

@@ -1,87 +1,17 @@
-"""Writing files so that a reader sees the old content or the new, never a part."""
+"""The type of a path, and records as the lines of a CSV or JSON Lines file."""
 
 import csv
 import json
 import os
 import re
-import shutil
-import tempfile
-import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import chain
-from pathlib import Path
 from typing import IO, Any
-
-from tg_textgraph._errors import InputError
 
 StrPath = str | os.PathLike[str]
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-
-
-def check_writable(folder: StrPath) -> None:
-    """Make the folder and try it, so that long work does not end with nowhere to go."""
-    try:
-        (place := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=place).close()
-    except OSError as error:
-        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
-
-
-def check_ours(path: Path, *marks: str) -> None:
-    """Refuse to replace a file unless its start holds one of these marks of our own files."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, and a file of that name would be written there.")
-    if path.is_file() and path.stat().st_size:
-        with path.open(encoding="latin-1") as file:
-            start = file.read(2**16)
-        if not any(mark in start for mark in marks):
-            raise InputError(
-                f"{path} was not written by this command, and would be replaced. Move it, or "
-                "choose another folder."
-            )
-
-
-@contextmanager
-def atomic_path(path: StrPath) -> Iterator[Path]:
-    """Yield a scratch path that replaces ``path`` if the block ends without an error.
-
-    A link's target is replaced, and not the link. A pipe or a device is written to as it is.
-    """
-    if (given := Path(path).expanduser()).exists() and not given.is_file():
-        with tempfile.TemporaryDirectory() as folder:
-            yield (scratch := Path(folder, given.name))
-            given.write_bytes(scratch.read_bytes())
-        return
-    target = Path(os.path.realpath(given))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def write_text(path: StrPath, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
-
-
-def write_table(path: StrPath, records: Iterable[Mapping[str, Any]], header: Sequence[str]) -> None:
-    """JSON Lines if the file's name ends so, and otherwise CSV."""
-    exact = Path(path).suffix.lower() in (".jsonl", ".ndjson")
-    with (
-        atomic_path(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        write_records(file, records, header, exact)
 
 
 def write_records(
@@ -93,14 +23,6 @@ def write_records(
             file.write(json.dumps({name: record[name] for name in header}, default=_sorted) + "\n")
     else:
         write_rows(file, chain([header], ([_cell(r[name]) for name in header] for r in records)))
-
-
-def write_csv(path: StrPath, rows: Iterable[Iterable[object]]) -> None:
-    with (
-        atomic_path(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        write_rows(file, rows)
 
 
 def write_rows(file: IO[str], rows: Iterable[Iterable[object]]) -> None:

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from benchmarks.synthetic import write_corpus
-from tg_textgraph.classify.storage.bundle import read_bundle
+from tg_textgraph.storage.bundle import read_bundle
 
 PROGRAM = """
 import os, signal, sys

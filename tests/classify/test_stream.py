@@ -15,10 +15,10 @@ from benchmarks.synthetic import write_corpus
 from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify.linear.stream.shard import Shard
 from tg_textgraph.classify.linear.stream.training import MiniBatchTraining
-from tg_textgraph.classify.storage.bundle import read_bundle
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.chunked import ChunkedCounts
 from tg_textgraph.ops import processes
+from tg_textgraph.storage.bundle import read_bundle
 from tg_textgraph.text import Corpus, read_corpus, stream_corpus
 
 GRAPH = {"max_paired_words": 400, "top_k": 50}

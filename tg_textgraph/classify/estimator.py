@@ -43,10 +43,10 @@ from tg_textgraph.classify.learner import (
     TrainingSet,
 )
 from tg_textgraph.classify.storage import parameters
-from tg_textgraph.classify.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.classify.weights import check_sample_weight, row_weights, training_rows
 from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns, text_key
 
 if TYPE_CHECKING:

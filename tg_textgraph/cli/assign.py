@@ -41,8 +41,8 @@ def run(options: argparse.Namespace) -> None:
     corpus = common.read(options, labelled=not options.no_labels)
     common.hush_transformers(options.quiet)
 
-    from tg_textgraph.classify.storage.bundle import check_destination
     from tg_textgraph.report import save_taxonomy_page
+    from tg_textgraph.storage.bundle import check_destination
     from tg_textgraph.taxonomy import assign
 
     check_destination(options.out)

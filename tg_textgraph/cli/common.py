@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError
-from tg_textgraph._files import check_ours, check_writable
+from tg_textgraph.storage.files import check_ours, check_writable
 
 if TYPE_CHECKING:
     from tg_textgraph.text import Corpus

@@ -74,7 +74,7 @@ def run(options: argparse.Namespace) -> None:
     if options.precision is not None and not 0 < options.precision < 1:
         raise InputError(f"--precision must be above 0 and below 1, not {options.precision}.")
 
-    from tg_textgraph.classify.storage.bundle import read_manifest
+    from tg_textgraph.storage.bundle import read_manifest
     from tg_textgraph.text import stream_corpus
 
     trained_on = read_manifest(options.folder).get("text_columns", [])

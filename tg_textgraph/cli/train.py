@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError
-from tg_textgraph._files import write_table
 from tg_textgraph.cli import classifier as flags
 from tg_textgraph.cli import common
 from tg_textgraph.cli.predict import COLUMNS
 from tg_textgraph.cli.summary import describe
+from tg_textgraph.storage.files import write_table
 
 if TYPE_CHECKING:
     from tg_textgraph import TextGraphClassifier
@@ -174,7 +174,7 @@ def _run_stream(options: argparse.Namespace) -> None:
 
 def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
     from tg_textgraph import TextGraphClassifier
-    from tg_textgraph.classify.storage.bundle import check_destination
+    from tg_textgraph.storage.bundle import check_destination
 
     if options.out:
         common.check_out(options.out, "train")

@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 from torch_geometric.data import Data
 
-from tg_textgraph._files import atomic_path
 from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.storage.files import atomic_path
 from tg_textgraph.text import Corpus
 from tg_textgraph.text.tokenize import Analyzer
 from tg_textgraph.text.vocabulary import Tokens

@@ -5,7 +5,7 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from tg_textgraph._files import atomic_path
+from tg_textgraph.storage.files import atomic_path
 
 _TIMEOUT_SECONDS = 30
 

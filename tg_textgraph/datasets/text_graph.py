@@ -8,11 +8,12 @@ from typing import Any
 from torch_geometric.data import Data, InMemoryDataset
 
 from tg_textgraph._errors import warn_of_wordless
-from tg_textgraph._files import StrPath, check_writable
+from tg_textgraph._files import StrPath
 from tg_textgraph.datasets import cache
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.graph.data import wordless_documents
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.storage.files import check_writable
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.reading.files import read_corpus
 

@@ -12,9 +12,10 @@ import numpy as np
 import torch
 
 from tg_textgraph._errors import InputError
-from tg_textgraph._files import StrPath, check_writable
+from tg_textgraph._files import StrPath
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel
+from tg_textgraph.storage.files import check_writable
 
 FORMAT_VERSION = 1
 _BATCH = 64

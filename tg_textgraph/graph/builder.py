@@ -14,7 +14,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_choice, check_positive, warn_of_wordless
-from tg_textgraph._files import StrPath, atomic_path
+from tg_textgraph._files import StrPath
 from tg_textgraph.graph.attachment import with_documents
 from tg_textgraph.graph.counts import Counts
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
@@ -25,6 +25,7 @@ from tg_textgraph.graph.relations import BUILT_IN, EdgeType, Relation, Vectors, 
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.graph.topics.edges import SCALINGS, TopicEdges
 from tg_textgraph.graph.topics.model import METHODS, TopicModel
+from tg_textgraph.storage.files import atomic_path
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, plain_texts
 
 FORMAT_VERSION = 1

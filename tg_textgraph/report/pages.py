@@ -4,7 +4,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from tg_textgraph._files import StrPath, write_text
+from tg_textgraph._files import StrPath
+from tg_textgraph.storage.files import write_text
 
 
 def write_page(template: str, path: StrPath, **values: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from tg_textgraph._errors import InputError
 from tg_textgraph._progress import progress_bar
-from tg_textgraph.classify.storage.bundle import read_bundle, write_bundle
+from tg_textgraph.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.taxonomy.statistics import TermStatistics
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.terms.index import TermIndex

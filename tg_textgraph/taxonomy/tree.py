@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tg_textgraph._errors import InputError, is_list_of, listing
-from tg_textgraph._files import StrPath, write_csv, write_text
+from tg_textgraph._files import StrPath
+from tg_textgraph.storage.files import write_csv, write_text
 from tg_textgraph.taxonomy.io.skos import to_turtle
 from tg_textgraph.text.corpus import PATH_SEPARATOR, fold
 

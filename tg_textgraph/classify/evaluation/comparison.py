@@ -9,7 +9,8 @@ from typing import Any
 
 from scipy import stats
 
-from tg_textgraph._files import StrPath, write_text
+from tg_textgraph._files import StrPath
+from tg_textgraph.storage.files import write_text
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}

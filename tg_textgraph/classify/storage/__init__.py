@@ -1,1 +1,1 @@
-"""Saved classifiers."""
+"""The parts of a classifier as the values that a bundle holds."""

@@ -13,8 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from tg_textgraph import __version__
-from tg_textgraph._files import StrPath, check_writable, write_text
+from tg_textgraph._files import StrPath
 from tg_textgraph.classify.models import resolve
+from tg_textgraph.storage.files import check_writable, write_text
 
 FORMAT_VERSION = 1
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch_geometric.data import Data
 
-from tg_textgraph._files import StrPath, write_table
+from tg_textgraph._files import StrPath
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.held_out import labelled_test_rows
 from tg_textgraph.classify.evaluation.scores import PathScores
 from tg_textgraph.classify.explanation import ranked
 from tg_textgraph.graph import Nodes
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.storage.files import write_table
 from tg_textgraph.taxonomy.filing.missing import Branch
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph
 from tg_textgraph.taxonomy.tree import Taxonomy

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from tg_textgraph._files import atomic_path
+from tg_textgraph.storage.files import atomic_path
 
 #: Features by name: one number for all rows, one for each row, or a matrix.
 Columns = dict[str, Any]

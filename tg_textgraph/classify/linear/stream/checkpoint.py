@@ -6,8 +6,8 @@ from typing import Any
 
 from tg_textgraph._errors import InputError
 from tg_textgraph._files import StrPath
-from tg_textgraph.classify.storage import bundle
 from tg_textgraph.ops import processes
+from tg_textgraph.storage import bundle
 
 
 class Checkpoint:

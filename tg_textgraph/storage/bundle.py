@@ -17,7 +17,8 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from tg_textgraph._errors import InputError, is_list_of
-from tg_textgraph._files import StrPath, atomic_path, check_writable
+from tg_textgraph._files import StrPath
+from tg_textgraph.storage.files import atomic_path, check_writable
 
 MANIFEST = "model.json"
 CLASSIFIER, CHECKPOINT = "tg_textgraph classifier", "tg_textgraph checkpoint"

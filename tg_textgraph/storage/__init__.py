@@ -1,0 +1,1 @@
+"""Bundles, caches and output folders, all written atomically. Nothing here imports torch."""
