@@ -2,8 +2,9 @@
 
 The shipped head learns from all of them. With --held-out, the head sees nothing that the benchmarks
 score: no MeSH, no name of WordNet's food or of a scored branch or SemEval tree, and no pair of
-terms that recipes or 20NG has. That head gives the ranker its training features, and the
-benchmarks their figures.
+terms that recipes, 20NG or the encyclopedia has. That head gives the ranker its training features,
+and the benchmarks their figures. It is fitted on a sample of the names and a third of the draws,
+so it is weaker than the shipped one.
 """
 
 import random
@@ -25,6 +26,7 @@ from tg_textgraph.nn.hypernymy import SHIPPED, HypernymyHead
 ABOVE, BELOW, SAME, UNRELATED = range(4)
 #: How many concepts of each hierarchy are drawn. Each gives about five pairs.
 DRAWS = {"wordnet": 10**6, "mesh": 250_000, "shopify_product": 50_000, "esco_occupations": 12_000}
+_HELD_OUT_SHARE = 1 / 3
 _NEIGHBOURS = 30
 _BATCH = 512
 _HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
@@ -83,13 +85,19 @@ def fit_head(
     trees: dict[str, Hierarchy],
     encode: Callable[[list[str]], np.ndarray],
     hidden_pairs: tuple[set[str], ...] = (),
+    share: float = 1,
 ) -> HypernymyHead:
-    """No pair is learned whose names are both in one of the sets ``hidden_pairs``."""
+    """Return a head that is fitted to that ``share`` of the draws.
+
+    No pair is learned whose names are both in one of the sets ``hidden_pairs``.
+    """
     names = sorted({n for tree in trees.values() for ns in tree.names.values() for n in ns})
     number = {name: row for row, name in enumerate(names)}
     vectors = F.normalize(torch.from_numpy(encode(names)).float())
     drawn = (
-        p for key, tree in trees.items() for p in draw_pairs(tree, number, vectors, DRAWS[key])
+        pair
+        for key, tree in trees.items()
+        for pair in draw_pairs(tree, number, vectors, int(share * DRAWS[key]))
     )
     pairs = torch.from_numpy(np.fromiter(drawn, np.dtype((np.int64, 3))))
     for terms in hidden_pairs:
@@ -129,13 +137,15 @@ def main() -> None:
     trees, hidden, path = hierarchies.load(arguments.data), [], SHIPPED
     if arguments.held_out:
         parents, path = set(), domains.held_out_head(arguments)
-        for domain in ("recipes", "20ng"):
+        for domain in ("recipes", "20ng", "encyclopedia"):
             index = domains.mined(domain, arguments.data).index
             hidden.append(set(map(normalise, index.names)))
             parents |= {normalise(p) for t in tasks.draw(domain, index, arguments.data) for p in t}
         terms = scored_terms(arguments.data, parents)
         trees = {name: tree.without(terms) for name, tree in trees.items() if name != "mesh"}
-    head = fit_head(trees, domains.encoder(), tuple(hidden))
+        trees["wordnet"] = trees["wordnet"].abridged()
+    share = _HELD_OUT_SHARE if arguments.held_out else 1
+    head = fit_head(trees, domains.encoder(), tuple(hidden), share)
     path.parent.mkdir(parents=True, exist_ok=True)
     save_file(head.half().state_dict(), path)
 

@@ -49,6 +49,14 @@ class Hierarchy:
         names = {c: [n for n in ns if normalise(n) not in terms] for c, ns in self.names.items()}
         return Hierarchy(names, self.parents)
 
+    def abridged(self) -> "Hierarchy":
+        """Return a copy in which a leaf has one name, of at most two words."""
+        names = {}
+        for concept, given in self.names.items():
+            short = [name for name in given if name.count(" ") < 2]
+            names[concept] = short if self.children.get(concept) else short[:1]
+        return Hierarchy(names, self.parents)
+
 
 def wordnet(data: Path) -> Hierarchy:
     """Latin names of species are left out. Corpora use plurals, so some of those are added."""

@@ -18,7 +18,8 @@ from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel
 from tg_textgraph.storage.files import check_writable
 
 FORMAT_VERSION = 1
-_BATCH = 64
+# Less work than this is over too soon for a progress bar.
+_FEWEST_SHOWN = 64
 
 Model = TypeVar("Model", bound=PretrainedModel)
 
@@ -74,10 +75,9 @@ class VectorCache(Generic[Model]):
         self, store: sqlite3.Connection, texts: list[Encoded], task: str
     ) -> dict[Encoded, bytes]:
         values: dict[Encoded, bytes] = {}
-        texts.sort(key=lambda text: len(text.ids))  # Batches of one length need no padding.
-        with progress_bar(task if len(texts) > _BATCH else "", "text", total=len(texts)) as bar:
-            for start in range(0, len(texts), _BATCH):
-                batch = texts[start : start + _BATCH]
+        label = task if len(texts) > _FEWEST_SHOWN else ""
+        with progress_bar(label, "text", total=len(texts)) as bar:
+            for batch in self.encoder.batches(texts):
                 with torch.inference_mode():
                     vectors = self.encoder(batch).half().cpu().numpy()
                 values |= {text: row.tobytes() for text, row in zip(batch, vectors, strict=True)}

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from tg_textgraph.encoders.recipe import read_recipe
 
 Span = tuple[int, int]
 
+_BATCH = 64
 _UNUSED = re.compile(r"(^|\.)(pooler|decoder)\.")
 _PROBE = "The quick Café's 12 unbelievable NEWS items, 東京 - it is Red!"
 
@@ -84,6 +85,12 @@ class PretrainedModel(torch.nn.Module):
             if weight.is_floating_point() and key not in self.untrained:
                 digest.update(weight.flatten()[::97].cpu().numpy().tobytes())
         return digest.hexdigest()[:24]
+
+    def batches(self, texts: Sequence[Encoded]) -> Iterator[list[Encoded]]:
+        """Yield groups of texts to read together. Texts of one length need no padding."""
+        ordered = sorted(texts, key=lambda text: len(text.ids))
+        for start in range(0, len(ordered), _BATCH):
+            yield ordered[start : start + _BATCH]
 
     def _pad(self, batch: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
         """The ids and the attention mask."""
