@@ -9,7 +9,7 @@ from torch import Tensor
 from tg_textgraph._errors import InputError
 from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel
 
-SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M"
 
 # Attention costs the square of a trie's size, and a small trie leaves the processor idle.
 _TOKENS_AT_ONCE = 384
