@@ -120,6 +120,27 @@ def test_other_options_or_content_rebuild(tmp_path):
     assert "jam" in TextGraphDataset(tmp_path, path).nodes.words
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("__version__", "0.1.0"), ("_versions", lambda: ["another nltk"])]
+)
+def test_a_graph_that_other_code_cached_is_not_used(tmp_path, builds, monkeypatch, name, value):
+    with monkeypatch.context() as patch:
+        patch.setattr(f"tg_textgraph.datasets.cache.{name}", value)
+        TextGraphDataset(tmp_path, sample_corpus())
+    TextGraphDataset(tmp_path, sample_corpus())
+    assert len(builds) == 2
+
+
+def test_a_full_disk_costs_only_the_cache(tmp_path, monkeypatch):
+    def fill_the_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(torch, "save", fill_the_disk)
+    with pytest.warns(UserWarning, match="could not be cached in .*graph-v"):
+        dataset = TextGraphDataset(tmp_path, sample_corpus())
+    assert_same(dataset[0], TextGraphBuilder().build(sample_corpus()))
+
+
 def test_a_function_is_keyed_by_what_it_does(tmp_path, builds):
     for size in (1, 2, 2):
         dataset = TextGraphDataset(

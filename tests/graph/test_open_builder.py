@@ -189,3 +189,10 @@ def test_a_state_is_refused_under_other_options(sample):
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(InputError, match=message):
         TextGraphBuilder(**options).build(NEW)
+
+
+def test_new_documents_are_not_attached_to_rescaled_weights(sample):
+    data, builder = sample
+    data.edge_weight = data.edge_weight / data.edge_weight.max()
+    with pytest.raises(InputError, match="Attach first"):
+        builder.attach(data, ["Roast the garlic"])

@@ -111,3 +111,15 @@ def test_no_draw_parts_copies_or_takes_a_whole_class(rows, seed):
         5, np.random.default_rng(seed)
     ):
         assert not set(numbers[fold]) & set(np.delete(numbers, fold))
+
+
+@pytest.mark.parametrize("distinct", [4, 12, 40])
+@pytest.mark.parametrize("marked", [0, 3])
+def test_no_drawn_test_text_is_also_learned_from(distinct, marked):
+    texts = [f"text {number}" for number in range(distinct)] * 5
+    splits = ["val"] * marked + ["train"] * (len(texts) - marked)
+    corpus = Corpus(texts, ["a", "b"] * (len(texts) // 2), splits)
+    for seed in range(5):
+        is_test = Targets.from_corpus(corpus, 0.1, 0.5, seed).splits == "test"
+        assert not set(np.array(texts)[is_test]) & set(np.array(texts)[~is_test])
+        assert is_test.any() or distinct == 4

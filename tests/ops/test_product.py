@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests import reference
 from tg_textgraph import InputError, _kernels
-from tg_textgraph.nn import GatedGCN
-from tg_textgraph.ops import cpu, csr, gathered, memo, neighbour_sum, product
+from tg_textgraph.nn import GatedGCN, Propagation, TextGCNConv
+from tg_textgraph.ops import cpu, csr, gathered, memo, neighbour_sum, prepared, product
 from tg_textgraph.ops.adjacency import to_edge_list
 from tg_textgraph.ops.dropout import dropout
 
@@ -95,13 +95,15 @@ def test_threads_cover_every_range_and_pass_errors_on(threads, monkeypatch, open
         _kernels.map_ranges(lambda start, stop: 1 / (100 - stop), work)
 
 
-def test_a_training_step_never_reads_a_value_back(sample, monkeypatch):
+def test_a_training_step_on_a_prepared_graph_never_reads_a_value_back(sample, monkeypatch):
     """On a GPU, each of these operators would make the host wait."""
     monkeypatch.setattr(product, "_backend", lambda _: csr)
     data, model = sample[0], GatedGCN(sample[0].num_nodes, 8, 4)
-    model(data.x, data.edge_index, data.edge_weight).sum().backward()
-    with torch.profiler.profile() as profile:
+    with prepared(data):
         model(data.x, data.edge_index, data.edge_weight).sum().backward()
+        monkeypatch.delattr(memo, "_digest")
+        with torch.profiler.profile() as profile:
+            model(data.x, data.edge_index, data.edge_weight).sum().backward()
     called = {event.key for event in profile.key_averages()}
     assert "tg_textgraph::product" in called
     assert not called & {"aten::item", "aten::nonzero", "aten::equal", "aten::_unique2"}
@@ -184,6 +186,63 @@ def test_a_graph_changed_in_place_is_prepared_again(change):
     after = neighbour_sum(x, edge_index, weights, **GCN)
     assert not torch.equal(before, after)
     torch.testing.assert_close(after, reference.normalized(edge_index, weights, 50) @ x)
+
+
+def in_layout(layout, edge_index, weights):
+    """The layer's arguments, and the tensor of weights inside them."""
+    if layout == "list":
+        return (edge_index, weights), weights
+    matrix = torch.sparse_coo_tensor(edge_index.flip(0), weights, (50, 50)).coalesce()
+    matrix = matrix.to_sparse(layout=getattr(torch, f"sparse_{layout}"))
+    return (matrix,), matrix.values()
+
+
+@given(edge=st.integers(0, 4999), part=st.integers(0, 2), through_data=st.booleans())
+def test_any_single_write_that_torch_does_not_count_is_noticed(edge, part, through_data):
+    edge_index, weights = random_edges(50, 50, 5000)
+    x = torch.randn(50, 2, requires_grad=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(memo, "_HASHED_BYTES", 3000)
+        neighbour_sum(x, edge_index, weights, **GCN).sum().backward()
+        changed = [*edge_index, weights][part]
+        changed = changed.data if through_data else changed.numpy()
+        changed[edge] = (changed[edge] + 25) % 50
+        found = neighbour_sum(x, edge_index, weights, **GCN)
+        expected = reference.normalized(edge_index, weights, 50) @ x
+        reference.assert_same_with_gradients(found, expected, [x])
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", ["list", "coo", "csr", "csc"])
+def test_a_graph_goes_unchecked_only_while_it_is_prepared(layout, monkeypatch, device):
+    graph, weights = in_layout(layout, *(t.to(device) for t in random_edges(50, 50, 5000)))
+    layer = Propagation()
+    x = torch.randn(50, 2, device=device)
+
+    def assert_fresh():
+        torch.testing.assert_close(layer(x, *graph), layer(x, *(part.clone() for part in graph)))
+
+    assert_fresh()
+    weights.data[1] = 1000
+    with prepared(*graph):
+        assert_fresh()
+        with prepared(*graph):
+            weights[2] = 1000
+            assert_fresh()
+        with monkeypatch.context() as patch:
+            patch.delattr(memo, "_are_same")
+            layer(x, *graph)
+    weights.data[3] = 1000
+    assert_fresh()
+
+
+def test_changed_node_ids_are_noticed():
+    ids = torch.arange(5000)
+    edge_index, _ = random_edges(5000, 5000, 10)
+    conv = TextGCNConv(5000, 2)
+    conv(ids, edge_index)
+    ids.numpy()[1] = 2
+    torch.testing.assert_close(conv(ids, edge_index), conv(ids.clone(), edge_index))
 
 
 def test_a_prepared_graph_is_freed_with_its_tensors():

@@ -1,7 +1,11 @@
 """The report, in a real browser."""
 
+import re
+
+import pytest
+
 from tg_textgraph import TextGraphClassifier
-from tg_textgraph.classify import Evaluation
+from tg_textgraph.classify import Evaluation, suspect_labels
 from tg_textgraph.report import save_classifier_page
 from tg_textgraph.text import Corpus, sample_corpus
 
@@ -52,3 +56,33 @@ def test_several_labels(tmp_path, browse):
     labels = [[label, "odd"][: 1 + row % 3 // 2] for row, label in enumerate(sample.labels)]
     _, page = report(Corpus(sample.texts, labels, sample.splits), tmp_path, browse)
     assert "the case for odd" in page.locator("#mistakes").inner_text()
+
+
+def section(path, name):
+    return re.search(f'<section id="{name}">.*?</section>', path.read_text(), re.DOTALL)[0]
+
+
+@pytest.mark.parametrize("form", ["single", "lists", "hierarchy"])
+def test_only_disputed_labels_are_suspects(tmp_path, form):
+    texts = [f"{words} {row}" for row in range(15) for words in ("red apple pie", "fast old car")]
+    labels = ["car", "car", *["fruit", "car"] * 14]
+    labels = [[label] for label in labels] if form == "lists" else labels
+    parents = {"fruit": "food", "food": None, "car": None} if form == "hierarchy" else None
+    corpus = Corpus([*texts, "", ""], [*labels, *labels[2:4]])
+    with pytest.warns(UserWarning, match="no usable word"):
+        evaluation = Evaluation.run(TextGraphClassifier(hierarchy=parents), corpus, test_size=0)
+    suspects = suspect_labels(evaluation.classifier, corpus)
+    save_classifier_page(evaluation, tmp_path / "page.html", suspects=suspects)
+    assert re.findall(r"document (\d+)", section(tmp_path / "page.html", "suspects")) == ["0"]
+
+
+def test_the_matrix_of_many_classes_shows_a_rare_confused_pair(tmp_path, monkeypatch):
+    monkeypatch.setattr("tg_textgraph.report.classifier_page._MOST_CONFUSED_CLASSES", 3)
+    names = ["apple", "boat", "cloud", "yak", "zebra"]
+    tested = ["apple", "boat", "cloud"] * 2
+    texts = [*names * 3, *(f"the {name}" for name in [*tested, "yak"])]
+    corpus = Corpus(texts, [*names * 3, *tested, "zebra"], ["train"] * 15 + ["test"] * 7)
+    save_classifier_page(Evaluation.run(TextGraphClassifier(), corpus), tmp_path / "page.html")
+    matrix = section(tmp_path / "page.html", "confusion")
+    assert re.findall(r"<tr><th>(\w+)", matrix) == ["apple", "yak", "zebra"]
+    assert "2 classes and 0 mistakes" in matrix

@@ -16,7 +16,7 @@ from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError
 from tg_textgraph._progress import progress_bar
-from tg_textgraph.classify.gcn.batches import Rows
+from tg_textgraph.classify.gcn.batches import Rows, labelled_rows
 from tg_textgraph.classify.learner import FineTuning, Learner, TrainingSet
 from tg_textgraph.encoders.documents import DocumentEncoder
 from tg_textgraph.ops.device import has_bfloat16, seeded
@@ -44,7 +44,7 @@ class MemoryBank:
         self.lengths = torch.tensor([len(text.ids) for text in self.tokens])
         self.mean = torch.from_numpy(self.learner.features.mean).float().to(self.device)
         self.bank = torch.from_numpy(self.documents.vectors).float().to(self.device)
-        self.training, self.validation = labelled_rows(self.documents, self.device)
+        self.training, self.validation = _rows_of(self.documents, self.device)
 
     def fine_tune(self, epochs: int, rate: float) -> np.ndarray:
         """Keep the epoch that validates best, which may be none. Return the documents' vectors."""
@@ -62,7 +62,7 @@ class MemoryBank:
             for _ in range(epochs):
                 both.train()
                 for places in self._batches():
-                    self._loss(Rows(*(column[places] for column in self.training))).backward()
+                    self._loss(self.training.select(places)).backward()
                     torch.nn.utils.clip_grad_norm_(both.parameters(), 1.0)
                     optimizer.step()
                     optimizer.zero_grad()
@@ -108,11 +108,11 @@ class MemoryBank:
         return self.validation.accuracy(logits).item(), -self.validation.loss(logits).item()
 
 
-def labelled_rows(documents: TrainingSet, device: torch.device) -> list[Rows]:
+def _rows_of(documents: TrainingSet, device: torch.device) -> list[Rows]:
     """The training rows and the validation rows."""
     data = documents.targets.attach(Data(num_nodes=len(documents.texts))).to(device)
     weights = torch.from_numpy(documents.weights).float()
-    return [Rows.of(data, mask, weights) for mask in ("train_mask", "val_mask")]
+    return labelled_rows(data, weights)
 
 
 def fine_tune_alone(learner: Learner, documents: TrainingSet, plan: FineTuning) -> TrainingSet:

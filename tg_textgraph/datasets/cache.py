@@ -2,22 +2,26 @@
 
 import hashlib
 import json
+import unicodedata
 import warnings
 import zipfile
-from collections.abc import Collection
+from importlib.metadata import distributions
 from pathlib import Path
 
 import torch
 from torch_geometric.data import Data
 
+from tg_textgraph import __version__
+from tg_textgraph._errors import InputError
 from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.graph.options import OWN
 from tg_textgraph.storage.files import atomic_path
 from tg_textgraph.text import Corpus
-from tg_textgraph.text.tokenize import Analyzer
-from tg_textgraph.text.vocabulary import Tokens
 
-# Raise this when the file's layout changes, or when the same input gives another graph.
+# Raise this when the file's layout changes.
 FORMAT_VERSION = 1
+# They tokenise, stem, draw random numbers and fit topics.
+_LIBRARIES = ("nltk", "numpy", "regex", "scikit-learn")
 
 _STORED_TYPES = {
     "x": torch.int32,
@@ -29,25 +33,29 @@ _STORED_TYPES = {
 
 
 def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
-    """Labels, splits, relations and features are not stored, so they play no part."""
-    options = builder.get_params(deep=False)
+    """Return a name that changes with the texts, the options and the code that builds the graph.
+
+    Labels, splits, relations and features are not stored, so they play no part.
+    """
+    options = builder.stored_options()
     del options["relations"], options["features"]
     if not builder.topics:  # Then the seed decides only the splits.
         del options["seed"]
-        options["topic_scaling"] = builder.topic_scaling or "degree"  # As release 0.1 named it.
-    if isinstance(builder.stop_words, Collection) and not isinstance(builder.stop_words, str):
-        options["stop_words"] = sorted(builder.stop_words)
-    digest = hashlib.sha256()
-    if not isinstance(builder.tokenizer, str) or not isinstance(builder.stemmer, str | None):
+    code = [__version__, builder.version_, unicodedata.unidata_version, *_versions()]
+    digest = hashlib.sha256(json.dumps([code, options], sort_keys=True).encode())
+    if OWN in options.values():
         # A function's name says nothing of what it does today, but its output does.
-        analyzer = Analyzer(options.pop("tokenizer"), builder.stop_words, options.pop("stemmer"))
-        tokens = Tokens.from_documents(corpus.texts, analyzer)
+        tokens = builder.tokenize(corpus)
         digest.update(tokens.ids.tobytes() + tokens.offsets.tobytes())
-        options["words"] = tokens.words
-    digest.update(repr(sorted(options.items())).encode())
+        digest.update(json.dumps(tokens.words).encode())
     for document in zip(corpus.ids, corpus.texts, strict=True):
         digest.update(json.dumps(document).encode())
     return f"graph-v{FORMAT_VERSION}-{digest.hexdigest()[:32]}.pt"
+
+
+def _versions() -> list[str]:
+    """Return the versions of those libraries that are installed."""
+    return [found.version for name in _LIBRARIES for found in distributions(name=name)]
 
 
 def save(path: Path, data: Data, builder: TextGraphBuilder) -> None:
@@ -55,8 +63,11 @@ def save(path: Path, data: Data, builder: TextGraphBuilder) -> None:
     state = builder.state_dict()
     del state["options"]  # The file's name stands for them.
     stored = {"format_version": FORMAT_VERSION, "graph": graph, "builder": state}
-    with atomic_path(path) as scratch:
-        torch.save(stored, scratch)
+    try:
+        with atomic_path(path) as scratch:
+            torch.save(stored, scratch)
+    except (OSError, InputError, RuntimeError) as error:  # torch's writer raises the last.
+        warnings.warn(f"The graph could not be cached in {path}: {error}", stacklevel=2)
 
 
 def load(path: Path, builder: TextGraphBuilder) -> Data | None:
@@ -70,6 +81,8 @@ def load(path: Path, builder: TextGraphBuilder) -> Data | None:
         stored = torch.load(path, weights_only=True)
         builder.load_state_dict(stored["builder"])
         graph = stored["graph"]
+    except MemoryError:
+        raise
     except Exception:  # Damage shows in many ways, and the remedy is always the same.
         warnings.warn(f"The cached graph {path} is damaged. Building it again.", stacklevel=2)
         return None

@@ -12,10 +12,11 @@ from tg_textgraph._errors import InputError, check_choice, listing
 from tg_textgraph._files import StrPath
 from tg_textgraph.graph.counts import Vocabulary
 from tg_textgraph.graph.documents import window_graphs
+from tg_textgraph.graph.measurements import corpus_and_targets
 from tg_textgraph.graph.options import GraphOptions
 from tg_textgraph.graph.relations import Vectors, padded
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus, training_labels
+from tg_textgraph.text.corpus import Corpus, Document, training_labels
 from tg_textgraph.text.reading.files import read_corpus
 from tg_textgraph.text.vocabulary import Tokens
 
@@ -42,7 +43,7 @@ class WindowGraphs(InMemoryDataset):
         super().__init__()
         data, self.slices = window_graphs(tokens, window)
         if targets is not None:
-            data.y = torch.from_numpy(targets.y).long()
+            data.y = targets.tensor()
             for split in SPLITS:
                 data[f"{split}_mask"] = torch.from_numpy(targets.splits == split)
         self.slices |= {
@@ -74,6 +75,8 @@ class DocumentGraphDataset(WindowGraphs):
             for words that only test rows or new texts have.
         val_size: The share of training rows drawn for validation, if no row is marked so.
         test_size: The share of labelled rows drawn for testing, if no row is marked so.
+        task: ``"regression"`` keeps the labels as floats in ``y``, and ``"classification"``
+            numbers them. By default, floats with fractions are for regression.
         transform: Applied at every access, as in PyG.
         **options: ``window`` (3), ``stop_words`` (none), and the builder's ``tokenizer``,
             ``stemmer`` and ``seed``. Without ``features``, its ``min_count``, ``max_df`` and
@@ -94,6 +97,7 @@ class DocumentGraphDataset(WindowGraphs):
         features: Vectors | None = None,
         val_size: float = 0.1,
         test_size: float = 0.0,
+        task: str | None = None,
         transform: Callable[[Data], Data] | None = None,
         **options: Any,
     ) -> None:
@@ -102,8 +106,10 @@ class DocumentGraphDataset(WindowGraphs):
         self.options, self.features = GraphOptions(**DEFAULTS | options), features
         self.options.check_options()
         texts = read_corpus(corpus) if isinstance(corpus, str | os.PathLike) else corpus
-        self.corpus = as_corpus(texts, labels, splits)
-        targets = Targets.from_corpus(self.corpus, val_size, test_size, self.options.seed)
+        seed = self.options.seed
+        self.corpus, targets = corpus_and_targets(
+            texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=seed
+        )
         tokens, self.classes = self.options.tokenize(self.corpus), targets.classes
         if features is None:
             rows = [i for i in training_labels(self.corpus, False) if targets.splits[i] != "test"]

@@ -12,9 +12,9 @@ from tg_textgraph._files import StrPath
 from tg_textgraph.datasets import cache
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.graph.data import wordless_documents
-from tg_textgraph.graph.targets import Targets
+from tg_textgraph.graph.measurements import corpus_and_targets
 from tg_textgraph.storage.files import check_writable
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.corpus import Corpus, Document
 from tg_textgraph.text.reading.files import read_corpus
 
 
@@ -30,6 +30,8 @@ class TextGraphDataset(InMemoryDataset):
         preset: ``"paper"`` or ``"paper-mr"``, for the papers' preprocessing and pair counting.
         val_size: The share of training rows drawn for validation, if no row is marked so.
         test_size: The share of labelled rows drawn for testing, if no row is marked so.
+        task: ``"regression"`` keeps the labels as floats in ``y``, and ``"classification"``
+            numbers them. By default, floats with fractions are for regression.
         transform: Applied at every access, as in PyG.
         pre_transform: Applied once, after loading. Its result is never cached, so never stale.
         force_reload: Build the graph even if it is cached.
@@ -39,7 +41,7 @@ class TextGraphDataset(InMemoryDataset):
         corpus: The documents.
         builder: The fitted builder.
         nodes: Which document, word or topic each node is.
-        classes: The labels, in the order of their numbers in ``y``.
+        classes: The labels, in the order of their numbers in ``y``. Regression has none.
 
     Example:
         >>> dataset = TextGraphDataset(None, ["red apple", "fast car"], ["fruit", "vehicle"])
@@ -57,6 +59,7 @@ class TextGraphDataset(InMemoryDataset):
         preset: str | None = None,
         val_size: float = 0.1,
         test_size: float = 0.0,
+        task: str | None = None,
         transform: Callable[[Data], Data] | None = None,
         pre_transform: Callable[[Data], Data] | None = None,
         force_reload: bool = False,
@@ -67,10 +70,12 @@ class TextGraphDataset(InMemoryDataset):
         super().__init__(folder, transform, pre_transform, force_reload=force_reload)
         self.builder = TextGraphBuilder.from_preset(preset, **options)
         texts = read_corpus(corpus) if isinstance(corpus, str | os.PathLike) else corpus
-        self.corpus = as_corpus(texts, labels, splits)
-        targets = Targets.from_corpus(self.corpus, val_size, test_size, self.builder.seed)
-
         self.builder.check_options()
+        seed = self.builder.seed
+        self.corpus, targets = corpus_and_targets(
+            texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=seed
+        )
+
         data = self._build() if root is None else self._load_or_build()
         data = targets.attach(self.builder.extend(data, self.corpus))
         self.nodes = self.builder.nodes_

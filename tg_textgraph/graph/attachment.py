@@ -24,7 +24,9 @@ def with_documents(
     x = _inputs(data, words.T.tocsr()) if x is None else x
     add_edges(larger, {edge: (*block, size) for edge, block in blocks.items()})
     for name in data.node_attrs():
-        larger[name] = padded(data[name], count, UNLABELLED if name == "y" else 0)
+        larger[name] = padded(data[name], count, 0)
+    if "y" in data.node_attrs():
+        larger.y[size:] = torch.nan if data.y.is_floating_point() else UNLABELLED
     larger.x[size:] = x.to(larger.x)
     if "num_nodes" in larger:
         larger.num_nodes = size + count

@@ -18,11 +18,11 @@ from tg_textgraph._files import StrPath
 from tg_textgraph.graph.attachment import with_documents
 from tg_textgraph.graph.counts import Counts
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
+from tg_textgraph.graph.measurements import corpus_and_targets
 from tg_textgraph.graph.nodes import NODE_TYPES, Nodes
 from tg_textgraph.graph.options import OWN, GraphOptions, Texts, json_option
 from tg_textgraph.graph.pmi import COUNTINGS
 from tg_textgraph.graph.relations import BUILT_IN, EdgeType, Relation, Vectors, add_edges
-from tg_textgraph.graph.targets import Targets
 from tg_textgraph.graph.topics.edges import SCALINGS, TopicEdges
 from tg_textgraph.graph.topics.model import METHODS, TopicModel
 from tg_textgraph.storage.files import atomic_path
@@ -111,6 +111,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         *,
         val_size: float = 0.1,
         test_size: float = 0.0,
+        task: str | None = None,
     ) -> Data:
         """Build the graph of a :class:`~tg_textgraph.text.Corpus`, or of its parts.
 
@@ -119,16 +120,20 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         Args:
             val_size: The share of training rows drawn for validation, if no row is marked so.
             test_size: The share of labelled rows drawn for testing, if no row is marked so.
+            task: ``"regression"`` keeps the labels as floats in ``y``, and ``"classification"``
+                numbers them. By default, floats with fractions are for regression.
         """
-        corpus = as_corpus(texts, labels, splits)
         self.check_options()
-        targets = Targets.from_corpus(corpus, val_size, test_size, self.seed)
+        corpus, targets = corpus_and_targets(
+            texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=self.seed
+        )
         data, self.classes_ = self.build_edges(corpus), targets.classes
         warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
         return targets.attach(self.extend(data, corpus))
 
     def build_edges(self, corpus: Corpus) -> Data:
         """The graph of :meth:`build`, without labels, masks, relations or features."""
+        self.version_ = GraphOptions.version_  # A loaded state may have had an older tokenizer.
         counted = Counts(self.tokenize(corpus), self)
         words, _, document_frequency, documents = counted.vocabulary()
         counted.check_fits(words)
@@ -182,8 +187,27 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         """
         corpus = as_corpus(texts)
         edges = self.document_edges(corpus)
+        self._check_weights(data)
         warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), len(corpus))
         return self.attach_edges(data, edges, corpus.texts)
+
+    def _check_weights(self, data: Data) -> None:
+        """Refuse a graph whose TF-IDF weights were rescaled, since new edges would not be."""
+        words = self.nodes_.slice("word")
+        sources, targets = data.edge_index.cpu().numpy()
+        chosen = (sources < words.start) & (words.start <= targets) & (targets < words.stop)
+        relations = (self.relations or {}).values()
+        has_others = any({r.source, r.target} == {"document", "word"} for r in relations)
+        if has_others or int((data.node_type == WORD).sum()) != len(self.idf_):
+            return
+        weights = data.edge_weight.detach().double().cpu().numpy()[chosen]
+        idf = self.idf_[targets[chosen] - words.start]
+        counts = np.maximum(np.round(weights / np.where(idf > 0, idf, 1)), 1)
+        if not np.allclose(weights, counts * idf, rtol=0.01, atol=1e-6):  # Half precision passes.
+            raise InputError(
+                "This graph's weights are not the ones that the builder gave it, so those of new "
+                "documents would not match. Attach first, and transform the larger graph."
+            )
 
     def attach_edges(self, data: Data, edges: sparse.coo_array, texts: list[Document]) -> Data:
         """The work of :meth:`attach`, given the texts' :meth:`document_edges`."""

@@ -16,11 +16,12 @@ from tg_textgraph.text.corpus import each_label, number_copies
 from tg_textgraph.text.label_forms import doubts
 
 if TYPE_CHECKING:
+    from torch import Tensor
     from torch_geometric.data import Data
 
 UNLABELLED = -1
 MAX_CLASSES = 2500
-# Fewer distinct texts could not be split without parting copies. A score then gets a warning.
+# Fewer distinct texts would leave too few to validate on, so only test rows keep their copies.
 _FEWEST_DISTINCT = 20
 
 
@@ -29,6 +30,7 @@ class Targets:
     """Per document, its class number and its split; ``-1`` and ``""`` if it has no label.
 
     Where documents have several labels, ``y`` has a column of zeros and ones per class.
+    For regression there are no classes, and ``y`` holds floats, with NaN for no label.
     Rows with the same number in ``copies`` have the same text, and no draw parts them.
     """
 
@@ -48,8 +50,6 @@ class Targets:
         check: bool = True,
     ) -> Targets:
         """Keep the corpus's own splits, and draw from the training rows those it lacks."""
-        check_share("val_size", val_size)
-        check_share("test_size", test_size)
         classes = classes or _sorted(
             {name for label in corpus.labels for name in each_label(label)}
         )
@@ -67,15 +67,35 @@ class Targets:
             y[unlabelled] = UNLABELLED
         else:
             y = np.array([number.get(label, UNLABELLED) for label in corpus.labels])
-        splits = np.array([split or "train" for split in corpus.splits], dtype="U5")
-        splits[unlabelled] = ""
-        copies = number_copies(corpus.texts)
-        enough = len(np.unique(copies[splits == "train"])) >= _FEWEST_DISTINCT
-        targets = cls(classes, y, splits, copies if enough else None)
+        targets = cls(classes, y, _own_splits(corpus, unlabelled), number_copies(corpus.texts))
         if classes and check:
             targets._check(corpus)
+        return targets._drawn(val_size, test_size, seed)
+
+    @classmethod
+    def from_measurements(
+        cls, corpus: Corpus, values: np.ndarray, val_size: float, test_size: float, seed: int
+    ) -> Targets:
+        """Split as :meth:`from_corpus` does, with a number or a row of numbers for each text."""
+        unlabelled = np.isnan(values).reshape(len(values), -1).any(axis=1)
+        splits = _own_splits(corpus, unlabelled)
+        if "train" not in splits:
+            raise InputError("There are no training rows: no row of the train split has a target.")
+        targets = cls([], values.astype(np.float32), splits, number_copies(corpus.texts))
+        return targets._drawn(val_size, test_size, seed)
+
+    def _drawn(self, val_size: float, test_size: float, seed: int) -> Targets:
+        check_share("val_size", val_size)
+        check_share("test_size", test_size)
         random = np.random.default_rng(seed)
-        return targets.holding_out("test", test_size, random).holding_out("val", val_size, random)
+        targets = self.holding_out("test", test_size, random)
+        if len(self._distinct(np.flatnonzero(self.splits == "train"))) < _FEWEST_DISTINCT:
+            targets = replace(targets, copies=None)
+        return targets.holding_out("val", val_size, random)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.y.dtype.kind == "f"
 
     @property
     def multi_label(self) -> bool:
@@ -87,6 +107,8 @@ class Targets:
 
     def strata(self) -> np.ndarray:
         """The class by which to split each row: of several, the rarest; of none, one more."""
+        if self.is_regression:
+            return np.zeros(len(self.y), int)
         if not self.multi_label:
             return self.y
         members = self.members()
@@ -96,6 +118,8 @@ class Targets:
     def holding_out(self, split: str, share: float, random: np.random.Generator) -> Targets:
         """Move a share of the training rows to ``split``, unless it has rows already."""
         rows = np.flatnonzero(self.splits == "train")
+        if split == "test" and self.copies is not None:  # Validation rows are learned from too.
+            rows = rows[~np.isin(self.copies[rows], self.copies[self.splits == "val"])]
         if split in self.splits or not len(rows):
             return self
         distinct, splits = self._distinct(rows), self.splits.copy()
@@ -123,13 +147,22 @@ class Targets:
         taken = np.isin(copies, self.copies[drawn])
         return rows[taken & ~np.isin(copies, copies[~np.isin(strata, strata[~taken])])]
 
+    def tensor(self) -> Tensor:
+        """Return ``y`` in the type that torch's losses take."""
+        import torch
+
+        y = torch.from_numpy(self.y)
+        return y if self.is_regression else y.long()
+
     def attach(self, data: Data, nodes: np.ndarray | None = None) -> Data:
         """Set ``y`` and the three masks. The documents are ``nodes``, by default the first."""
         import torch
 
         nodes = np.arange(len(self.y)) if nodes is None else nodes
-        data.y = torch.full((data.num_nodes, *self.y.shape[1:]), UNLABELLED)
-        data.y[nodes] = torch.from_numpy(self.y).long()
+        y = self.tensor()
+        missing = torch.nan if self.is_regression else UNLABELLED
+        data.y = y.new_full((data.num_nodes, *y.shape[1:]), missing)
+        data.y[nodes] = y
         for split in ("train", "val", "test"):
             data[f"{split}_mask"] = torch.zeros(data.num_nodes, dtype=torch.bool)
             data[f"{split}_mask"][nodes[self.splits == split]] = True
@@ -154,6 +187,12 @@ class Targets:
             _warn(f"Labelled rows with no split are used for training: {unsplit} of them.")
 
 
+def _own_splits(corpus: Corpus, unlabelled: np.ndarray) -> np.ndarray:
+    splits = np.array([split or "train" for split in corpus.splits], dtype="U5")
+    splits[unlabelled] = ""
+    return splits
+
+
 def _sorted(labels: Iterable[Any]) -> list[Hashable]:
     try:
         return sorted(labels)
@@ -162,4 +201,4 @@ def _sorted(labels: Iterable[Any]) -> list[Hashable]:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=5)
+    warnings.warn(message, stacklevel=6)

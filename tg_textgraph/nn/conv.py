@@ -12,7 +12,7 @@ from tg_textgraph.nn.propagation import Propagation
 from tg_textgraph.ops import neighbour_sum
 from tg_textgraph.ops.adjacency import to_edge_list
 from tg_textgraph.ops.dropout import dropout
-from tg_textgraph.ops.memo import memo
+from tg_textgraph.ops.memo import memo_of
 
 LAZY = -1
 
@@ -112,12 +112,13 @@ class TextGCNConv(Propagation):
                 values = dropout(values, self.dropout, self.training)
             return neighbour_sum(self.weight, entries, values, num_targets=x.size(0))
         if x.is_floating_point() or x.dim() == 0 or x.shape[1:] not in ((), (1,)):
-            raise InputError(
+            message = (
                 f"x must be integer node ids [N, 1] or float features [N, {self.in_channels}], "
                 f"not {x.dtype} in the shape {list(x.shape)}."
-                + " An explainer that masks nodes needs features: use LSAFeatures."
-                * bool(self.explain)
             )
+            if self.explain:
+                message += " An explainer that masks nodes needs features: use LSAFeatures."
+            raise InputError(message)
         return self._look_up(x.reshape(-1))
 
     def _look_up(self, ids: Tensor) -> Tensor:
@@ -129,8 +130,8 @@ class TextGCNConv(Propagation):
                 )
             return torch.equal(ids, torch.arange(self.in_channels).to(ids))
 
-        # Remembering the answer spares a GPU from waiting for it at every step.
-        if not torch.compiler.is_compiling() and memo([ids], self.in_channels, is_every_node):
+        # On a prepared graph, remembering the answer spares a GPU from waiting at every step.
+        if not torch.compiler.is_compiling() and memo_of(ids).get(self.in_channels, is_every_node):
             return self.weight
         return self.weight.index_select(0, ids)
 

@@ -6,7 +6,7 @@ from torch_geometric import EdgeIndex
 from torch_geometric.typing import Adj, SparseTensor
 
 from tg_textgraph._errors import InputError
-from tg_textgraph.ops.memo import memo
+from tg_textgraph.ops.memo import hold, memo_of
 
 
 def to_edge_list(adjacency: Adj, edge_weight: Tensor | None) -> tuple[Tensor, Tensor | None]:
@@ -32,7 +32,7 @@ def to_edge_list(adjacency: Adj, edge_weight: Tensor | None) -> tuple[Tensor, Te
         matrix = adjacency.coalesce() if adjacency.requires_grad else adjacency
         ends = matrix._indices()  # noqa: SLF001 (torch's documented way to an uncoalesced tensor)
         weights = matrix.values() if matrix.is_coalesced() else matrix._values()  # noqa: SLF001
-        return memo([ends], "edge list", lambda: ends.flip(0)), weights
+        return memo_of(ends).get("edge list", lambda: _held(ends.flip(0))), weights
     if adjacency.layout == torch.sparse_csc:
         offsets, targets = adjacency.ccol_indices(), adjacency.row_indices()
         return _expanded(offsets, targets, by_target=False), adjacency.values()
@@ -43,6 +43,12 @@ def to_edge_list(adjacency: Adj, edge_weight: Tensor | None) -> tuple[Tensor, Te
 def _expanded(offsets: Tensor, others: Tensor, by_target: bool) -> Tensor:
     def expand() -> Tensor:
         own = torch.repeat_interleave(offsets.diff(), output_size=len(others))
-        return torch.stack([others, own] if by_target else [own, others]).long()
+        return _held(torch.stack([others, own] if by_target else [own, others]).long())
 
-    return memo([offsets, others], ("edge list", by_target), expand)
+    return memo_of(offsets).joined(memo_of(others)).get(("edge list", by_target), expand)
+
+
+def _held(edge_index: Tensor) -> Tensor:
+    """Spare an edge list of our own making the checks that its matrix has had."""
+    hold(edge_index)
+    return edge_index

@@ -1,66 +1,122 @@
-"""Remembering work done on tensors for as long as they live unchanged.
+"""Remembering work done on a tensor for as long as it lives unchanged.
 
 This is what lets a layer take a plain ``edge_index`` at every call and still sort and
 normalise it once. Nothing is kept on a module, so models copy and save as usual, and all
-layers share one copy of the prepared graph.
+layers share the results.
+
+torch does not count writes made through NumPy, ``.data`` or a fused optimizer. So every value of
+a tensor is checked at every use, unless someone who vouches for the tensor holds it.
 """
 
 import weakref
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, UntypedStorage
+from xxhash import xxh3_128
+
+from tg_textgraph._kernels import map_ranges
 
 Value = TypeVar("Value")
 
 _MOST_ENTRIES = 64
-_SAMPLED_VALUES = 1024
+_HASHED_BYTES = 2**21
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-class _Entry(NamedTuple):
-    value: Any
-    state: list[Hashable]
-    watchers: list[weakref.ref[Any]]
+class Memo:
+    """The results that were computed from one tensor's present values."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+        self._pairs = weakref.WeakKeyDictionary[Memo, Memo]()
+
+    def get(self, options: Hashable, compute: Callable[[], Value]) -> Value:
+        """Return the result for these options, and call ``compute`` if there is none yet.
+
+        The result must not refer to the tensor, which would then never be freed.
+        """
+        if options in self._results:
+            return self._results[options]
+        with torch.inference_mode(False), torch.no_grad():  # Training may need the result later.
+            result = compute()
+        _add(self._results, options, result)
+        return result
+
+    def joined(self, other: "Memo") -> "Memo":
+        """Return the memo of two tensors, which lasts until either changes or is freed."""
+        return self._pairs.setdefault(other, Memo())
+
+
+@dataclass
+class _Entry:
+    memo: Memo
+    #: A hash of the values on a CPU, and a copy of them on another device.
+    values: bytes | Tensor
+    watcher: weakref.ref[UntypedStorage]
+    #: The hold under which the values were last checked, and torch's count of changes then.
+    checked: Hashable = None
 
 
 _entries: dict[Hashable, _Entry] = {}
+_holds = weakref.WeakKeyDictionary[UntypedStorage, object]()
 
 
-def memo(tensors: Sequence[Tensor], options: Hashable, compute: Callable[[], Value]) -> Value:
-    """Call ``compute``, unless it was called for the same tensors and options before.
-
-    The result must not refer to the tensors, or they would never be freed.
-    """
-    if any(tensor.is_inference() for tensor in tensors):  # These keep no record of changes.
-        return compute()
-    key = (options, *map(_identity, tensors))
-    state = [_state(tensor) for tensor in tensors]
+def memo_of(tensor: Tensor) -> Memo:
+    """Return the tensor's memo, which is a new one if any of its values has changed."""
+    storage = tensor.untyped_storage()
+    # Equal for two views of the same memory, such as a tensor and its `detach()`.
+    key = id(storage), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+    checked = None
+    if storage in _holds and not tensor.is_inference():  # These keep no count of changes.
+        checked = _holds[storage], tensor._version
     entry = _entries.pop(key, None)
-    if entry is None or entry.state != state:
-        storages = [tensor.untyped_storage() for tensor in tensors]
-        entries = _entries  # Module globals may be gone when a tensor is freed at exit.
-        watchers = [weakref.ref(storage, lambda _: entries.pop(key, None)) for storage in storages]
-        with torch.inference_mode(False), torch.no_grad():  # Training may need the result later.
-            entry = _Entry(compute(), state, watchers)
-    _entries[key] = entry
-    for least_recent in list(_entries)[:-_MOST_ENTRIES]:
-        _entries.pop(least_recent, None)
-    return entry.value
+    if entry is None or checked is None or entry.checked != checked:
+        bits = tensor.detach().view(_INTEGERS[tensor.element_size()])
+        values = _digest(bits.numpy()) if bits.is_cpu else bits
+        if entry is None or not _are_same(entry.values, values):
+            entries = _entries  # Module globals may be gone when a tensor is freed at exit.
+            watcher = weakref.ref(storage, lambda _: entries.pop(key, None))
+            entry = _Entry(Memo(), values if isinstance(values, bytes) else values.clone(), watcher)
+        entry.checked = checked
+    _add(_entries, key, entry)
+    return entry.memo
 
 
-def _identity(tensor: Tensor) -> Hashable:
-    """Equal for two views of the same memory, such as a tensor and its ``detach()``."""
-    view = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
-    return id(tensor.untyped_storage()), view
+def hold(tensor: Tensor) -> bool:
+    """Check the tensor once more, and then trust torch's count. Return whether the hold is new."""
+    storage = tensor.untyped_storage()
+    if storage in _holds:
+        return False
+    _holds[storage] = object()
+    return True
 
 
-def _state(tensor: Tensor) -> Hashable:
-    """torch counts in-place changes, but not those made through NumPy or ``.data``.
+def release(tensor: Tensor) -> None:
+    """End a hold, so that the tensor's values are checked at every use again."""
+    _holds.pop(tensor.untyped_storage(), None)
 
-    A sample of the values reveals most of those. On a GPU it would stall the step.
-    """
-    if not tensor.is_cpu:
-        return tensor._version
-    sample = tensor.detach()[..., :: tensor.size(-1) // _SAMPLED_VALUES + 1]
-    return tensor._version, sample.double().numpy().tobytes()
+
+def _add(table: dict[Hashable, Any], key: Hashable, value: Any) -> None:
+    table[key] = value
+    for oldest in list(table)[:-_MOST_ENTRIES]:
+        table.pop(oldest, None)
+
+
+def _are_same(first: Any, second: Any) -> bool:
+    return first == second if isinstance(first, bytes) else torch.equal(first, second)
+
+
+def _digest(array: np.ndarray) -> bytes:
+    """Hash every byte, in blocks that do not depend on the number of threads."""
+    content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    starts = np.arange(0, len(content) + _HASHED_BYTES, _HASHED_BYTES)
+
+    def hash_blocks(first: int, last: int) -> bytes:
+        blocks = (content[start : start + _HASHED_BYTES] for start in starts[first:last])
+        return b"".join(xxh3_128(block.data).digest() for block in blocks)
+
+    return b"".join(map_ranges(hash_blocks, starts))

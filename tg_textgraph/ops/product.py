@@ -13,7 +13,7 @@ from torch import Tensor
 from tg_textgraph._errors import InputError
 from tg_textgraph.ops import cpu, csr, gathered
 from tg_textgraph.ops.edges import check_edge_ends, check_edge_shapes
-from tg_textgraph.ops.memo import memo
+from tg_textgraph.ops.memo import memo_of
 from tg_textgraph.ops.normalize import edge_coefficients
 
 
@@ -54,12 +54,12 @@ def neighbour_sum(
     # Weights that learn are normalised where autograd can see it.
     if not torch.compiler.is_compiling():
         ends = len(x), len(x) if num_targets is None else num_targets
-        memo([edge_index], ends, lambda: check_edge_ends(edge_index, *ends))
+        memo_of(edge_index).get(ends, lambda: check_edge_ends(edge_index, *ends))
     weights = wide.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
     weights, loops = edge_coefficients(
         edge_index, weights.to(wide.dtype), len(x), num_targets, normalize, add_self_loops
     )
-    # Always a new tensor: fused optimizers change a parameter without counting the change.
+    # Always a new tensor: a fused optimizer changes even a prepared one without counting it.
     weights = weights * (1 if edge_mask is None else edge_mask.to(wide.dtype))
     out = _product(wide, edge_index, weights, None, len(x), num_targets, False, False, False)
     return (out if loops is None else out + loops[:, None] * wide).to(x.dtype)
@@ -100,10 +100,11 @@ def _product(
         return pattern.arrange(weights), loops
 
     layout = backend, shape, transpose, *tiling.values()
-    pattern = memo([edge_index], layout, sort)
-    graph = [edge_index] if edge_weight is None else [edge_index, edge_weight]
+    edges = memo_of(edge_index)
+    pattern = edges.get(layout, sort)
+    graph = edges if edge_weight is None else edges.joined(memo_of(edge_weight))
     options = layout, num_targets, normalize, add_self_loops, x.dtype
-    values, loops = memo(graph, options, weigh)
+    values, loops = graph.get(options, weigh)
     factors = (None, source_weight) if transpose else (source_weight, None)
     return pattern.multiply(values, loops, x.detach(), *factors)
 

@@ -27,12 +27,14 @@ def save_classifier_page(
     """Write scores beside an SVM's, curves, confusions, top words, a map, and mistakes.
 
     Args:
-        suspects: From :func:`~tg_textgraph.classify.suspect_labels`. The first are shown.
+        suspects: From :func:`~tg_textgraph.classify.suspect_labels`. The first of those
+            whose label the model disputes are shown.
         refitted: Say that the saved model also learned from the test rows.
     """
     classifier, history = evaluation.classifier, evaluation.classifier.history_
     losses = {"training": history.train_loss, "validation": history.val_loss}
     curves = {"Loss": losses, "Accuracy": {"validation": history.val_accuracy}}
+    disputed = [suspect for suspect in suspects if suspect.is_disputed]
     write_page(
         "classifier.html",
         path,
@@ -47,10 +49,11 @@ def save_classifier_page(
         name=label_text,
         coverage=_coverage(evaluation) if evaluation.test_rows else None,
         suspects=[
-            s._replace(text=plain_texts([s.text])[0])
-            for s in suspects[:_SUSPECTS_SHOWN]
-            if s.score > 0
+            suspect._replace(text=plain_texts([suspect.text])[0])
+            for suspect in disputed[:_SUSPECTS_SHOWN]
         ],
+        judged=len(suspects),
+        disputed=len(disputed),
         refitted=refitted,
     )
 
@@ -80,13 +83,24 @@ def _coverage(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _confusion(evaluation: Evaluation) -> dict[str, Any]:
+    """Return the matrix of the most confused pairs of classes, and then of the commonest."""
+    classes = [row.label for row in evaluation.scores.per_class] if evaluation.scores else []
     support = Counter(evaluation.true)
-    rows = evaluation.scores.per_class if evaluation.scores else []
-    commonest = sorted(rows, key=lambda row: -row.support)[:_MOST_CONFUSED_CLASSES]
+    counts = Counter(zip(evaluation.true, evaluation.predicted, strict=True))
+    # Under a hierarchy, a prediction may be no label.
+    mistakes = [({a, b} - {None}, count) for (a, b), count in counts.most_common() if a != b]
+    commonest = [{label} for label in sorted(classes, key=lambda label: -support[label])]
+    shown: set[Hashable] = set()
+    for group in [pair for pair, _ in mistakes] + commonest:
+        if len(shown | group) <= _MOST_CONFUSED_CLASSES:
+            shown |= group
+    labels = [label for label in classes if label in shown]
     return {
-        "labels": [row.label for row in rows if row in commonest],
-        "left_out": len(rows) - len(commonest),
-        "counts": Counter(zip(evaluation.true, evaluation.predicted, strict=True)),
+        "labels": labels,
+        "columns": [*labels, None] if None in evaluation.predicted else labels,
+        "left_out": len(classes) - len(labels),
+        "mistakes_left_out": sum(count for pair, count in mistakes if not pair <= shown),
+        "counts": counts,
         "support": support,
     }
 
@@ -108,5 +122,5 @@ def _highlights(explanation: Explanation) -> list[tuple[str, float]]:
     """The first passages, each with its contribution as a share of the strongest."""
     shown = explanation.passages[:_PASSAGES_SHOWN]
     strongest = max((abs(value) for _, value in shown), default=0) or 1
-    rest = [(" …", 0.0)] * (len(shown) < len(explanation.passages))
+    rest = [(" …", 0.0)] if len(shown) < len(explanation.passages) else []
     return [(text[:200], value / strongest) for text, value in shown] + rest

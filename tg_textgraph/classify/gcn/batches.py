@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import Data, Dataset, HeteroData
 from torch_geometric.loader import DataLoader, NodeLoader
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.classify.gcn.inputs import labelled_type
+from tg_textgraph.classify.gcn.objective import Loss, Objective
 from tg_textgraph.graph import WeightedSampler
 
 
@@ -22,34 +22,23 @@ class Rows(NamedTuple):
     nodes: Tensor
     y: Tensor
     weight: Tensor
+    objective: Objective
 
-    @classmethod
-    def of(cls, data: Any, mask: str, weight: Tensor | None) -> "Rows":
-        if data.get("y") is None:
-            raise InputError("There are no training rows: the graph has no y.")
-        labelled = (data.y >= 0).view(len(data.y), -1).all(1)
-        chosen = data.get(mask, torch.zeros_like(labelled))
-        if chosen.dtype != torch.bool or chosen.shape != labelled.shape:
-            raise InputError(f"data.{mask} must hold one boolean per node.")
-        nodes = (chosen & labelled).nonzero().view(-1)
-        weight = torch.ones(len(labelled)) if weight is None else weight
-        return cls(nodes, data.y[nodes], weight.view(len(labelled), -1).to(nodes.device)[nodes])
+    def select(self, places: Tensor) -> "Rows":
+        """Some of the rows, at their own nodes."""
+        return Rows(self.nodes[places], self.y[places], self.weight[places], self.objective)
 
     def first(self, places: Tensor, device: torch.device) -> "Rows":
         """Some of the rows, as the first outputs of a batch."""
         nodes = torch.arange(len(places), device=device)
-        return Rows(nodes, self.y[places].to(device), self.weight[places].to(device))
+        y = self.y[places].to(device)
+        return Rows(nodes, y, self.weight[places].to(device), self.objective)
 
     def loss(self, logits: Tensor) -> Tensor:
-        if self.y.dim() == 1:
-            losses = F.cross_entropy(logits, self.y, reduction="none")[:, None]
-        else:
-            losses = F.binary_cross_entropy_with_logits(logits, self.y.float(), reduction="none")
-        return (losses * self.weight).sum(1).mean()
+        return self.objective.loss(logits, self.y, self.weight)
 
     def accuracy(self, logits: Tensor) -> Tensor:
-        right = logits.argmax(1) == self.y if self.y.dim() == 1 else ((logits > 0) == self.y).all(1)
-        return right.float().mean()
+        return self.objective.accuracy(logits, self.y)
 
 
 Batch = tuple[Data | HeteroData, Rows]
@@ -60,14 +49,18 @@ class Split(NamedTuple):
 
     size: int
     batches: Iterable[Batch]
+    #: The graph, if every batch has the same one.
+    graph: Data | HeteroData | None = None
 
 
 def whole_graph(
-    data: Data | HeteroData, weight: Tensor | None, device: torch.device
+    data: Data | HeteroData, weight: Tensor | None, device: torch.device, loss: Loss | None = None
 ) -> list[Split]:
     data = copy.copy(data).to(device)  # `to` works in place.
     nodes = data[labelled_type(data)] if isinstance(data, HeteroData) else data
-    return [Split(len(rows.nodes), [(data, rows)]) for rows in _both(nodes, weight)]
+    return [
+        Split(len(rows.nodes), [(data, rows)], data) for rows in labelled_rows(nodes, weight, loss)
+    ]
 
 
 def neighbourhoods(
@@ -76,8 +69,10 @@ def neighbourhoods(
     device: torch.device,
     batch_size: int,
     num_neighbors: Sequence[int],
+    loss: Loss | None = None,
 ) -> list[Split]:
-    sampler, (training, validation) = WeightedSampler(data, num_neighbors), _both(data, weight)
+    sampler = WeightedSampler(data, num_neighbors)
+    training, validation = labelled_rows(data, weight, loss)
     return [
         Split(len(rows.nodes), _Neighbourhoods(data, sampler, rows, device, batch_size, fixed))
         for rows, fixed in ((training, False), (validation, True))
@@ -85,7 +80,11 @@ def neighbourhoods(
 
 
 def small_graphs(
-    dataset: Dataset, weight: Tensor | None, device: torch.device, batch_size: int
+    dataset: Dataset,
+    weight: Tensor | None,
+    device: torch.device,
+    batch_size: int,
+    loss: Loss | None = None,
 ) -> list[Split]:
     names = "y", "train_mask", "val_mask"
     columns = zip(*([graph.get(name) for name in names] for graph in dataset), strict=True)
@@ -94,7 +93,7 @@ def small_graphs(
     )
     return [
         Split(len(rows.nodes), _SmallGraphs(dataset, rows, device, batch_size))
-        for rows in _both(table, weight)
+        for rows in labelled_rows(table, weight, loss)
     ]
 
 
@@ -137,5 +136,18 @@ class _SmallGraphs:
             yield batch.to(self.device), self.rows.first(places, self.device)
 
 
-def _both(data: Any, weight: Tensor | None) -> list[Rows]:
-    return [Rows.of(data, mask, weight) for mask in ("train_mask", "val_mask")]
+def labelled_rows(data: Any, weight: Tensor | None, loss: Loss | None = None) -> list[Rows]:
+    """Return the training rows and the validation rows that have a target."""
+    if (y := data.get("y")) is None:
+        raise InputError("There are no training rows: the graph has no y.")
+    masks = []
+    for name in ("train_mask", "val_mask"):
+        mask = data.get(name, y.new_zeros(len(y), dtype=torch.bool))
+        if mask.dtype != torch.bool or mask.shape != y.shape[:1]:
+            raise InputError(f"data.{name} must hold one boolean per node.")
+        masks.append(mask)
+    objective = Objective.of(y[masks[0] | masks[1]], loss, weight is not None)
+    weight = torch.ones(len(y)) if weight is None else weight
+    weight = weight.view(len(y), -1).to(y.device)
+    chosen = [(mask & objective.labelled(y)).nonzero().view(-1) for mask in masks]
+    return [Rows(nodes, y[nodes], weight[nodes], objective) for nodes in chosen]

@@ -29,6 +29,7 @@ from tg_textgraph.classify.storage import tensors
 from tg_textgraph.graph import TextGraphBuilder, graph_counts
 from tg_textgraph.graph.attachment import renumbered
 from tg_textgraph.graph.data import wordless_documents
+from tg_textgraph.ops import prepared
 from tg_textgraph.ops.device import seeded
 from tg_textgraph.text.corpus import Corpus, Document
 
@@ -231,7 +232,7 @@ class ModuleLearner(learner.Learner):
         self._build_seconds = time.perf_counter() - started
         weights = torch.zeros(self.data.num_nodes, documents.weights.shape[1], dtype=torch.float32)
         weights[self.nodes.cpu()] = torch.from_numpy(documents.weights).float()
-        with seeded(self.graph.seed, self.device):
+        with seeded(self.graph.seed, self.device), prepared(self.data):
             self.model, schedule = self._create(), self.chosen.schedule
             self._check_model()
             if schedule is None:

@@ -13,7 +13,9 @@ from torch_geometric.data import Batch, Data, Dataset, HeteroData
 from tg_textgraph._errors import InputError, check_choice, check_integer, check_positive
 from tg_textgraph._progress import progress_bar, showing_progress
 from tg_textgraph.classify.gcn import batches, inputs
+from tg_textgraph.classify.gcn.objective import Loss
 from tg_textgraph.classify.history import History
+from tg_textgraph.ops import prepared
 
 STOPPING_RULES = ("best", "mean")
 _GRAPHS_PER_BATCH = 128
@@ -92,6 +94,7 @@ def train(
     weight: Tensor | None = None,
     batch_size: int | None = None,
     num_neighbors: Sequence[int] | None = None,
+    loss: Loss | None = None,
 ) -> History:
     """Fit any model that takes ``(x, edge_index, edge_weight)``, on the device it is on.
 
@@ -103,12 +106,17 @@ def train(
         model: It also gets ``edge_type``, ``node_type``, ``features`` and ``batch`` from the graph,
             if its ``forward`` names them. It may leave out ``edge_weight``.
         data: A graph; a ``HeteroData``, whose parts the model gets as dicts; or a dataset of
-            graphs with one label each. A ``y`` with a column per class means several labels.
+            graphs with one label each. Whole numbers in ``y`` are classes, and columns of zeros
+            and ones are several labels; -1 is none. Other floats are targets for regression; NaN
+            is none. A whole graph is :func:`~tg_textgraph.ops.prepared` while training runs.
         weight: A factor on the loss of each node, or of each graph.
         batch_size: The number of labelled nodes a step, whose neighbours are then sampled by
             :class:`~tg_textgraph.graph.WeightedSampler`; or of graphs, by default 128.
         num_neighbors: The edges to sample for a node at each hop. By default 200, and then 50
             for each further step of message passing.
+        loss: A function of the labelled rows' outputs and targets, which returns one number, or
+            with ``weight`` one for each row. By default, the cross-entropy for classes and the
+            squared error for regression, which leaves the history's ``val_accuracy`` empty.
 
     Example:
         >>> from tg_textgraph.graph import TextGraphBuilder
@@ -118,7 +126,7 @@ def train(
         5
     """
     schedule = schedule or Schedule()
-    training, validation = _splits(model, data, weight, batch_size, num_neighbors)
+    training, validation = _splits(model, data, weight, batch_size, num_neighbors, loss)
     optimizer = torch.optim.Adam(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
@@ -127,23 +135,26 @@ def train(
     losses: list[float] = []  # Those that may stop the run.
     with showing_progress(progress):
         epochs = progress_bar("Training", "epoch", range(schedule.max_epochs))
-    with epochs:
+    with epochs, prepared(training.graph):
         for _ in epochs:
             history.train_loss.append(_train_epoch(model, training, optimizer))
             rate.step()
             if not validation.size:
                 continue
-            loss, accuracy = validate(model, validation)
-            history.val_loss.append(loss)
-            history.val_accuracy.append(accuracy)
-            epochs.set_postfix_str(f"val accuracy {accuracy:.1%}", refresh=False)
+            val_loss, accuracy = validate(model, validation)
+            history.val_loss.append(val_loss)
+            if math.isnan(accuracy):
+                epochs.set_postfix_str(f"val loss {val_loss:.4g}", refresh=False)
+            else:
+                history.val_accuracy.append(accuracy)
+                epochs.set_postfix_str(f"val accuracy {accuracy:.1%}", refresh=False)
             is_fitted = (
                 min(history.train_loss) <= _FITTED_SHARE[schedule.stopping] * history.train_loss[0]
             )
             if validation.size < FEW_ROWS and not is_fitted:
                 continue
-            losses.append(loss)
-            if schedule.stopping == "best" and loss == min(losses):
+            losses.append(val_loss)
+            if schedule.stopping == "best" and val_loss == min(losses):
                 best = {name: value.clone() for name, value in model.state_dict().items()}
             if schedule.should_stop(losses):
                 break
@@ -165,6 +176,7 @@ def _splits(
     weight: Tensor | None,
     batch_size: int | None,
     num_neighbors: Sequence[int] | None,
+    loss: Loss | None,
 ) -> list[batches.Split]:
     """The training and validation batches. It also gives lazy layers their shapes."""
     check_batches(batch_size, num_neighbors)
@@ -174,15 +186,15 @@ def _splits(
     if isinstance(data, Dataset) or batch_size:
         inputs.stop_caching(model)
     if isinstance(data, Dataset):
-        splits = batches.small_graphs(data, weight, device, batch_size or _GRAPHS_PER_BATCH)
+        splits = batches.small_graphs(data, weight, device, batch_size or _GRAPHS_PER_BATCH, loss)
     else:  # Autograd refuses the tensors of a graph that was built in inference mode.
         data = copy.copy(data).apply(lambda t: t.clone() if t.is_inference() else t)
         if batch_size is None:
-            splits = batches.whole_graph(data, weight, device)
+            splits = batches.whole_graph(data, weight, device, loss)
         else:
             later = [_LATER_NEIGHBOURS] * (inputs.hops(model) - 1)
             hops = [_FIRST_NEIGHBOURS, *later] if num_neighbors is None else num_neighbors
-            splits = batches.neighbourhoods(data, weight, device, batch_size, hops)
+            splits = batches.neighbourhoods(data, weight, device, batch_size, hops, loss)
     if not splits[0].size:
         raise InputError("There are no training rows: data.train_mask has no labelled node.")
     graph = data[0] if isinstance(data, Dataset) else data
