@@ -59,6 +59,11 @@ def check_options(model: str, options: Iterable[str], *owners: Any, more: Any = 
         )
 
 
+def without_effect(name: str, condition: str) -> UnknownOptionError:
+    """Return the error for an option that would be ignored, as in "without topics"."""
+    return UnknownOptionError(f"{option(name)} has no effect {condition}. Leave it out.")
+
+
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise InputError(f"{name} must be one of {listing(choices, 30)}, not {value!r}.")

@@ -25,6 +25,18 @@ def test_every_form_of_file_gives_the_same_vectors(tmp_path, name, content):
     )
     expected = [[1, 0], [0, 1], [0.6, 0.8], [-1, 0], [0.6, 0.8], [0.5**0.5] * 2, [0, 0], [0, 0]]
     np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert found.dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    "options", [{"pooling": "max"}, {"prefix": "query: "}, {"max_length": 8}, {"bfloat16": True}]
+)
+def test_a_models_options_are_refused_unless_a_saved_classifier_has_them(tmp_path, options):
+    (path := tmp_path / "glove.txt").write_text(GLOVE)
+    with pytest.raises(InputError, match="no effect on a file of word vectors"):
+        load_encoder(path, **options)
+    saved = load_encoder(path, cache=False).state_dict()
+    assert load_encoder(path, saved=saved, **options).fingerprint == saved["fingerprint"]
 
 
 @pytest.mark.parametrize(

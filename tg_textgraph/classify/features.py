@@ -32,7 +32,7 @@ class Features:
 
     @classmethod
     def of(cls, encoder: Encoder, vectors: np.ndarray) -> tuple[Self, np.ndarray]:
-        mean = vectors.mean(axis=0)
+        mean = vectors.mean(axis=0, dtype=np.float64)
         return cls(encoder, mean), normalize(vectors - mean)
 
     def __call__(self, texts: list[Document]) -> np.ndarray:

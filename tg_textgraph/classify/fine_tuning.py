@@ -89,8 +89,9 @@ class MemoryBank:
 
     def _encode(self, rows: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device)):
-            vectors = self.encoder.model([self.tokens[row] for row in rows.tolist()])[:, 0]
-        return F.normalize(F.normalize(vectors.float()) - self.mean)
+            pooled = self.encoder.model([self.tokens[row] for row in rows.tolist()])
+        vectors = self.encoder.head(pooled.flatten(1).float())
+        return F.normalize(F.normalize(vectors) - self.mean)
 
     @torch.no_grad()
     def _refresh(self) -> None:

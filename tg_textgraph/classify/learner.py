@@ -176,8 +176,13 @@ class Learner(ABC):
     def topic_model(self) -> TopicModel | None:
         return getattr(self.graph, "topic_model_", None)
 
+    def check_effects(self) -> None:
+        """Refuse options that training would ignore. A saved model opens with them."""
+        self.graph.check_effects(self.options.graph_options)
+
     def encode(self, encoder: Encoder | None, texts: list[Document]) -> np.ndarray:
-        """Adopt the encoder, and return the vectors for the training set."""
+        """Begin training: adopt the encoder, and return the vectors for the training set."""
+        self.check_effects()
         self.features, vectors = Features.fit(encoder, texts)
         return vectors
 

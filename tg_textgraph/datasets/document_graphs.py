@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch_geometric.data import Data, InMemoryDataset
 
-from tg_textgraph._errors import InputError, check_choice, listing
+from tg_textgraph._errors import InputError, check_choice, listing, without_effect
 from tg_textgraph._files import StrPath
 from tg_textgraph.graph.counts import Vocabulary
 from tg_textgraph.graph.documents import window_graphs
@@ -105,6 +105,9 @@ class DocumentGraphDataset(WindowGraphs):
             raise InputError(f"{listing(unknown)} is not among the options {listing(OPTIONS)}.")
         self.options, self.features = GraphOptions(**DEFAULTS | options), features
         self.options.check_options()
+        for name in ("min_count", "max_df", "max_words"):
+            if features is not None and getattr(self.options, name) != getattr(GraphOptions, name):
+                raise without_effect(name, "with features, which give every word a vector")
         texts = read_corpus(corpus) if isinstance(corpus, str | os.PathLike) else corpus
         seed = self.options.seed
         self.corpus, targets = corpus_and_targets(

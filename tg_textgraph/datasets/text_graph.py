@@ -71,6 +71,7 @@ class TextGraphDataset(InMemoryDataset):
         self.builder = TextGraphBuilder.from_preset(preset, **options)
         texts = read_corpus(corpus) if isinstance(corpus, str | os.PathLike) else corpus
         self.builder.check_options()
+        self.builder.check_effects()
         seed = self.builder.seed
         self.corpus, targets = corpus_and_targets(
             texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=seed

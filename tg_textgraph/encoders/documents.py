@@ -1,6 +1,6 @@
 """One cached vector per document, from a Hugging Face encoder."""
 
-import warnings
+import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from sklearn.preprocessing import normalize
 
-from tg_textgraph._errors import InputError, check_choice, check_integer, check_options
+from tg_textgraph._errors import InputError, check_choice, check_integer, check_options, option
 from tg_textgraph._files import StrPath
+from tg_textgraph.encoders import hub
 from tg_textgraph.encoders.cache import VectorCache, cache_folder
+from tg_textgraph.encoders.head import load_head
 from tg_textgraph.encoders.pretrained import Encoded
 from tg_textgraph.encoders.recipe import Recipe, read_recipe
 from tg_textgraph.encoders.spans import SpanEncoder
@@ -64,25 +66,37 @@ class DocumentEncoder:
         revision = (saved or {}).get("revision")
         self.model = SpanEncoder(str(name), chosen.max_length, revision).to(device)
         self.model.recipe = Recipe(**saved.get("recipe", {})) if saved else self._recipe(chosen)
-        # Other poolings are told apart by their spans, which are in the cache's keys.
-        variant = {"max": "-max", "weightedmean": "-weighted"}.get(self.model.recipe.pooling, "")
+        recipe = self.model.recipe
         self.model.in_bfloat16 = chosen.bfloat16 and has_bfloat16(device)
-        self._cache = VectorCache(
-            self.model, folder, variant + "-bfloat16" * self.model.in_bfloat16
-        )
+        # These poolings are told apart by their spans, which are in the cache's keys.
+        variant = "" if recipe.pooling in ("mean", "cls", "lasttoken") else f"-{recipe.pooling}"
+        if self.model.in_bfloat16:
+            variant += "-bfloat16"
+        self._cache = VectorCache(self.model, folder, variant)
+        #: What follows the pooling. The cache holds its input, and fine-tuning leaves it alone.
+        self.head = torch.nn.Sequential()
         #: Of the pretrained weights, also after fine-tuning.
         self.fingerprint = self._cache.fingerprint
+        if recipe.has_head:
+            width = self.model.width * len(recipe.poolings)
+            self.head = load_head(self.model.name, self.model.revision, width)
+            weights = b"".join(weight.numpy().tobytes() for weight in self.head.parameters())
+            self.fingerprint += "-" + hashlib.sha256(weights).hexdigest()[:24]
+            self.head.to(device)
         self.is_fine_tuned = False
 
     def _recipe(self, chosen: EncoderOptions) -> Recipe:
-        own = read_recipe(self.model.name, self.model.revision)
+        name = self.model.name
+        own = read_recipe(name, self.model.revision)
         if own is None and chosen.pooling is None:
-            warnings.warn(
-                f"The cached copy of {self.model.name} does not say how to pool, so the mean is "
-                "used. To use the model's own way, run: "
-                f"hf download {self.model.name} --include '*.json'",
-                stacklevel=2,
-            )
+            try:
+                hub.check_reachable(name)
+            except InputError as error:
+                raise InputError(
+                    f"The cached copy of {name} does not say how to pool, and the hub cannot be "
+                    f"reached. Connect once, or choose, as with {option('pooling', 'mean')}."
+                ) from error
+            own = read_recipe(name, self.model.revision, download=True)
         given: dict[str, Any] = {"pooling": chosen.pooling, "prefix": chosen.prefix}
         return replace(own or Recipe(), **{k: v for k, v in given.items() if v is not None})
 
@@ -98,7 +112,9 @@ class DocumentEncoder:
         }
 
     def __call__(self, texts: list[Document]) -> np.ndarray:
-        return normalize(self._cache(self.tokenize(texts), "Encoding").astype(np.float64))
+        pooled = torch.from_numpy(self._cache(self.tokenize(texts), "Encoding"))
+        vectors = self.head(pooled.to(self.model.model.device)).cpu().double().numpy()
+        return normalize(vectors).astype(np.float32)
 
     def tokenize(self, texts: list[Document]) -> list[Encoded]:
         plain, starts = plain_texts(texts), range(0, len(texts), _TEXTS_AT_ONCE)
@@ -123,7 +139,7 @@ Encoder = DocumentEncoder | WordVectors
 
 
 def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder:
-    """A function from a list of texts or words to their vectors, each of length 1.
+    """A function from a list of texts or words to their float32 vectors, each of length 1.
 
     Args:
         name: A Hugging Face model's name or folder. Or a text file of word vectors, in the format
@@ -131,10 +147,16 @@ def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder
         device: Where a model runs.
         **options: For a model, ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
             a ``pooling`` or a ``prefix`` in place of the model's own; and ``bfloat16``, which is
-            faster on processors that have it.
+            faster on processors that have it. Word vectors need no cache, and refuse the others.
     """
     if (path := Path(name).expanduser()).is_file():
-        options.pop("saved", None)
+        is_saved = options.pop("saved", None) is not None  # It opens with whatever it was given.
         check_options(str(name), options, EncoderOptions)
+        for key, value in options.items():
+            if key != "cache" and value != getattr(EncoderOptions, key) and not is_saved:
+                raise InputError(
+                    f"{option(key)} has no effect on a file of word vectors, which gives each text "
+                    "the mean of all its words. Leave it out, or name a model."
+                )
         return WordVectors(path)
     return DocumentEncoder(name, choose_device(device), **options)

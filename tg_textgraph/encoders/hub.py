@@ -1,9 +1,10 @@
 """Finding a model's files: in a folder, in the hub's local cache, or on the hub."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tg_textgraph._errors import InputError
 
@@ -39,8 +40,10 @@ def cached_revision(name: str, revision: str | None) -> str | None:
     return Path(found).parent.name if isinstance(found, str) else None
 
 
-def read_json(name: str, file: str, revision: str | None, download: bool = False) -> Any:
-    """One of a model's files: ``{}`` if it has none, and ``None`` if only the hub could tell."""
+def find_file(
+    name: str, file: str, revision: str | None, download: bool = False
+) -> Path | Literal[False] | None:
+    """Return a file's path: ``False`` if the model has none, and ``None`` if only the hub knows."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -50,10 +53,29 @@ def read_json(name: str, file: str, revision: str | None, download: bool = False
             with suppress(EntryNotFoundError):
                 hf_hub_download(name, file, revision=revision)
         if (path := try_to_load_from_cache(name, file, revision=revision)) is None:
-            return {} if download else None
-    if not isinstance(path, str) or not Path(path).is_file():
-        return {}
+            return False if download else None
+    return Path(path) if isinstance(path, str) and Path(path).is_file() else False
+
+
+def fetch_first(name: str, files: Sequence[str], revision: str | None) -> Path:
+    """Return the first of these files that the model has. The hub is asked only if none is here."""
+    found = [find_file(name, file, revision) for file in files]
+    if any(found):
+        return next(path for path in found if path)
+    if None in found:
+        check_reachable(name)
+        for file in files:
+            if path := find_file(name, file, revision, download=True):
+                return path
+    raise InputError(f"The model {name!r} lacks its file {files[0]}. Copy the whole model.")
+
+
+def read_json(name: str, file: str, revision: str | None, download: bool = False) -> Any:
+    """Return a file's content: ``{}`` if the model has none, and ``None`` if only the hub knows."""
+    path = find_file(name, file, revision, download)
+    if not path:
+        return None if path is None else {}
     try:
-        return json.loads(Path(path).read_bytes())
+        return json.loads(path.read_bytes())
     except ValueError as error:
         raise unloadable(name, error) from error

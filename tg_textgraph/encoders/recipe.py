@@ -1,6 +1,7 @@
 """How a model's authors turn its hidden states into one vector: the pooling, and a prefix."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,16 @@ from typing import Any
 from tg_textgraph._errors import check_choice
 from tg_textgraph.encoders.hub import read_json
 
-POOLINGS = ("mean", "cls", "max", "lasttoken", "weightedmean")
+# In the order in which sentence-transformers concatenates them.
+_FLAGS = {
+    "cls_token": "cls",
+    "max_tokens": "max",
+    "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
+    "weightedmean_tokens": "weightedmean",
+    "lasttoken": "lasttoken",
+}
+POOLINGS = tuple(_FLAGS.values())
 # The prefixes that these families' model cards ask for in classification. No file holds them.
 _PREFIXES = {
     r"(^|-)e5-(small|base|large)(?!.*instruct)": "query: ",
@@ -18,32 +28,65 @@ _PREFIXES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """Without ``pools_prefix``, the prefix is read, but left out of the pooling."""
+    """The defaults are also those of a saved model that does not record a field."""
 
+    #: Several poolings are joined by "+", and their vectors are concatenated.
     pooling: str = "mean"
     prefix: str = ""
+    #: Without this, the prefix is read, but left out of the pooling.
     pools_prefix: bool = True
+    lower_case: bool = False
+    #: Whether the model's further modules, such as Dense, follow the pooling.
+    has_head: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("pooling", self.pooling, POOLINGS)
+        for pooling in self.poolings:
+            check_choice("pooling", pooling, POOLINGS)
+
+    @property
+    def poolings(self) -> list[str]:
+        return str(self.pooling).split("+")
 
 
 def read_recipe(name: str, revision: str | None, download: bool = False) -> Recipe | None:
     """From sentence-transformers' files, or ``None`` if the hub's local cache does not tell."""
     if (modules := read_json(name, "modules.json", revision, download)) is None:
         return None
-    pooling, settings = dict[str, Any](), dict[str, Any]()
+    pooling, settings, reading = dict[str, Any](), dict[str, Any](), dict[str, Any]()
     for module in modules:
-        if module["type"].endswith("Pooling"):
-            pooling = read_json(name, f"{module['path']}/config.json", revision, download) or {}
-            settings = (
-                read_json(name, "config_sentence_transformers.json", revision, download) or {}
-            )
-    # Newer files name the mode, and older ones have a flag for each.
-    flags = [key.removeprefix("pooling_mode_") for key, on in pooling.items() if on is True]
-    named = [str(pooling.get("pooling_mode")), *(flag.partition("_")[0] for flag in flags)]
-    mode = next((mode for mode in named if mode in POOLINGS), "mean")
-    return Recipe(mode, _prefix(name, settings), pooling.get("include_prompt", True))
+        if module_kind(module) == "Pooling":
+            pooling = read_json(name, f"{module['path']}/config.json", revision, download)
+            settings = read_json(name, "config_sentence_transformers.json", revision, download)
+            reading = read_json(name, "sentence_bert_config.json", revision, download)
+    if pooling is None:
+        return None
+    return Recipe(
+        pooling=_pooling(pooling),
+        prefix=_prefix(name, settings or {}),
+        pools_prefix=pooling.get("include_prompt", True),
+        lower_case=bool((reading or {}).get("do_lower_case")),
+        has_head=bool(head_modules(modules)),
+    )
+
+
+def module_kind(module: Mapping[str, Any]) -> str:
+    """Return the class name of an entry of ``modules.json``."""
+    return module["type"].rpartition(".")[2]
+
+
+def head_modules(modules: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Return the modules besides the transformer and the pooling that turn a vector."""
+    found = [m for m in modules if module_kind(m) not in ("Transformer", "Pooling", "Dropout")]
+    while found and module_kind(found[-1]) == "Normalize":  # Every vector ends at length 1.
+        found.pop()
+    return found
+
+
+def _pooling(config: Mapping[str, Any]) -> str:
+    """Return the pooling that newer files name, or that older ones have flags for."""
+    flagged = [mode for flag, mode in _FLAGS.items() if config.get(f"pooling_mode_{flag}")]
+    modes = config.get("pooling_mode") or flagged or "mean"
+    return modes if isinstance(modes, str) else "+".join(modes)
 
 
 def _prefix(name: str, settings: dict) -> str:

@@ -66,23 +66,26 @@ class SpanEncoder(PretrainedModel):
         return Encoded(ids, tuple(found[span] for span in range(len(spans))))
 
     def tokenize_whole(self, texts: Sequence[str]) -> list[Encoded]:
-        """The start of each text, with the span to pool. That includes the framing tokens."""
+        """The start of each text, with a span for each pooling, framing tokens included."""
         # No token is this long on average, and a tokenizer would read a whole book to cut it.
         starts = [
             self.recipe.prefix + " ".join(text.split())[: 50 * self.max_length] for text in texts
         ]
         starts = [text.encode(errors="replace").decode() for text in starts]  # Lone surrogates.
+        if self.recipe.lower_case:
+            starts = [text.lower() for text in starts]
         framed = ([*self._before, *ids[: self._room], *self._after] for ids in self._rows(starts))
         rows = [ids or self._ids("?") for ids in framed]
         first = 0
         if self.recipe.prefix and not self.recipe.pools_prefix:
             first = len(self._before) + len(self._ids(self.recipe.prefix.rstrip()))
 
-        def span(length: int) -> Span:
+        def spans(length: int) -> tuple[Span, ...]:
             ends = {"cls": (0, 1), "lasttoken": (length - 1, length)}
-            return ends.get(self.recipe.pooling, (min(first, length - 1), length))
+            whole = min(first, length - 1), length
+            return tuple(ends.get(pooling, whole) for pooling in self.recipe.poolings)
 
-        return [Encoded(tuple(ids), (span(len(ids)),)) for ids in rows]
+        return [Encoded(tuple(ids), spans(len(ids))) for ids in rows]
 
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
         """``[texts, spans, width]``, for texts with equally many spans."""
@@ -92,10 +95,20 @@ class SpanEncoder(PretrainedModel):
         starts, stops = torch.tensor([text.spans for text in batch], device=device).split(1, dim=2)
         positions = torch.arange(ids.size(1), device=device)
         inside = (starts <= positions) & (positions < stops)
-        if self.recipe.pooling == "max":
-            return states[:, None].where(inside[..., None], -torch.inf).amax(dim=2)
-        weights = inside * (positions + 1) if self.recipe.pooling == "weightedmean" else inside
-        return weights / weights.sum(dim=2, keepdim=True) @ states
+        poolings = self.recipe.poolings
+        parts = zip(poolings, inside.chunk(len(poolings), dim=1), strict=True)
+        return torch.cat([_pool(states, part, pooling) for pooling, part in parts], dim=1)
+
+
+def _pool(states: Tensor, inside: Tensor, pooling: str) -> Tensor:
+    """Pool the states in each span. ``inside`` is ``[texts, spans, tokens]``."""
+    if pooling == "max":
+        return states[:, None].where(inside[..., None], -torch.inf).amax(dim=2)
+    weights = inside
+    if pooling == "weightedmean":
+        weights = inside * torch.arange(1, inside.size(2) + 1, device=inside.device)
+    total = weights.sum(dim=2, keepdim=True)
+    return weights / (total.sqrt() if pooling == "mean_sqrt_len_tokens" else total) @ states
 
 
 def _positions(model: Any) -> int:

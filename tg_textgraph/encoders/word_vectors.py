@@ -62,6 +62,6 @@ class WordVectors:
         ]
         tokens = Tokens.from_documents(whole, Analyzer(stop_words=None))
         rows = np.array([self._rows.get(word.lower(), -1) for word in tokens.words], int)
-        return normalize(
-            tokens.counts() @ (self._vectors[rows] * (rows >= 0)[:, None]).astype(float)
-        )
+        vectors = self._vectors[rows].astype(float)
+        vectors[rows < 0] = 0
+        return normalize(tokens.counts() @ vectors).astype(np.float32)

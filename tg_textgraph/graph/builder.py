@@ -37,6 +37,13 @@ _PAPER = {
     "topic_method": "online",
     "topic_scaling": "probability",
 }
+_TOPIC_OPTIONS = (
+    "topic_method",
+    "topic_scaling",
+    "topic_weight",
+    "topics_per_document",
+    "words_per_topic",
+)
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": _PAPER,
     "paper-mr": _PAPER | {"min_count": 1, "stop_words": None},
@@ -97,6 +104,8 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
     relations: Mapping[str, Relation] | None = None
     features: Vectors | None = None
 
+    _WORD_EDGE_OPTIONS = ("window", "min_pmi", "top_k", "counting")
+
     @classmethod
     def from_preset(cls, preset: str | None, **options: Any) -> Self:
         """The settings of ``"paper"`` or ``"paper-mr"``, changed by any ``options``."""
@@ -124,6 +133,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
                 numbers them. By default, floats with fractions are for regression.
         """
         self.check_options()
+        self.check_effects()
         corpus, targets = corpus_and_targets(
             texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=self.seed
         )
@@ -351,6 +361,17 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
     def _check_built(self) -> None:
         if not hasattr(self, "nodes_"):
             raise InputError("The builder has seen no corpus yet. Call build() first.")
+
+    def _idle_options(self) -> dict[str, str]:
+        idle = super()._idle_options()
+        if not self.topics:
+            idle |= dict.fromkeys(_TOPIC_OPTIONS, "without topics")
+        return idle
+
+    def _usual_values(self, name: str) -> list[Any]:
+        """A preset sets its options whether or not the graph uses them."""
+        default = getattr(type(self), name)
+        return [default, _PAPER.get(name, default)]
 
     def check_options(self) -> None:
         super().check_options()

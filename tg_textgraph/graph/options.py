@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from tg_textgraph._errors import InputError, check_integer, check_seed
+from tg_textgraph._errors import InputError, check_integer, check_seed, without_effect
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.tokenize import Analyzer, unicode_tokens, unicode_tokens_v1
 from tg_textgraph.text.vocabulary import Tokens
@@ -40,6 +40,7 @@ class GraphOptions:
 
     #: A graph that release 0.1 stored is of version 1, and keeps that release's tokens and weights.
     version_ = 2
+    _WORD_EDGE_OPTIONS: ClassVar[tuple[str, ...]] = ("window", "min_pmi", "top_k")
 
     @property
     def analyzer(self) -> Analyzer:
@@ -68,6 +69,25 @@ class GraphOptions:
             raise InputError(f"max_df must be a share above 0 and up to 1, not {self.max_df!r}.")
         if not self.min_pmi >= 0:
             raise InputError(f"min_pmi must be 0 or more, not {self.min_pmi!r}.")
+
+    def check_effects(self, names: Iterable[str] | None = None) -> None:
+        """Refuse any of these options, or of all, that is set but that another one turns off.
+
+        Only building calls this, so a saved graph opens with whatever options it was given.
+        """
+        idle = self._idle_options()
+        for name in idle if names is None else names:
+            if name in idle and getattr(self, name) not in self._usual_values(name):
+                raise without_effect(name, idle[name])
+
+    def _idle_options(self) -> dict[str, str]:
+        """Return the options that would be ignored, each with the reason."""
+        if self.word_edges:
+            return {}
+        return dict.fromkeys(self._WORD_EDGE_OPTIONS, "without word-word edges")
+
+    def _usual_values(self, name: str) -> list[Any]:
+        return [getattr(type(self), name)]
 
     def stored_options(self) -> dict[str, Any]:
         return {f.name: json_option(f.name, getattr(self, f.name)) for f in fields(self)}

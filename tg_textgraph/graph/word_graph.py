@@ -75,6 +75,8 @@ class WordGraph(GraphOptions):
     phrases: bool = True
     punctuation: bool = True
 
+    _WORD_EDGE_OPTIONS = ("window", "min_pmi", "top_k", "rank")
+
     def __post_init__(self) -> None:
         self.check_options()
         self._check_limits("max_paired_words")
@@ -100,6 +102,8 @@ class WordGraph(GraphOptions):
         """Learn the nodes, and the edges among them."""
         from tg_textgraph.graph.chunked import ChunkedCounts
 
+        if not isinstance(texts, ChunkedCounts):  # A stream sets limits of its own.
+            self.check_effects()
         counts = texts if isinstance(texts, ChunkedCounts) else Counts(self.tokenize(texts), self)
         self._set_words(counts.vocabulary())
         linked, empty = self.linked_words(), np.zeros(0, np.int64)

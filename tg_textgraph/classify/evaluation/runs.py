@@ -133,7 +133,8 @@ def _classifiers(models: list[Any], options: dict[str, Any]) -> list[TextGraphCl
             refusals = []
             for classifier in found:
                 try:
-                    clone(classifier).set_params(**{f"{group}__{name}": value}).new_learner()
+                    tried = clone(classifier).set_params(**{f"{group}__{name}": value})
+                    tried.new_learner().check_effects()
                 except UnknownOptionError as refusal:
                     refusals.append(refusal)
                     continue

@@ -85,7 +85,7 @@ def _ancestors(label: Any, model: TextGraphClassifier) -> list[Any]:
         return []
     found: list[Any] = [None]
     position = labels.parents[labels.classes.index(label)]
-    while position != ROOT:
+    while position > ROOT:
         found.append(labels.classes[position])
         position = labels.parents[position]
     return found

@@ -15,7 +15,7 @@ from tg_textgraph.classify import learner
 from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.gcn import inputs, recipes
 from tg_textgraph.classify.gcn.recipes import ModelOptions, Recipe
-from tg_textgraph.classify.gcn.training import Schedule, train
+from tg_textgraph.classify.gcn.training import Schedule, check_decay, train
 from tg_textgraph.classify.learner import FitResult, Outputs, TrainingSet
 from tg_textgraph.classify.storage import tensors
 from tg_textgraph.datasets.document_graphs import DEFAULTS, OPTIONS, WindowGraphs
@@ -68,7 +68,12 @@ class DocumentGraphLearner(learner.Learner):
         self.graph.check_options()
         self.chosen = ModelOptions.of(options.model, options.model_options, _RECIPE)
 
+    def check_effects(self) -> None:
+        super().check_effects()
+        check_decay(self.chosen.schedule)
+
     def encode(self, encoder: Encoder | None, texts: list[Document]) -> np.ndarray:
+        self.check_effects()
         self.features = Features(encoder)
         return np.zeros((len(texts), 0))
 
@@ -81,7 +86,9 @@ class DocumentGraphLearner(learner.Learner):
             Vocabulary.of(taught).choose(self.graph).words,
             self.features.encoder,
         )
-        self.mean = encoder(list(self.vocabulary)).mean(axis=0) if encoder else np.zeros(0)
+        self.mean = np.zeros(0)
+        if encoder:
+            self.mean = encoder(list(self.vocabulary)).mean(axis=0, dtype=np.float64)
         self.classes, self.graphs = len(targets.classes), self._graphs(tokens, targets)
         build_seconds, weights = time.perf_counter() - started, torch.from_numpy(documents.weights)
         with seeded(self.graph.seed, self.device):

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from tg_textgraph._errors import without_effect
 from tg_textgraph.classify import learner
 from tg_textgraph.classify.gcn.architecture import Architecture
 from tg_textgraph.classify.gcn.frozen import FrozenGCN, WithHead
@@ -29,6 +30,12 @@ _GRADIENT_STEPS = 8
 
 class PaperLearner(ModuleLearner):
     """It predicts on the whole graph, which a user's own relations call for."""
+
+    def check_effects(self) -> None:
+        super().check_effects()
+        shape = self.architecture
+        if shape.num_layers == 1 and shape.hidden_channels != Architecture.hidden_channels:
+            raise without_effect("hidden_channels", "with one layer")
 
     def _recipe(self) -> Recipe:
         name, given = self.options.model, self.options.model_options

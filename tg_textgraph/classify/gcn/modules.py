@@ -22,7 +22,7 @@ from tg_textgraph.classify.gcn import batches, inputs, recipes
 from tg_textgraph.classify.gcn.convex import feature_maxima, train_convex
 from tg_textgraph.classify.gcn.frozen import WithHead
 from tg_textgraph.classify.gcn.recipes import ModelOptions, Recipe
-from tg_textgraph.classify.gcn.training import FEW_ROWS, train, validate
+from tg_textgraph.classify.gcn.training import FEW_ROWS, check_decay, train, validate
 from tg_textgraph.classify.history import History
 from tg_textgraph.classify.learner import FitResult, Outputs, TrainingSet
 from tg_textgraph.classify.storage import tensors
@@ -63,6 +63,10 @@ class ModuleLearner(learner.Learner):
         self.chosen = ModelOptions.of(options.model, options.model_options, self.recipe)
         recipes.check_factory(self.recipe.make, self.chosen.model)
         self.tuned: dict[str, float] = {}
+
+    def check_effects(self) -> None:
+        super().check_effects()
+        check_decay(self.chosen.schedule)
 
     def fit(self, documents: TrainingSet) -> FitResult:
         """Validation rows choose the epochs and the calibration, and then join the others."""

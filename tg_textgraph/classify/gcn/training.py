@@ -10,7 +10,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data, Dataset, HeteroData
 
-from tg_textgraph._errors import InputError, check_choice, check_integer, check_positive
+from tg_textgraph._errors import (
+    InputError,
+    UnknownOptionError,
+    check_choice,
+    check_integer,
+    check_positive,
+)
 from tg_textgraph._progress import progress_bar, showing_progress
 from tg_textgraph.classify.gcn import batches, inputs
 from tg_textgraph.classify.gcn.objective import Loss
@@ -126,6 +132,7 @@ def train(
         5
     """
     schedule = schedule or Schedule()
+    check_decay(schedule)
     training, validation = _splits(model, data, weight, batch_size, num_neighbors, loss)
     optimizer = torch.optim.Adam(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
@@ -163,6 +170,11 @@ def train(
     return history
 
 
+def check_decay(schedule: Schedule | None) -> None:
+    if schedule and not schedule.decay_epochs and schedule.decay not in (Schedule.decay, 1):
+        raise UnknownOptionError("decay has no effect without decay_epochs. Name those epochs.")
+
+
 def check_batches(batch_size: int | None, num_neighbors: Sequence[int] | None) -> None:
     if batch_size is not None:
         check_integer("batch_size", batch_size, 1)
@@ -186,6 +198,8 @@ def _splits(
     if isinstance(data, Dataset) or batch_size:
         inputs.stop_caching(model)
     if isinstance(data, Dataset):
+        if num_neighbors is not None:
+            raise InputError("num_neighbors has no effect on a dataset of graphs. Leave it out.")
         splits = batches.small_graphs(data, weight, device, batch_size or _GRAPHS_PER_BATCH, loss)
     else:  # Autograd refuses the tensors of a graph that was built in inference mode.
         data = copy.copy(data).apply(lambda t: t.clone() if t.is_inference() else t)

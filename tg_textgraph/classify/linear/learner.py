@@ -103,6 +103,11 @@ class LinearLearner(learner.Learner):
 
         processes.check_backend()
         check_options(self.options.model, plan, StreamOptions)
+        self.check_effects()
+        if self.options.model_options.get("self_training"):
+            raise InputError("A stream has no self-training. Leave self_training out.")
+        if "checkpoint_seconds" in plan and plan.get("checkpoint") is None:
+            raise InputError("checkpoint_seconds has no effect without a checkpoint folder.")
         options, val_size = StreamOptions(**plan), self.options.val_size
         val_size = 0.05 if val_size is None else val_size
         limits = {k: v for k, v in STREAM_GRAPH.items() if k not in self.options.graph_options}
