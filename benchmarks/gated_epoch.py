@@ -8,6 +8,7 @@ import torch
 from benchmarks import common
 from benchmarks.epoch import HIDDEN, epoch
 from tg_textgraph.nn import GatedGCN, TextGCN
+from tg_textgraph.ops import prepared
 
 ROUNDS = 15
 
@@ -28,7 +29,8 @@ def main() -> None:
             for model in (TextGCN, GatedGCN)
         }
         for first in range(0, arguments.late + 1, ROUNDS):
-            seconds = common.median_seconds(tasks, ROUNDS)
+            with prepared(data):
+                seconds = common.median_seconds(tasks, ROUNDS)
             ratio = seconds["GatedGCN"] / seconds["TextGCN"]
             common.report(dataset=name, first_epoch=first + 1, seconds=seconds, ratio=ratio)
 

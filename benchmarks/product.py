@@ -25,7 +25,7 @@ from benchmarks import common, records
 from benchmarks.publish import ROOT
 from tg_textgraph._kernels import map_ranges, simd_kernel
 from tg_textgraph.nn import SSGC
-from tg_textgraph.ops import cpu, neighbour_sum
+from tg_textgraph.ops import cpu, neighbour_sum, prepared
 
 WIDTH, STEPS = 200, 10
 
@@ -137,10 +137,9 @@ def propagation(data, classes):
 def compare(name, arguments):
     dataset = common.load(name, arguments)
     data = dataset[0].to(arguments.device)
-    for work, row in [
-        ("product", product(data, arguments)),
-        *propagation(data, dataset.num_classes),
-    ]:
+    with prepared(data):
+        rows = [("product", product(data, arguments)), *propagation(data, dataset.num_classes)]
+    for work, row in rows:
         records.record(
             arguments.results / "speed.jsonl",
             work=f"{work} {name}",

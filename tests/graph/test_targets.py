@@ -14,7 +14,7 @@ from tg_textgraph.text import Corpus
 
 
 def targets(labels, splits=None, val_size=0.1, test_size=0.0, seed=0):
-    corpus = Corpus(["text"] * len(labels), labels, splits)
+    corpus = Corpus([f"text {row}" for row in range(len(labels))], labels, splits)
     return Targets.from_corpus(corpus, val_size, test_size, seed)
 
 
