@@ -24,6 +24,12 @@ class UnknownOptionError(InputError):
     """A model has no such option. In a comparison, another model may."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether the memory ran out. torch words that in one way for a CPU, and another for a GPU."""
+    signs = "can't allocate memory", "out of memory", "not enough memory", "bad_alloc"
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+
+
 def listing(values: Iterable[object], limit: int = 8) -> str:
     """Quote the first few values for a message, and count the rest."""
     quoted = [text if len(text := repr(value)) <= 60 else f"{text[:57]}..." for value in values]

@@ -9,12 +9,14 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 import torch
+from numba.core.caching import FunctionCache
 
 Result = TypeVar("Result")
 
@@ -28,13 +30,21 @@ _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _PROCESS = os.getpid()
 
 
+class _OptionalCache(FunctionCache):
+    """numba's cache of machine code, except that a full disk does not stop the call."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile at the first call, and keep the machine code on disk where that is possible."""
     options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # numba found no writable cache folder
-        return numba.njit(**options)(function)
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # numba found no writable cache folder.
+        compiled._cache = _OptionalCache(function)
+    return compiled
 
 
 def simd_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

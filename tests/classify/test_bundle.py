@@ -1,12 +1,14 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from tests.own_models import StockLayers
 from tg_textgraph import InputError, TextGraphClassifier
 
 FIXTURES = Path(__file__).parent / "bundles-v1"
@@ -25,8 +27,14 @@ def test_a_loaded_classifier_is_the_saved_one(fitted, test, tmp_path, device):
     found, expected = (dict(model.explain(test[0][0]).words) for model in (loaded, fitted))
     assert len(expected) > 2
     assert found == pytest.approx(expected, abs=tolerance)
-    assert loaded.top_words() == fitted.top_words()
-    assert (loaded.history_, loaded.summary_) == (fitted.history_, fitted.summary_)
+    spelled = set(loaded.embeddings("word").names)
+    assert loaded.top_words() == {
+        label: [word for word in words if word in spelled][:10]
+        for label, words in fitted.top_words(10_000).items()
+    }
+    topics = [[w for w in words if w in spelled] for words in fitted.summary_["topic_words"]]
+    assert loaded.summary_ == fitted.summary_ | {"topic_words": topics}
+    assert loaded.history_ == fitted.history_
     assert loaded.set_params(device="cpu").get_params() == fitted.get_params()
 
 
@@ -43,6 +51,40 @@ def test_version_2_bundles_still_open_and_predict_alike(name):
     expected = json.loads((folder / "expected.json").read_text())
     found = TextGraphClassifier.load(folder / name).predict_proba(expected["texts"])
     np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["skip-gcn", "sgc", "texting"])
+def test_version_3_bundles_still_open_and_predict_alike(name):
+    folder = FIXTURES.with_name("bundles-v3")
+    expected = json.loads((folder / "expected.json").read_text())
+    found = TextGraphClassifier.load(folder / name).predict_proba(expected["texts"])
+    np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.parent.glob("bundles-v*/*/")))
+def test_a_bundle_of_any_version_is_saved_again_and_predicts_alike(folder, tmp_path):
+    texts = json.loads((folder.parent / "expected.json").read_text())["texts"]
+    earlier = TextGraphClassifier.load(folder)
+    earlier.save(tmp_path)
+    found = TextGraphClassifier.load(tmp_path).predict_proba(texts)
+    np.testing.assert_array_equal(found, earlier.predict_proba(texts))
+
+
+@pytest.mark.parametrize("error", [KeyError("mine"), RuntimeError("mine"), MemoryError()])
+def test_an_error_in_a_users_factory_is_not_called_damage(tmp_path, error):
+    def failing(num_nodes, num_classes):
+        raise error
+
+    TextGraphClassifier(StockLayers, model_options={"max_epochs": 1}).fit(*TOY).save(tmp_path)
+    with pytest.raises(type(error)):
+        TextGraphClassifier.load(tmp_path, model=failing)
+
+
+def test_running_out_of_memory_is_not_called_damage(monkeypatch):
+    # No frame of this test is in the traceback, so the error's message alone decides.
+    monkeypatch.setattr(TextGraphClassifier, "new_learner", partial(torch.empty, 2**58))
+    with pytest.raises(RuntimeError, match="allocate memory"):
+        TextGraphClassifier.load(FIXTURES / "skip-gcn")
 
 
 @pytest.mark.parametrize(

@@ -276,8 +276,10 @@ def test_on_held_out_training_rows_of_r8_it_is_level_with_the_svm_and_calibrated
 
 def test_scoring_training_rows_gets_a_warning():
     corpus = sample_corpus()
-    with pytest.warns(UserWarning, match="92 of the 120 scored documents are training rows"):
-        TextGraphClassifier().fit(corpus).score(corpus)
+    classifier = TextGraphClassifier().fit(corpus)
+    rows = zip(corpus.labels, corpus.splits, strict=True)
+    wrong = [label if split == "train" else "other" for label, split in rows]
+    assert classifier.score(Corpus(corpus.texts, wrong, corpus.splits)) == 0
     leaked = Evaluation(TextGraphClassifier().fit(corpus.texts, corpus.labels), corpus)
     with pytest.warns(UserWarning, match="28 of the 28 scored documents are training rows"):
         assert leaked.scores.accuracy == 1

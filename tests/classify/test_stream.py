@@ -124,7 +124,7 @@ def test_a_killed_run_resumes_to_the_same_model(path, streamed, held_out, tmp_pa
         fit(stream_corpus(path), checkpoint=tmp_path, epochs=2)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_checkpoint_of_each_version_resumes(tmp_path, version):
     """The fixture is of a run that was stopped after two of its four batches."""
     folder = shutil.copytree(
@@ -134,7 +134,7 @@ def test_a_checkpoint_of_each_version_resumes(tmp_path, version):
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 2
     plan = {"batch_size": 20, "epochs": 2, "checkpoint": folder, "checkpoint_seconds": 0}
     resumed = TextGraphClassifier().fit_stream([corpus], **plan)
-    assert resumed.fitted.learner.graph.version_ == version  # So the stored graph was kept.
+    assert resumed.fitted.learner.graph.version_ == min(version, 2)  # So the stored graph was kept.
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 4
     assert resumed.score(corpus.texts, corpus.labels) == 1
 

@@ -166,7 +166,12 @@ def test_the_command_writes_every_output_and_reads_its_own(tiny_bert, grown, tmp
     assert main([*command, "--seeds", str(seeds)]) == 0
     assert capsys.readouterr().out == f"{grown}\n"
     assert Taxonomy.load(out / "taxonomy.json") == grown
-    assert sorted(path.suffix for path in out.iterdir()) == [".csv", ".html", ".json", ".ttl"]
+    assert sorted(path.suffix for path in out.glob("taxonomy*")) == [
+        ".csv",
+        ".html",
+        ".json",
+        ".ttl",
+    ]
 
     edits = ["--ban", "vehicle", "--edge", "tool", "plum", "--width", "0"]
     assert main([*command, "--seeds", str(out / "taxonomy.json"), *edits]) == 0

@@ -4,7 +4,6 @@ import torch
 import torch.nn.functional as F
 
 from tests import toy
-from tg_textgraph import InputError
 from tg_textgraph.encoders.cache import VectorCache
 from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.nn import RelationClassifier, Statement
@@ -109,5 +108,4 @@ def test_cached_vectors_belong_to_one_models_weights(tiny_bert, tmp_path):
     assert np.array_equal(cache(texts, ""), first)
     assert not np.array_equal(VectorCache(encoder, tmp_path)(texts, ""), first)
     cache.path.write_text("damaged" * 99)
-    with pytest.raises(InputError, match="Delete it"):
-        cache(texts, "")
+    assert np.array_equal(cache(texts, ""), VectorCache(encoder, None)(texts, ""))

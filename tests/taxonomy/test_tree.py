@@ -127,3 +127,10 @@ def test_an_impossible_edit_changes_nothing(shop, edit, message):
     with pytest.raises(InputError, match=message):
         getattr(shop, edit[0])(*edit[1:])
     assert shop.to_dict() == before
+
+
+def test_the_skos_file_quotes_documents_only_on_request(taxonomy, tmp_path):
+    taxonomy.save_skos(tmp_path / "a.ttl")
+    taxonomy.save_skos(tmp_path / "b.ttl", evidence=True)
+    assert "A goat is an animal." not in (tmp_path / "a.ttl").read_text("utf-8")
+    assert "A goat is an animal." in (tmp_path / "b.ttl").read_text("utf-8")

@@ -15,7 +15,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tg_textgraph._errors import (
-    DamagedError,
     InputError,
     check_choice,
     check_integer,
@@ -43,11 +42,13 @@ from tg_textgraph.classify.learner import (
     TrainingSet,
 )
 from tg_textgraph.classify.storage import parameters
+from tg_textgraph.classify.storage.damage import reporting_damage
 from tg_textgraph.classify.weights import check_sample_weight, row_weights, training_rows
 from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns, text_key
+from tg_textgraph.text.hashed_words import is_hash
 
 if TYPE_CHECKING:
     import torch
@@ -178,7 +179,10 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             result = learner.fit(TrainingSet(corpus.texts, corpus.ids, vectors, targets, weights))
 
         self.adopt_fit(learner, replace(labels, classes=targets.classes), result, started, columns)
-        self._trained = {text_key(corpus.texts[i]) for i in np.flatnonzero(targets.splits != "")}
+        keys = [text_key(text) for text in corpus.texts]
+        self._trained = {keys[i] for i in np.flatnonzero(targets.splits != "")}
+        copies = np.flatnonzero(pd.Index(keys, dtype=object).duplicated())
+        learner.graph.count_copies([corpus.texts[i] for i in copies])
         outputs = result.documents.outputs
         outputs = outputs._replace(usable=learner.features.usable(corpus.texts, outputs.usable))
         if transductive:
@@ -246,16 +250,21 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Texts, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labelled documents whose label, or whole set of labels, is right.
 
-        Every labelled row is scored, whatever its split. A ``Corpus`` that holds training rows
-        gets a warning: :class:`~tg_textgraph.classify.Evaluation` scores its test rows alone.
+        Of a ``Corpus`` with labelled test rows, only those are scored. If most of the scored
+        documents were trained on, a warning says so.
         """
         corpus = as_corpus(self._texts(X), read_indicators(y, self.fitted.labels.classes)[0])
         weights = check_sample_weight(sample_weight, len(corpus))
         weights = weights * [label is not None for label in corpus.labels]
+        is_test = np.array([split == "test" for split in corpus.splits], bool)
+        if weights[is_test].any():
+            weights = np.where(is_test, weights, 0)
         if not weights.any():
             raise InputError("No document has a label to score.")
+        corpus = corpus.select(np.flatnonzero(weights))
+        weights = weights[weights > 0]
         if isinstance(X, Corpus):
-            self.warn_of_training_rows(corpus.select(np.flatnonzero(weights)))
+            self.warn_of_training_rows(corpus)
         predicted = Corpus(corpus.texts, [row[1] for row in self.predict_stream([corpus])]).labels
         right = [mine == true for mine, true in zip(predicted, corpus.labels, strict=True)]
         return float(np.average(right, weights=weights))
@@ -268,13 +277,16 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return self.fitted.explain(Corpus([text]).texts[0], label, neighbours)
 
     def top_words(self, count: int = 10) -> dict[Hashable, list[str]]:
-        """By label, the words that raise its score most."""
+        """By label, the words that raise its score most. Hashed words are left out."""
         check_integer("count", count, 1)
         words, outputs = self.fitted.learner.word_outputs()
-        return {
-            label: [words[i] for i in np.argsort(-scores, kind="stable")[:count] if scores[i] > 0]
-            for label, scores in zip(self.fitted.labels.classes, outputs.scores.T, strict=True)
-        }
+        readable = np.array([not is_hash(word) for word in words], bool)
+        found = {}
+        for label, scores in zip(self.fitted.labels.classes, outputs.scores.T, strict=True):
+            order = np.argsort(-scores, kind="stable")
+            best = order[readable[order] & (scores[order] > 0)][:count]
+            found[label] = [words[i] for i in best]
+        return found
 
     def embed(self, X: Texts) -> np.ndarray:
         """One vector per document, in the space of :meth:`embeddings`."""
@@ -309,12 +321,18 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: StrPath) -> None:
         """Write a bundle of JSON and safetensors. It holds words and ids, but no code.
 
-        Nor does it hold texts, unless one of your relations compares new documents with them.
+        A word that only one training text has is stored as a hash. The texts are not stored,
+        unless one of your relations compares new documents with them.
         """
         parameters.check_labels(self.fitted.labels.classes)
-        described = {"summary": self.summary_, "history": asdict(self.history_)}
-        stored = {"parameters": self._fit_parameters}
-        write_bundle(folder, stored | described | self.fitted.state_dict())
+        state = self.fitted.state_dict()
+        summary = self.summary_
+        if summary.get("topic_words"):
+            spelled = set(state["learner"]["graph"]["words"])
+            topics = [[w for w in words if w in spelled] for words in summary["topic_words"]]
+            summary = summary | {"topic_words": topics}
+        described = {"summary": summary, "history": asdict(self.history_)}
+        write_bundle(folder, {"parameters": self._fit_parameters} | described | state)
 
     @classmethod
     @outside_inference_mode
@@ -326,7 +344,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
                 which a bundle cannot hold; the ``encoder``'s new place; or its ``cache``.
         """
         state = read_bundle(folder)
-        try:
+        with reporting_damage(folder):
             has_encoder = bool(state["encoder"]["fingerprint"])
             stored = parameters.from_json(state["parameters"], has_encoder, replacements)
             self = cls(**stored, device=device)
@@ -334,19 +352,6 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             encoder = self.new_encoder({"saved": state["encoder"] | moved} if has_encoder else {})
             fitted = Fitted.from_state(state, self.new_learner(), encoder)
             self._adopt(fitted, History(**state["history"]), state["summary"])
-        except DamagedError as error:
-            raise InputError(f"The model.json in {folder} is damaged: {error}.") from error
-        except InputError:
-            raise
-        except (
-            LookupError,
-            TypeError,
-            AttributeError,
-            ValueError,
-            RuntimeError,
-            ArithmeticError,
-        ) as error:
-            raise InputError(f"The model.json in {folder} is damaged: {error!r:.200}.") from error
         return self
 
     def set_params(self, **params: Any) -> Self:
@@ -374,11 +379,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return as_corpus(select_columns(X, self.fitted.text_columns) if named else X)
 
     def warn_of_training_rows(self, scored: Corpus) -> None:
-        """If test rows are scored together with training rows, or most rows were trained on."""
+        """Warn if most of these documents were trained on."""
         trained = sum(text_key(text) in self._trained for text in scored.texts)
-        if "test" in scored.splits and (marked := len(scored) - scored.splits.count("test")):
-            trained = marked
-        elif 2 * trained <= len(scored):
+        if 2 * trained <= len(scored):
             return
         warnings.warn(
             f"{trained:,} of the {len(scored):,} scored documents are training rows, so the score "

@@ -1,15 +1,18 @@
 """The ``tg-textgraph`` command. Libraries load inside each command, so ``--help`` is instant."""
 
 import argparse
+import errno
 import io
 import os
 import sys
+import tempfile
 import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from tg_textgraph import InputError, __version__
+from tg_textgraph._errors import is_out_of_memory
 from tg_textgraph.cli import assign, compare, predict, taxonomy, train
 
 _OUT_OF_MEMORY = (
@@ -43,14 +46,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("ignore", FutureWarning)
         try:
             options.run(options)
+            sys.stdout.flush()
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (InputError, OSError) as error:
-            print(f"error: {error}", file=sys.stderr)
+            print(f"error: {_describe(error)}", file=sys.stderr)
             return 2
         except (MemoryError, RuntimeError) as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             print(f"error: {_OUT_OF_MEMORY}", file=sys.stderr)
             return 2
@@ -59,10 +63,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _is_out_of_memory(error: Exception) -> bool:
-    """torch reports it as a RuntimeError, in one wording for a CPU and in another for a GPU."""
-    signs = "can't allocate memory", "out of memory"
-    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+def _describe(error: Exception) -> str:
+    """The error's message. That of a full disk says what was being written."""
+    full = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+    if not isinstance(error, OSError) or error.errno not in full:
+        return str(error)
+    place = error.filename or f"standard output, or a scratch file in {tempfile.gettempdir()}"
+    return f"Cannot write {place}: {error.strerror}."
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tg_textgraph.cli import common
 from tg_textgraph.cli.summary import describe_levels
+from tg_textgraph.storage.outputs import Outputs
 
 
 def register(commands: Any) -> None:
@@ -37,15 +38,13 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    common.check_out(options.out, "assign")
+    outputs = Outputs("assign", options.out)
     corpus = common.read(options, labelled=not options.no_labels)
     common.hush_transformers(options.quiet)
 
     from tg_textgraph.report import save_taxonomy_page
-    from tg_textgraph.storage.bundle import check_destination
     from tg_textgraph.taxonomy import assign
 
-    check_destination(options.out)
     filing = assign(
         corpus,
         options.taxonomy,
@@ -53,13 +52,17 @@ def run(options: argparse.Namespace) -> None:
         encoder_options=options.encoder_options.given(options),
         **common.running(options),
     )
-    filing.save_csv(options.out / "assignments.csv", options.terms)
-    filing.save_missing(options.out / "missing.csv")
-    filing.classifier.save(options.out)
-    page, title = options.out / "taxonomy.html", f"Taxonomy of {Path(options.corpus).name}"
-    save_taxonomy_page(filing.taxonomy, page, title, filing)
-    print(filing)
-    if scores := filing.scores:
-        print(f"\nOn the test rows:\n{describe_levels(scores.levels, scores.hierarchical_f1)}")
+    title = f"Taxonomy of {Path(options.corpus).name}"
+    try:
+        with outputs:
+            filing.save_csv(outputs.folder / "assignments.csv", options.terms)
+            filing.save_missing(outputs.folder / "missing.csv")
+            filing.classifier.save(outputs.folder)
+            save_taxonomy_page(filing.taxonomy, outputs.folder / "taxonomy.html", title, filing)
+    finally:
+        print(filing)
+        if scores := filing.scores:
+            print(f"\nOn the test rows:\n{describe_levels(scores.levels, scores.hierarchical_f1)}")
+    page = options.out / "taxonomy.html"
     if not options.quiet:
         print(f"Wrote {options.out / 'assignments.csv'}. See {page}", file=sys.stderr)

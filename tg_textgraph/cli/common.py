@@ -8,24 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError
-from tg_textgraph.storage.files import check_ours, check_writable
+from tg_textgraph.storage.files import check_writable
 
 if TYPE_CHECKING:
     from tg_textgraph.text import Corpus
-
-_TAXONOMY_PAGE = {"taxonomy.html": ["--wash: light-dark(#eaf1fb, #223046)"]}
-#: What each command writes under --out, and text by which its own earlier files are known.
-_OUTPUTS: dict[str, dict[str, list[str]]] = {
-    "train": {"report.html": ["--against: 50 125 220"]},
-    "taxonomy": _TAXONOMY_PAGE
-    | {
-        "taxonomy.json": ['"format_version"'],
-        "taxonomy.csv": ["parent,child,seed,score,terms"],
-        "taxonomy.ttl": ["<urn:taxonomy:"],
-    },
-    "assign": _TAXONOMY_PAGE
-    | {"assignments.csv": ["id,label,path,confidence"], "missing.csv": ["id,branch,terms"]},
-}
 
 
 def section(parser: argparse.ArgumentParser, title: str) -> Any:
@@ -126,16 +112,6 @@ def running(options: argparse.Namespace) -> dict[str, Any]:
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
-
-
-def check_out(folder: Path, command: str) -> None:
-    """Replace no file of the user's. Nor may train and assign replace each other's model."""
-    check_writable(folder)
-    for name, marks in _OUTPUTS[command].items():
-        check_ours(folder / name, *marks)
-    other, sign = ("assign", "assignments.csv") if command == "train" else ("train", "report.html")
-    if command != "taxonomy" and (folder / sign).exists() and (folder / "model.json").exists():
-        raise InputError(f"{folder} holds a model from {other}. Choose another folder.")
 
 
 def check_file(path: Path, flag: str, taken: Iterable[Path | str | None]) -> None:

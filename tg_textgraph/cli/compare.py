@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +46,12 @@ def run(options: argparse.Namespace) -> None:
 
     models = [flags.model(name) for name in options.models.split(",") if name.strip()]
     running = {"device": options.device, "progress": not options.quiet}
+    # The results are saved again below, where a failure is an error.
+    warnings.filterwarnings("ignore", "The comparison is not saved")
     found = compare(corpus, models, **flags.arguments(options), **running)
-    print(
-        json.dumps(found.to_dict())
-        if options.json
-        else found.to_latex()
-        if options.latex
-        else found
-    )
+    if options.json:
+        print(json.dumps(found.to_dict()))
+    else:
+        print(found.to_latex() if options.latex else found)
+    if "out" in options:
+        found.save(options.out)

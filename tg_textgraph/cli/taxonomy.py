@@ -2,14 +2,12 @@
 
 import argparse
 import sys
-import warnings
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.cli import common
+from tg_textgraph.storage.outputs import Outputs
 
 
 def register(commands: Any) -> None:
@@ -53,7 +51,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    common.check_out(options.out, "taxonomy")
+    outputs = Outputs("taxonomy", options.out)
     corpus = common.read(options, labelled=False)
 
     common.hush_transformers(options.quiet)
@@ -67,30 +65,41 @@ def run(options: argparse.Namespace) -> None:
     corel = CoRel(**common.running(options), **options.growth.given(options))
     taxonomy = corel.fit(corpus, options.seeds, terms=terms, **options.edits.given(options))
 
-    _keep_review(options.out / "taxonomy.json", taxonomy)
-    taxonomy.save(options.out / "taxonomy.json")
-    taxonomy.save_csv(options.out / "taxonomy.csv")
-    taxonomy.save_skos(options.out / "taxonomy.ttl")
+    if _loses_review(options.out / "taxonomy.json", taxonomy):
+        outputs.keep_earlier("taxonomy.json")
     title = f"Taxonomy of {Path(options.corpus).name}"
-    save_taxonomy_page(taxonomy, options.out / "taxonomy.html", title)
-    print(taxonomy)
+    try:
+        with outputs:
+            taxonomy.save(outputs.folder / "taxonomy.json")
+            taxonomy.save_csv(outputs.folder / "taxonomy.csv")
+            taxonomy.save_skos(outputs.folder / "taxonomy.ttl")
+            save_taxonomy_page(taxonomy, outputs.folder / "taxonomy.html", title)
+    finally:
+        print(taxonomy)
     if not options.quiet:
         print(f"Wrote {len(taxonomy)} nodes. See {options.out / 'taxonomy.html'}", file=sys.stderr)
 
 
-def _keep_review(path: Path, new: Any) -> None:
-    """Copy an earlier result aside, if it holds rejections or aliases that the new one lacks."""
+def _loses_review(path: Path, new: Any) -> bool:
+    """Whether an earlier tree holds decisions of the user's that the new one lacks.
 
-    def edits(tree: Any) -> set[str]:
-        return {*tree.rejected, *(alias for node in tree for alias in node.aliases)}
+    They may have come in with its seeds, in which case the file itself was never edited.
+    """
 
-    with suppress(FileNotFoundError, InputError):
-        if edits(old := new.load(path)) - edits(new):
-            copies = (path.with_name(f"taxonomy-reviewed-{number}.json") for number in count(1))
-            old.save(copy := next(copy for copy in copies if not copy.exists()))
-            warnings.warn(
-                f"The earlier tree's edits are not in this one. It is kept as {copy}.", stacklevel=1
-            )
+    def decisions(tree: Any) -> set[tuple[str, ...]]:
+        found: set[tuple[str, ...]] = {("rejected", name) for name in tree.rejected}
+        for parent, node in tree.edges():
+            found |= {("alias", node.name, alias) for alias in node.aliases}
+            if node.description:
+                found.add(("description", node.name, node.description))
+            if node.seed:
+                found.add(("edge", parent.name, node.name))
+        return found
+
+    try:
+        return bool(decisions(new.load(path)) - decisions(new))
+    except (FileNotFoundError, InputError):
+        return False
 
 
 def widths(text: str) -> list[int]:

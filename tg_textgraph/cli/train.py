@@ -15,6 +15,7 @@ from tg_textgraph.cli import common
 from tg_textgraph.cli.predict import COLUMNS
 from tg_textgraph.cli.summary import describe
 from tg_textgraph.storage.files import write_table
+from tg_textgraph.storage.outputs import Outputs
 
 if TYPE_CHECKING:
     from tg_textgraph import TextGraphClassifier
@@ -93,9 +94,9 @@ def run(options: argparse.Namespace) -> None:
             common.check_file(path, flag, taken)
             taken.append(path)
 
-    from sklearn.base import clone
+    outputs = Outputs("train", options.out)
 
-    from tg_textgraph.classify import Evaluation, suspect_labels
+    from tg_textgraph.classify import Evaluation
     from tg_textgraph.classify.evaluation.held_out import labelled_test_rows
 
     classifier = _classifier(options)
@@ -103,27 +104,51 @@ def run(options: argparse.Namespace) -> None:
     test_size = 0.2 if options.test_size is None else options.test_size
     evaluation = Evaluation.run(classifier, corpus, test_size, **more)
     refitted = bool(options.out and evaluation.test_rows and not labelled_test_rows(corpus))
-    if options.out:
-        with warnings.catch_warnings(
-            action="ignore", category=UserWarning
-        ):  # They were just given.
-            final = clone(classifier).fit(corpus, **more) if refitted else classifier
-        final.save(options.out)
+    try:
+        with outputs:
+            if options.out:
+                final = _refit(classifier, corpus, more) if refitted else classifier
+                final.save(outputs.folder)
+            _write_results(outputs, evaluation, corpus, options, refitted)
+    finally:
+        tested = evaluation.scores, len(evaluation.test_rows), evaluation.calibration_error
+        _print_summary(classifier, *tested, options, refitted, evaluation.path_scores)
+    return None
+
+
+def _refit(
+    classifier: "TextGraphClassifier", corpus: "Corpus", more: dict[str, Any]
+) -> "TextGraphClassifier":
+    from sklearn.base import clone
+
+    # The first fit has just given the same warnings.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return clone(classifier).fit(corpus, **more)
+
+
+def _write_results(
+    outputs: Outputs,
+    evaluation: "Evaluation",
+    corpus: "Corpus",
+    options: argparse.Namespace,
+    refitted: bool,
+) -> None:
+    """Write the predictions, the suspects and the report, as far as they were asked for."""
+    from tg_textgraph.classify import suspect_labels
+
     if options.predictions:
         labels, confidences = evaluation.predictions(list(range(len(corpus))))
         rows = zip(corpus.ids, labels, confidences.tolist(), strict=True)
-        write_table(
-            options.predictions, (dict(zip(COLUMNS, row, strict=True)) for row in rows), COLUMNS
-        )
-    tested = evaluation.scores, len(evaluation.test_rows), evaluation.calibration_error
-    _print_summary(classifier, *tested, options, refitted, evaluation.path_scores)
-    suspects = suspect_labels(classifier, corpus) if options.suspects else []
+        records = (dict(zip(COLUMNS, row, strict=True)) for row in rows)
+        write_table(outputs.file(options.predictions), records, COLUMNS)
+    suspects = suspect_labels(evaluation.classifier, corpus) if options.suspects else []
     if options.suspects:
         likely = (suspect._asdict() for suspect in suspects)
-        write_table(options.suspects, likely, ["id", "label", "suggested", "score", "text"])
+        header = ["id", "label", "suggested", "score", "text"]
+        write_table(outputs.file(options.suspects), likely, header)
     if options.out:
-        _write_report(evaluation, options, suspects=suspects, refitted=refitted)
-    return None
+        page = outputs.folder / "report.html"
+        _write_report(evaluation, page, options, suspects=suspects, refitted=refitted)
 
 
 def _read_outside(options: argparse.Namespace, corpus: "Corpus") -> "Corpus":
@@ -160,27 +185,29 @@ def _run_stream(options: argparse.Namespace) -> None:
     from tg_textgraph.text import stream_corpus
 
     corpora = partial(stream_corpus, options.corpus, **options.reading.given(options))
+    if (
+        options.out
+        and "checkpoint" in options
+        and options.out.resolve() == options.checkpoint.resolve()
+    ):
+        raise InputError("--out and --checkpoint each need a folder of their own.")
+    outputs = Outputs("train", options.out)
     with processes.joined(options.device):
         classifier = _classifier(options)
         classifier.fit_stream(corpora, **options.stream_options.given(options))
         first = processes.rank() == 0
     if first:
-        if options.out:
-            # It describes an earlier model. One that is not ours has been refused already.
-            (options.out / "report.html").unlink(missing_ok=True)
-            classifier.save(options.out)
-        _print_summary(classifier, *score_stream(classifier, corpora()), options)
+        try:
+            if options.out:
+                with outputs:
+                    classifier.save(outputs.folder)
+        finally:
+            _print_summary(classifier, *score_stream(classifier, corpora()), options)
 
 
 def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
     from tg_textgraph import TextGraphClassifier
-    from tg_textgraph.storage.bundle import check_destination
 
-    if options.out:
-        common.check_out(options.out, "train")
-        check_destination(options.out)
-        if options.out.resolve() == getattr(options, "checkpoint", options.out / "other").resolve():
-            raise InputError("--out and --checkpoint each need a folder of their own.")
     return TextGraphClassifier(**flags.arguments(options), **common.running(options))
 
 
@@ -206,11 +233,12 @@ def _print_summary(
     print(json.dumps(summary) if options.json else describe(summary), flush=True)
 
 
-def _write_report(evaluation: "Evaluation", options: argparse.Namespace, **more: Any) -> None:
+def _write_report(
+    evaluation: "Evaluation", page: Path, options: argparse.Namespace, **more: Any
+) -> None:
     from tg_textgraph.report import save_classifier_page
 
-    page = options.out / "report.html"
     if not options.quiet:
-        print(f"Saved the model. Training an SVM to compare with, for {page}", file=sys.stderr)
+        print(f"Training an SVM to compare with, for {options.out / page.name}", file=sys.stderr)
     name = "the sample corpus" if options.sample else Path(options.corpus).name
     save_classifier_page(evaluation, page, f"Classifier for {name}", **more)

@@ -3,8 +3,8 @@
 import hashlib
 import sqlite3
 import warnings
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -15,7 +15,7 @@ from tg_textgraph._errors import InputError
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel
-from tg_textgraph.storage.files import check_writable
+from tg_textgraph.storage import caches
 
 FORMAT_VERSION = 1
 # Less work than this is over too soon for a progress bar.
@@ -25,67 +25,109 @@ Model = TypeVar("Model", bound=PretrainedModel)
 
 
 def cache_folder(cache: StrPath | bool) -> Path | None:
-    """``True`` is the user's cache folder, and ``False`` is none."""
+    """The folder to cache in. ``True`` is the user's cache folder, and ``False`` is none."""
     if cache is False:
         return None
     if cache is not True:
-        check_writable(folder := Path(cache).expanduser())
+        folder = Path(cache).expanduser()
+        caches.open_folder(folder)
         return folder
     from platformdirs import user_cache_path
 
+    caches.size_limit()  # A mistyped limit is an error, whatever becomes of the folder.
+    folder = user_cache_path("tg_textgraph")
     try:
-        return cache_folder(user_cache_path("tg_textgraph"))
+        caches.open_folder(folder)
     except InputError as error:  # Nobody asked for this folder, and the work can do without it.
         warnings.warn(f"{error} Going on without a cache.", stacklevel=2)
         return None
+    with suppress(OSError):  # Earlier releases left it open to others. Some disks have no modes.
+        folder.chmod(0o700)
+    return folder
 
 
 class VectorCache(Generic[Model]):
     """A model's outputs in an SQLite file, keyed by the model's weights and the tokens it reads.
 
     They are stored, and always returned, at half precision: a rerun gives the same result.
+    If the file cannot be read or written, the work goes on without it.
     """
 
     def __init__(self, encoder: Model, folder: Path | None, variant: str = "") -> None:
         self.encoder = encoder.eval()
         self.fingerprint = encoder.fingerprint()
         name = f"vectors-v{FORMAT_VERSION}-{self.fingerprint}{variant}.sqlite"
-        self.path = ":memory:" if folder is None else folder / name
+        self.path = None if folder is None else folder / name
 
     def __call__(self, texts: Sequence[Encoded], task: str) -> np.ndarray:
         """``[texts, spans * width]``. ``task`` labels the progress bar."""
+        distinct = list(dict.fromkeys(texts))
+        found = self._read(distinct)
+        missing = [text for text in distinct if text not in found]
+        label = task if len(missing) > _FEWEST_SHOWN else ""
+        with progress_bar(label, "text", total=len(missing)) as bar:
+            for batch in self.encoder.batches(missing):
+                with torch.inference_mode():
+                    vectors = self.encoder(batch).half().cpu().numpy()
+                values = {text: row.tobytes() for text, row in zip(batch, vectors, strict=True)}
+                self._write(values)  # An interrupted run keeps its work.
+                found |= values
+                bar.update(len(batch))
+        if missing and self.path:
+            caches.tidy(self.path.parent)
+        return np.array([np.frombuffer(found[text], np.float16) for text in texts], np.float32)
+
+    def _read(self, texts: list[Encoded]) -> dict[Encoded, bytes]:
+        found = {}
+
+        def read(store: sqlite3.Connection) -> None:
+            for text in texts:
+                query = store.execute("SELECT value FROM vectors WHERE key = ?", [_key(text)])
+                if row := query.fetchone():
+                    found[text] = row[0]
+
+        self._use(read)
+        return found
+
+    def _write(self, values: dict[Encoded, bytes]) -> None:
+        def write(store: sqlite3.Connection) -> None:
+            _make_room(store)
+            rows = [(_key(text), value) for text, value in values.items()]
+            store.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+
+        self._use(write)
+
+    def _use(self, work: Callable[[sqlite3.Connection], None]) -> None:
+        """Do the work in one transaction, or else give up the file."""
+        if self.path is None:
+            return
         try:
-            with closing(sqlite3.connect(self.path, timeout=60)) as store:
+            if not self.path.exists():
+                self.path.touch(0o600)
+            caches.mark_used(self.path)
+            with closing(sqlite3.connect(self.path, timeout=60)) as store, store:
                 store.execute(
                     "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB)"
                 )
-                found = {text: self._read(store, text) for text in texts}
-                missing = [text for text, value in found.items() if value is None]
-                found |= self._encode(store, missing, task)
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"The cache {self.path} is unusable ({error}). Delete it.") from error
-        rows = [np.frombuffer(found[text] or b"", np.float16) for text in texts]
-        return np.array(rows, np.float32)
+                work(store)
+        except (OSError, sqlite3.OperationalError) as error:
+            caches.warn_of_unsaved(self.path, error)
+            self.path = None
+        except sqlite3.DatabaseError:  # It is damaged, and the next batch starts a new one.
+            caches.remove(self.path)
 
-    def _read(self, store: sqlite3.Connection, text: Encoded) -> bytes | None:
-        row = store.execute("SELECT value FROM vectors WHERE key = ?", [_key(text)]).fetchone()
-        return row[0] if row else None
 
-    def _encode(
-        self, store: sqlite3.Connection, texts: list[Encoded], task: str
-    ) -> dict[Encoded, bytes]:
-        values: dict[Encoded, bytes] = {}
-        label = task if len(texts) > _FEWEST_SHOWN else ""
-        with progress_bar(label, "text", total=len(texts)) as bar:
-            for batch in self.encoder.batches(texts):
-                with torch.inference_mode():
-                    vectors = self.encoder(batch).half().cpu().numpy()
-                values |= {text: row.tobytes() for text, row in zip(batch, vectors, strict=True)}
-                with store:  # One transaction per batch: an interrupted run keeps its work.
-                    rows = [(_key(text), values[text]) for text in batch]
-                    store.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
-                bar.update(len(batch))
-        return values
+def _make_room(store: sqlite3.Connection) -> None:
+    """Drop the oldest quarter of the vectors if they take over half of the cache's limit."""
+    pages, free, page_size = (
+        store.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
+    )
+    if (pages - free) * page_size > caches.size_limit() // 2:
+        store.execute(
+            "DELETE FROM vectors WHERE rowid <= "
+            "(SELECT min(rowid) + (max(rowid) - min(rowid)) / 4 FROM vectors)"
+        )
 
 
 def _key(text: Encoded) -> bytes:

@@ -1,5 +1,6 @@
 """From texts to a graph of documents, words and topics."""
 
+import io
 import pickle
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +14,13 @@ from sklearn.base import BaseEstimator
 from torch import Tensor
 from torch_geometric.data import Data
 
-from tg_textgraph._errors import InputError, check_choice, check_positive, warn_of_wordless
+from tg_textgraph._errors import (
+    InputError,
+    check_choice,
+    check_positive,
+    is_out_of_memory,
+    warn_of_wordless,
+)
 from tg_textgraph._files import StrPath
 from tg_textgraph.graph.attachment import with_documents
 from tg_textgraph.graph.counts import Counts
@@ -27,6 +34,8 @@ from tg_textgraph.graph.topics.edges import SCALINGS, TopicEdges
 from tg_textgraph.graph.topics.model import METHODS, TopicModel
 from tg_textgraph.storage.files import atomic_path
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, plain_texts
+from tg_textgraph.text.hashed_words import spell_out
+from tg_textgraph.text.vocabulary import Tokens
 
 FORMAT_VERSION = 1
 _FORMAT = "tg_textgraph builder"
@@ -148,6 +157,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         words, _, document_frequency, documents = counted.vocabulary()
         counted.check_fits(words)
         counts = counted.tokens.restrict(words).counts()
+        self.salt_ = None
         self.idf_ = np.log(documents / document_frequency)
         self.topic_model_ = None
         if self.topics:
@@ -246,7 +256,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
     def token_ids(self, texts: Corpus | Iterable[Document]) -> list[Tensor]:
         """For each text, the node of each of its words, in order. Other words are left out."""
         self._check_built()
-        tokens = self.tokenize(texts).restrict(self.nodes_.words)
+        tokens = self.known_tokens(texts)
         nodes = torch.from_numpy(tokens.ids).long() + self.nodes_.slice("word").start
         return list(nodes.split(np.diff(tokens.offsets).tolist()))
 
@@ -267,8 +277,10 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         if not all(type(label) in (str, int, float, bool) for label in classes):
             raise InputError("Only text and numbers can be saved as labels.")
         head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "classes": classes}
+        content = io.BytesIO()  # torch would not say that a disk is full.
+        torch.save(head | self.state_dict(), content)
         with atomic_path(path) as scratch:
-            torch.save(head | self.state_dict(), scratch)
+            scratch.write_bytes(content.getbuffer())
 
     @classmethod
     def load(cls, path: StrPath, **code: Any) -> Self:
@@ -286,6 +298,8 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
                 LookupError,
                 TypeError,
             ) as error:
+                if is_out_of_memory(error):
+                    raise
                 raise InputError(f"{path} is damaged, or is not a saved builder.") from error
         if (kind, version) != (_FORMAT, FORMAT_VERSION):
             raise InputError(f"{path} is a {kind} of version {version}. Upgrade tg_textgraph.")
@@ -308,15 +322,30 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
             "texts": self._texts,
             "documents": self.nodes_.documents,
             "words": self.nodes_.words,
+            "salt": self.salt_,
             "idf": torch.from_numpy(self.idf_),
             "topics": self.topic_model_ and torch.from_numpy(self.topic_model_.pseudo_counts),
         }
+
+    def private_state_dict(self) -> dict[str, Any]:
+        """The ``state_dict`` for a saved model, in which the words of a single text are hashed.
+
+        A relation that compares new documents with the words needs them all spelled out.
+        """
+        ends = [{relation.source, relation.target} for relation in self._functions().values()]
+        if {"document", "word"} in ends:
+            return self.state_dict()
+        # A model of an earlier release may not list its documents. Its rarest words are hashed.
+        documents = len(self.nodes_.documents) or np.exp(self.idf_.max())
+        document_frequency = np.rint(documents / np.exp(self.idf_))
+        return self.state_dict() | self.stored_words(self.nodes_.words, document_frequency)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a builder that has the same options."""
         options = state.get("options", {})
         self.check_stored_options(options, [name for name in options if name != "seed"])
         self.version_, self._texts = state.get("version", 1), state.get("texts", [])
+        self.salt_ = state.get("salt")
         topics, words = state["topics"], state["words"]
         self.topic_model_ = None if topics is None else TopicModel(np.asarray(topics), words)
         self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))
@@ -325,8 +354,13 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
     def document_edges(self, texts: Texts) -> sparse.coo_array:
         """The edges of :meth:`connect` as a matrix, ``[documents, words and topics]``."""
         self._check_built()
-        counts = self.tokenize(texts).restrict(self.nodes_.words).counts()
+        counts = self.known_tokens(texts).counts()
         return sparse.hstack(list(self._document_blocks(counts).values()), format="csr").tocoo()
+
+    def known_tokens(self, texts: Texts) -> Tokens:
+        """The texts' tokens, numbered as the word nodes are. Other words are left out."""
+        tokens = self.tokenize(texts)
+        return tokens.restrict(spell_out(self.nodes_.words, tokens.words, self.salt_))
 
     def _names(self, texts: list[str]) -> dict[str, list[str]]:
         return dict(zip(NODE_TYPES, (texts, self.nodes_.words, self.nodes_.topics), strict=True))

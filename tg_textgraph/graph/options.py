@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from tg_textgraph._errors import InputError, check_integer, check_seed, without_effect
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.hashed_words import hide
 from tg_textgraph.text.tokenize import Analyzer, unicode_tokens, unicode_tokens_v1
 from tg_textgraph.text.vocabulary import Tokens
 
@@ -41,6 +43,10 @@ class GraphOptions:
     #: A graph that release 0.1 stored is of version 1, and keeps that release's tokens and weights.
     version_ = 2
     _WORD_EDGE_OPTIONS: ClassVar[tuple[str, ...]] = ("window", "min_pmi", "top_k")
+    #: The salt of the hashed words, if the vocabulary is that of a saved model.
+    salt_ = cast("str | None", None)
+    #: By word, how many of the documents that hold it only repeat a text that was counted already.
+    repeats_ = cast("Mapping[str, int]", MappingProxyType({}))
 
     @property
     def analyzer(self) -> Analyzer:
@@ -58,6 +64,21 @@ class GraphOptions:
         if isinstance(texts, Tokens):
             return texts
         return Tokens.from_documents(as_corpus(texts).texts, self.analyzer)
+
+    def count_copies(self, copies: list[Document]) -> None:
+        """Note the documents that are copies of others, so that their words stay private."""
+        if copies:
+            tokens = self.tokenize(copies)
+            counts = np.bincount(tokens.counts().indices, minlength=len(tokens.words))
+            self.repeats_ = dict(zip(tokens.words, counts.tolist(), strict=True))
+
+    def stored_words(self, words: list[str], document_frequency: np.ndarray) -> dict[str, Any]:
+        """A saved model's ``words``, with those of a single text hashed, and their ``salt``."""
+        if self.salt_ is not None:
+            return {"words": words, "salt": self.salt_}
+        repeats = np.array([self.repeats_.get(word, 0) for word in words])
+        names, salt = hide(words, document_frequency - repeats <= 1)
+        return {"words": names, "salt": salt}
 
     def check_options(self) -> None:
         check_seed(self.seed)

@@ -17,6 +17,7 @@ from tg_textgraph.graph import ngrams
 from tg_textgraph.graph.blocks import Blocks, divide_rows, log_counts, row_lengths, unit_rows
 from tg_textgraph.graph.counts import Counts, Vocabulary
 from tg_textgraph.graph.options import GraphOptions, Texts
+from tg_textgraph.text.hashed_words import hash_word, is_hash, spell_out
 from tg_textgraph.text.tokenize import Analyzer, english_stop_words, is_punctuation
 from tg_textgraph.text.vocabulary import Tokens
 
@@ -54,7 +55,7 @@ class WordGraph(GraphOptions):
             They are function words too.
 
     Attributes:
-        words_: The word of each word node.
+        words_: The word of each word node. After loading, a word of a single text is a hash.
         linked_: The word nodes that have word-word and topic edges.
         vectors_: ``[linked words, rank]``, the low-rank form of the word-word edges.
         topic_model_: The :class:`TopicModel` of the linked words, or ``None``.
@@ -164,7 +165,8 @@ class WordGraph(GraphOptions):
             lengths = row_lengths(aggregated, aggregated.data)
             edges["word", "spells", "document"] = divide_rows(frequency, lengths, frequency.data)
         if self.topic_model_:
-            counts = tokens.restrict(self.topic_model_.words).counts()
+            linked_words = spell_out(self.topic_model_.words, tokens.words, self.salt_)
+            counts = tokens.restrict(linked_words).counts()
             shares = self.topic_model_.topic_given_document(counts) * (counts.sum(1) > 0)[:, None]
             nodes["topic"] = np.arange(len(self.topic_model_))
             edges["topic", "in", "document"] = sparse.csr_array(np.sqrt(shares))
@@ -195,7 +197,8 @@ class WordGraph(GraphOptions):
 
     def links(self, texts: Texts) -> sparse.csr_array:
         """The PMI edges that texts give the linked words, of which ``vectors_`` is a summary."""
-        return Counts(self.tokenize(texts), self).pmi(self.linked_words())
+        tokens = self.tokenize(texts)
+        return Counts(tokens, self).pmi(spell_out(self.linked_words(), tokens.words, self.salt_))
 
     def vector_rows(self, words: Sequence[str]) -> np.ndarray:
         """Each word's row of ``vectors_``, or -1 if it has none."""
@@ -223,13 +226,18 @@ class WordGraph(GraphOptions):
         return names[kind][node] if kind in names else str(node)
 
     def state_dict(self) -> dict[str, Any]:
-        """What ``fit`` learned, as arrays, numbers and strings alone."""
+        """What ``fit`` learned, as arrays, numbers and strings alone.
+
+        The words of a single text are hashed, and so are the pieces that no other word has.
+        """
+        vocabulary = self.stored_words(self.words_, self._document_frequency["word"])
         return {
             "version": self.version_,
             "options": self.stored_options(),
             "documents": self._documents,
-            "words": self.words_,
-            "pieces": self._pieces,
+            **vocabulary,
+            "pieces": self._stored_pieces(vocabulary["words"]),
+            "long_pieces": self._long_pieces,
             "phrases": self._phrases,
             "holders": self._document_frequency,
             "linked": self.linked_,
@@ -247,6 +255,9 @@ class WordGraph(GraphOptions):
         self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]
         self.linked_, self.vectors_ = state["linked"], state["vectors"]
         self.num_word_edges_ = state["word_word_edges"]
+        self.salt_ = state.get("salt")
+        if self.salt_ is not None:
+            self._long_pieces = state["long_pieces"]
         lists = {"word": self.words_, "piece": self._pieces, "phrase": self._phrases}
         check_stored(
             words=is_list_of(self.words_, str) and len(self._word_index) == len(self.words_),
@@ -254,6 +265,7 @@ class WordGraph(GraphOptions):
             nodes=all(len(lists[kind]) == len(self._document_frequency[kind]) for kind in lists),
             documents=type(self._documents) is int
             and self._documents >= self._document_frequency["word"].max(),
+            salts=isinstance(self.salt_, str) == ("long_pieces" in state),
             versions=self.version_ in (1, 2),
         )
         self.topic_model_ = None
@@ -262,9 +274,19 @@ class WordGraph(GraphOptions):
 
             self.topic_model_ = TopicModel(state["topics"], self.linked_words())
 
+    def _stored_pieces(self, stored_words: list[str]) -> list[str]:
+        """The pieces, with its key in place of each that is part of no readable word."""
+        if self.salt_ is not None or not self._pieces:
+            return self._pieces
+        readable = [word for word in stored_words if not is_hash(word)]
+        is_shown = self._piece_index.isin(ngrams.hash_word_ngrams(readable, _PIECE_LENGTHS)[1])
+        rows = zip(self._pieces, self._piece_index, is_shown, strict=True)
+        return [piece if shown else f"#{key:016x}" for piece, key, shown in rows]
+
     def _set_words(self, vocabulary: Vocabulary) -> None:
         """Start again from these words and their pieces."""
         self._forget_indexes()
+        self.salt_ = None
         words, _, frequency, documents = vocabulary
         self.words_, self._documents = words, documents
         self._document_frequency = {"word": frequency}
@@ -340,6 +362,8 @@ class WordGraph(GraphOptions):
 
     def _ids(self, words: Sequence[str]) -> np.ndarray:
         index = self._word_index
+        if self.salt_ is not None:
+            words = [word if word in index else hash_word(word, self.salt_) for word in words]
         return np.array([index.get(word, -1) for word in words], np.int64)
 
     @cached_property
@@ -348,7 +372,12 @@ class WordGraph(GraphOptions):
 
     @cached_property
     def _piece_index(self) -> pd.Index:
-        return pd.Index(ngrams.hash_ngrams(self._pieces))
+        longest = max(_PIECE_LENGTHS)
+        keys = ngrams.hash_ngrams([piece[:longest] for piece in self._pieces])
+        for node, piece in enumerate(self._pieces):
+            if len(piece) > longest:  # It is a key, from a saved model.
+                keys[node] = int(piece[1:], 16)
+        return pd.Index(keys)
 
     @cached_property
     def _long_pieces(self) -> np.ndarray:

@@ -23,7 +23,7 @@ from tg_textgraph.storage.files import atomic_path, check_writable
 MANIFEST = "model.json"
 CLASSIFIER, CHECKPOINT = "tg_textgraph classifier", "tg_textgraph checkpoint"
 #: The latest version of each kind. Every earlier one is read too. The caches are at their first.
-VERSIONS = defaultdict(lambda: 1, {CLASSIFIER: 2, CHECKPOINT: 2})
+VERSIONS = defaultdict(lambda: 1, {CLASSIFIER: 3, CHECKPOINT: 3})
 _ARRAYS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
@@ -106,8 +106,14 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
     return state
 
 
+def file_names(folder: Path) -> list[str]:
+    """The names of the manifest in a folder, and of the arrays beside it that it uses."""
+    named = _ARRAYS.findall((folder / MANIFEST).read_text(encoding="latin-1"))
+    return [MANIFEST, *(name for name in named if (folder / name).is_file())]
+
+
 def _start_of(manifest: Path) -> str:
-    with suppress(FileNotFoundError), manifest.open(encoding="latin-1") as file:
+    with suppress(FileNotFoundError, IsADirectoryError), manifest.open(encoding="latin-1") as file:
         return file.read(200)
     return ""
 

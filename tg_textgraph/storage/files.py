@@ -1,5 +1,6 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -12,6 +13,8 @@ from typing import Any
 from tg_textgraph._errors import InputError
 from tg_textgraph._files import StrPath, write_records, write_rows
 
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
+
 
 def check_writable(folder: StrPath) -> None:
     """Make the folder and try it, so that long work does not end with nowhere to go."""
@@ -22,18 +25,16 @@ def check_writable(folder: StrPath) -> None:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
 
 
-def check_ours(path: Path, *marks: str) -> None:
-    """Refuse to replace a file unless its start holds one of these marks of our own files."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, and a file of that name would be written there.")
-    if path.is_file() and path.stat().st_size:
-        with path.open(encoding="latin-1") as file:
-            start = file.read(2**16)
-        if not any(mark in start for mark in marks):
-            raise InputError(
-                f"{path} was not written by this command, and would be replaced. Move it, or "
-                "choose another folder."
-            )
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Name this path in a disk's error that would name no file, or a scratch one."""
+    try:
+        yield
+    except OSError as error:
+        is_unnamed = error.filename is None or str(error.filename).endswith(".part")
+        if error.errno in _DISK_ERRORS and is_unnamed:
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     A link's target is replaced, and not the link. A pipe or a device is written to as it is.
     """
     if (given := Path(path).expanduser()).exists() and not given.is_file():
-        with tempfile.TemporaryDirectory() as folder:
+        with naming(given), tempfile.TemporaryDirectory() as folder:
             yield (scratch := Path(folder, given.name))
             given.write_bytes(scratch.read_bytes())
         return
@@ -51,12 +52,13 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+        with naming(given):
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from tg_textgraph._errors import InputError
 from tg_textgraph._progress import progress_bar
-from tg_textgraph.storage.bundle import read_bundle, write_bundle
+from tg_textgraph.storage import caches
+from tg_textgraph.storage.bundle import MANIFEST, read_bundle, write_bundle
 from tg_textgraph.taxonomy.statistics import TermStatistics
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.terms.index import TermIndex
@@ -78,11 +79,22 @@ def _cached(
 ) -> Stored:
     if folder is None:
         return build()
+    entry = folder / name
     try:
-        return kind.from_state(read_bundle(folder / name, _KIND))
-    except InputError:  # It is not there yet, or it is damaged.
-        write_bundle(folder / name, (built := build()).state_dict(), _KIND)
-        return built
+        if (entry / MANIFEST).exists():
+            caches.mark_used(entry)
+            return kind.from_state(read_bundle(entry, _KIND))
+    except (InputError, OSError):  # It is damaged.
+        caches.remove(entry)
+    built = build()
+    try:
+        entry.mkdir(0o700, parents=True, exist_ok=True)
+        write_bundle(entry, built.state_dict(), _KIND)
+    except (InputError, OSError) as error:
+        caches.remove(entry)
+        caches.warn_of_unsaved(entry, error)
+    caches.tidy(folder)
+    return built
 
 
 def _digest(parts: list[Any]) -> str:

@@ -278,9 +278,14 @@ class Taxonomy:
             rows.append((parent.name, child.name, seed, score, "; ".join(child.terms), *own))
         write_csv(path, [header, *rows])
 
-    def save_skos(self, path: StrPath, base: str = "urn:taxonomy:") -> None:
-        """Write a SKOS concept scheme in Turtle. Each concept's IRI starts with ``base``."""
-        write_text(path, to_turtle(self.to_dict()["root"], base, self.labels()))
+    def save_skos(
+        self, path: StrPath, base: str = "urn:taxonomy:", *, evidence: bool = False
+    ) -> None:
+        """Write a SKOS concept scheme in Turtle. Each concept's IRI starts with ``base``.
+
+        The file quotes no document, unless ``evidence`` asks for the sentences as examples.
+        """
+        write_text(path, to_turtle(self.to_dict()["root"], base, self.labels(), evidence))
 
     def to_data(self) -> "Data":
         """A PyG graph with edges from parents to children. Node 0 is the root.

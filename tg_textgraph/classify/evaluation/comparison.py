@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -11,6 +10,7 @@ from scipy import stats
 
 from tg_textgraph._files import StrPath
 from tg_textgraph.storage.files import write_text
+from tg_textgraph.storage.outputs import Outputs
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -66,9 +66,11 @@ class Comparison:
         return "\n".join([*start, header, r"\midrule", *rows, *end])
 
     def save(self, folder: StrPath) -> None:
-        """Write ``comparison.json`` and ``comparison.tex``."""
-        write_text(Path(folder, "comparison.json"), json.dumps(self.to_dict(), indent=1) + "\n")
-        write_text(Path(folder, "comparison.tex"), self.to_latex() + "\n")
+        """Write ``comparison.json`` and ``comparison.tex``, and lose no file of the user's."""
+        with Outputs("compare", folder) as outputs:
+            text = json.dumps(self.to_dict(), indent=1)
+            write_text(outputs.folder / "comparison.json", text + "\n")
+            write_text(outputs.folder / "comparison.tex", self.to_latex() + "\n")
 
     def __str__(self) -> str:
         rows = self._table()

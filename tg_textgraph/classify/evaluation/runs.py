@@ -1,6 +1,7 @@
 """Training several models on the same splits, label budgets and seeds."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from itertools import product
@@ -19,6 +20,7 @@ from tg_textgraph.classify.evaluation.held_out import Evaluation, labelled_test_
 from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
 from tg_textgraph.classify.evaluation.scores import Scores
 from tg_textgraph.classify.storage.runs import RunStore
+from tg_textgraph.storage.outputs import check_folder
 from tg_textgraph.text.corpus import Corpus, training_labels
 
 SVM = "svm"
@@ -52,6 +54,7 @@ def compare(
         test_size: The share of labelled rows that each seed draws, if none is marked ``"test"``.
         out: A folder for the results. Each run is kept there, and is not repeated unless its rows,
             its options, the file that defines its factory, or the package's version has changed.
+            If the disk fills, a warning names the file, and the results are still returned.
         measure: A function from a ``TextGraphClassifier``'s :class:`Evaluation` to more figures.
         progress: Whether to show progress on standard error.
         **options: Arguments of ``TextGraphClassifier``, for the models given by name or factory.
@@ -69,6 +72,8 @@ def compare(
     corpora = {seed: protocol.corpus(corpus, seed) for seed in chosen}
     if not all(map(labelled_test_rows, corpora.values())):
         raise InputError("There are no labelled test rows to score. Mark some, or raise test_size.")
+    if out is not None:
+        check_folder(out, "compare")
     warn_of_overlap(corpora[chosen[0]])
     store, runs = RunStore(out), {name: list[dict[str, Any]]() for name in estimators}
     with showing_progress(progress):
@@ -85,7 +90,10 @@ def compare(
     }
     found = Comparison(runs, {"seeds": chosen, **shared, **asdict(protocol)})
     if out is not None:
-        found.save(out)
+        try:
+            found.save(out)
+        except (InputError, OSError) as error:
+            warnings.warn(f"The comparison is not saved: {error}", stacklevel=2)
     return found
 
 

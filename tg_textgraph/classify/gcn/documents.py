@@ -27,6 +27,7 @@ from tg_textgraph.graph.targets import Targets
 from tg_textgraph.nn import TextING
 from tg_textgraph.ops.device import seeded
 from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.hashed_words import spell_out
 from tg_textgraph.text.vocabulary import Tokens
 
 _GRAPHS_AT_ONCE = 512
@@ -82,12 +83,11 @@ class DocumentGraphLearner(learner.Learner):
         tokens, targets = self.graph.tokenize(documents.texts), documents.targets
         # A learned vector is of use only for a word that a training row has.
         taught = tokens.select(np.flatnonzero(targets.splits == "train"))
-        self.vocabulary, encoder = (
-            Vocabulary.of(taught).choose(self.graph).words,
-            self.features.encoder,
-        )
+        chosen = Vocabulary.of(taught).choose(self.graph)
+        self.vocabulary = chosen.words
+        self.document_frequency = chosen.document_frequency
         self.mean = np.zeros(0)
-        if encoder:
+        if encoder := self.features.encoder:
             self.mean = encoder(list(self.vocabulary)).mean(axis=0, dtype=np.float64)
         self.classes, self.graphs = len(targets.classes), self._graphs(tokens, targets)
         build_seconds, weights = time.perf_counter() - started, torch.from_numpy(documents.weights)
@@ -123,11 +123,15 @@ class DocumentGraphLearner(learner.Learner):
         return self.vocabulary
 
     def state_dict(self) -> dict[str, Any]:
-        state = {"words": self.vocabulary, "mean": self.mean, "classes": self.classes}
+        state = self.graph.stored_words(self.vocabulary, self.document_frequency)
+        state |= {"mean": self.mean, "classes": self.classes}
         return state | {"model": tensors.weight_arrays(self.model)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.vocabulary, self.mean, self.classes = state["words"], state["mean"], state["classes"]
+        self.graph.salt_ = state.get("salt")
+        # The counts are not stored. If a model of format 2 is saved again, every word is hashed.
+        self.document_frequency = np.ones(len(self.vocabulary), int)
         with seeded(0, self.device):  # The caller's random state stays as it is.
             self.model = self._create().eval()
         tensors.load_weights(self.model, state["model"], self.options.model)
@@ -141,7 +145,8 @@ class DocumentGraphLearner(learner.Learner):
 
     def _graphs(self, tokens: Tokens, targets: Targets | None = None) -> WindowGraphs:
         if self.features.encoder is None:
-            return WindowGraphs(tokens.restrict(self.vocabulary), self.graph.window, targets)
+            words = spell_out(self.vocabulary, tokens.words, self.graph.salt_)
+            return WindowGraphs(tokens.restrict(words), self.graph.window, targets)
         vectors = self.features.encoder(list(tokens.words) or [""])
         known = np.any(vectors != 0, axis=1).ravel()[
             : len(tokens.words)

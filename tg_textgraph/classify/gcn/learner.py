@@ -105,7 +105,8 @@ class GCNLearner(PaperLearner):
         gain = self.frozen(inputs[0], edge_index, weights, loops)[1] - self.frozen(*empty)[1]
         rest = gain[0] @ torch.from_numpy(direction).to(gain) - added[0].sum() - added[1].sum()
         added[1] += rest * weights / weights.sum().clamp(min=1e-12)
-        words, parts = self.graph.nodes_.words, Contributions({}, encoder=float(added[0].sum()))
+        words = self.graph.known_tokens([text]).words
+        parts = Contributions({}, encoder=float(added[0].sum()))
         for node, value in zip(edge_index[0].tolist(), added[1].tolist(), strict=True):
             if node < len(words):
                 parts.words[words[node]] = value
@@ -114,7 +115,7 @@ class GCNLearner(PaperLearner):
         return parts
 
     def state_dict(self) -> dict[str, Any]:
-        graph = tensors.to_arrays(self.graph.state_dict() | {"documents": []})
+        graph = tensors.to_arrays(self.graph.private_state_dict() | {"documents": []})
         return {"graph": graph, "short": self.short, "model": tensors.weight_arrays(self.frozen)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

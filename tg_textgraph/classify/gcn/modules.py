@@ -110,7 +110,7 @@ class ModuleLearner(learner.Learner):
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "graph": tensors.to_arrays(self.graph.state_dict()),
+            "graph": tensors.to_arrays(self.graph.private_state_dict()),
             "data": tensors.graph_arrays(self.data),
             "nodes": self.nodes.cpu().numpy(),
             "short": self.short,

@@ -27,6 +27,7 @@ from tg_textgraph.classify.weights import row_weights
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.blocks import Blocks
 from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.hashed_words import spell_out
 from tg_textgraph.text.vocabulary import Tokens
 
 if TYPE_CHECKING:
@@ -188,8 +189,12 @@ class LinearLearner(learner.Learner):
         words = self.graph.propagated(tokens) @ dense[:rank]
         words += added.get("word", 0) + added.get("piece", 0)
         parts = Contributions(dict(zip(tokens.words, words.tolist(), strict=True)))
+        names = [
+            name for node in blocks.nodes.get("phrase", ()) for name in self.graph.phrase(node)
+        ]
+        names = spell_out(names, tokens.words, self.graph.salt_)
         for place, value in enumerate(added.get("phrase", np.zeros(0)).tolist()):
-            pair = self.graph.phrase(int(blocks.nodes["phrase"][place]))
+            pair = names[2 * place : 2 * place + 2]
             parts.phrases[" ".join(pair)] = value
             for word in (inner := [word for word in pair if word in parts.words]):
                 parts.words[word] += value / len(inner)

@@ -15,6 +15,7 @@ from scipy import sparse
 from tg_textgraph import __version__
 from tg_textgraph._files import StrPath
 from tg_textgraph.classify.models import resolve
+from tg_textgraph.storage.caches import warn_of_unsaved
 from tg_textgraph.storage.files import check_writable, write_text
 
 FORMAT_VERSION = 1
@@ -35,7 +36,11 @@ class RunStore:
         path = self.folder / f"run-v{FORMAT_VERSION}-{digest.hexdigest()[:32]}.json"
         with suppress(FileNotFoundError, ValueError):
             return json.loads(path.read_bytes())
-        write_text(path, text := json.dumps(work(*arguments), default=lambda value: value.tolist()))
+        text = json.dumps(work(*arguments), default=lambda value: value.tolist())
+        try:
+            write_text(path, text)
+        except OSError as error:
+            warn_of_unsaved(path, error)
         return json.loads(text)
 
 

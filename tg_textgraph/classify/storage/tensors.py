@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from tg_textgraph._errors import InputError, listing
+from tg_textgraph._errors import InputError, is_out_of_memory, listing
 
 _NARROW = {"edge_index": torch.int32, "edge_type": torch.int16}
 
@@ -27,9 +27,12 @@ def weight_arrays(module: torch.nn.Module) -> dict[str, np.ndarray]:
 
 
 def load_weights(module: torch.nn.Module, arrays: Mapping[str, np.ndarray], name: str) -> None:
+    state = {key: torch.tensor(values) for key, values in arrays.items()}
     try:
-        module.load_state_dict({key: torch.tensor(values) for key, values in arrays.items()})
+        module.load_state_dict(state)
     except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise
         cause = str(error).splitlines()[1].strip()
         raise InputError(f"{name} does not make the model that was saved. {cause}") from error
 

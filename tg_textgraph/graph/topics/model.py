@@ -9,6 +9,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.preprocessing import normalize
 
 from tg_textgraph._errors import check_integer
+from tg_textgraph.text.hashed_words import is_hash
 
 METHODS = ("batch", "online")
 _AUTO_CANDIDATES = (10, 20, 40, 80)
@@ -62,9 +63,11 @@ class TopicModel:
         return len(self.pseudo_counts)
 
     def top_words(self, count: int = 10) -> list[list[str]]:
-        """Each topic's likeliest words."""
+        """Each topic's likeliest words. Those that a saved model has as hashes are left out."""
         check_integer("count", count, 1)
-        ranks = np.argsort(-self.pseudo_counts, axis=1, kind="stable")[:, :count]
+        readable = np.flatnonzero([not is_hash(word) for word in self.words])
+        order = np.argsort(-self.pseudo_counts[:, readable], axis=1, kind="stable")
+        ranks = readable[order[:, :count]]
         return [[self.words[word] for word in topic] for topic in ranks]
 
     def word_given_topic(self) -> np.ndarray:

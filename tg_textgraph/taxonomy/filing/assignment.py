@@ -20,7 +20,7 @@ from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph
 from tg_textgraph.taxonomy.filing.topics import Topics
 from tg_textgraph.taxonomy.io.seeds import SeedSource, read_tree
 from tg_textgraph.taxonomy.tree import ROOT
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus, training_labels
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus, number_copies, training_labels
 
 MAX_TOPICS = 20_000
 # Pseudo-labels are noisy, so the model leans on smooth features, and has no phrase nodes.
@@ -98,6 +98,8 @@ def assign(
         # A model of sentences fits its graph again, and the topics keep the one of the documents.
         words = replace(learner.graph) if multi_label else learner.graph
         graph = TopicGraph(topics, words.fit(corpus), encode)
+        firsts = enumerate(number_copies(corpus.texts))
+        words.count_copies([corpus.texts[row] for row, first in firsts if row != first])
         if encode is None:
             _check_mentioned(graph, known)
         run = Run(tree, corpus, known, graph, classifier, learner, min_fit)

@@ -98,6 +98,7 @@ class Run:
         guessed = (1 + self.known.nnz / (_LABELS_TO_TRUST * len(used))) ** -2
         weights = np.where(labelled, 1, guessed) * np.clip(_SMALL_CORPUS / len(rows), 1, 30)
         fit = self.learner.fit(examples._replace(weights=weights))
+        self._count_repeats()
         self._adopt(labels, fit, by_sentence=True, priors=np.zeros(len(used)))
 
         parts = (part._replace(embeddings=part.embeddings[:, :1]) for part in self._outputs())
@@ -126,6 +127,15 @@ class Run:
             np.add.reduceat(self.vectors.best, np.flatnonzero(np.diff(owners, prepend=-1)))
         )
         return self._filing(assignments, places, evidence, means)
+
+    def _count_repeats(self) -> None:
+        """Keep a word private in the model of sentences if only one whole document has it."""
+        words = self.learner.graph.words_
+        in_sentences = self.learner.graph.document_frequency(words)
+        in_documents = self.graph.graph.document_frequency(words)
+        copies = self.graph.graph.repeats_
+        counts = zip(words, (in_sentences - in_documents).tolist(), strict=True)
+        self.learner.graph.repeats_ = {word: more + copies.get(word, 0) for word, more in counts}
 
     def _encode(self, texts: list[Document], owners: np.ndarray) -> np.ndarray:
         """Encode every text, once. Return those to learn from: labelled documents' come first."""

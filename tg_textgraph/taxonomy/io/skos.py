@@ -9,10 +9,10 @@ from urllib.parse import quote
 from tg_textgraph._errors import InputError
 
 
-def to_turtle(root: Mapping[str, Any], base: str, labels: Iterable[str]) -> str:
+def to_turtle(root: Mapping[str, Any], base: str, labels: Iterable[str], evidence: bool) -> str:
     """A cluster's other terms are related, not equal, so they are hidden labels: search aids.
 
-    ``labels`` end the concepts' IRIs, parents first.
+    ``labels`` end the concepts' IRIs, parents first. With ``evidence``, sentences are quoted.
     """
     if not re.fullmatch(r'[A-Za-z][\w+.-]*:[^\x00-\x20<>"{}|^`\\]*', base):
         raise InputError(f"base must start an IRI, as https://example.org/topics/ does: {base!r}.")
@@ -29,7 +29,8 @@ def to_turtle(root: Mapping[str, Any], base: str, labels: Iterable[str]) -> str:
             facts += [f"skos:definition {_literal(node['description'])}"] * bool(
                 node["description"]
             )
-            facts += [f"skos:example {_literal(entry['text'])}" for entry in node["evidence"]]
+            if evidence:
+                facts += [f"skos:example {_literal(entry['text'])}" for entry in node["evidence"]]
             yield " ;\n    ".join(facts) + " .\n"
             yield from concepts(node, f"skos:broader {iri}")
 

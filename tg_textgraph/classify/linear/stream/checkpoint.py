@@ -8,6 +8,7 @@ from tg_textgraph._errors import InputError
 from tg_textgraph._files import StrPath
 from tg_textgraph.ops import processes
 from tg_textgraph.storage import bundle
+from tg_textgraph.storage.caches import warn_of_unsaved
 
 
 class Checkpoint:
@@ -42,8 +43,12 @@ class Checkpoint:
         )
 
     def write(self, run: object, state: dict[str, Any]) -> None:
+        """Save the progress. If that fails, the earlier checkpoint stays and training goes on."""
         if self.folder:
-            bundle.write_bundle(self.folder, {"run": _digest(run), **state}, bundle.CHECKPOINT)
+            try:
+                bundle.write_bundle(self.folder, {"run": _digest(run), **state}, bundle.CHECKPOINT)
+            except (InputError, OSError) as error:
+                warn_of_unsaved(self.folder, error)
 
 
 def _digest(run: object) -> str:
