@@ -43,7 +43,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     options |= {"nogil": True, "error_model": "numpy"}
     compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # numba found no writable cache folder.
-        compiled._cache = _OptionalCache(function)
+        compiled._cache = _OptionalCache(function)  # noqa: SLF001
     return compiled
 
 
