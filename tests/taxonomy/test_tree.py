@@ -130,6 +130,7 @@ def test_an_impossible_edit_changes_nothing(shop, edit, message):
 
 
 def test_the_skos_file_quotes_documents_only_on_request(taxonomy, tmp_path):
+    taxonomy["Big_Cat"].evidence = [Evidence("A goat is an animal.", "3", [])]
     taxonomy.save_skos(tmp_path / "a.ttl")
     taxonomy.save_skos(tmp_path / "b.ttl", evidence=True)
     assert "A goat is an animal." not in (tmp_path / "a.ttl").read_text("utf-8")

@@ -13,9 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from safetensors.numpy import load, save
-
 from tg_textgraph._errors import InputError, is_list_of
 from tg_textgraph._files import StrPath
 from tg_textgraph.storage.files import atomic_path, check_writable
@@ -29,6 +26,9 @@ _ARRAYS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER) -> None:
     """Store nested dicts of arrays and JSON values."""
+    import numpy as np  # The command's --help imports this module.
+    from safetensors.numpy import save
+
     arrays: dict[str, np.ndarray] = {}
 
     def strip(part: dict[str, Any], prefix: str) -> dict[str, Any]:
@@ -91,6 +91,8 @@ def read_manifest(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
 
 
 def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
+    from safetensors.numpy import load
+
     state, path = read_manifest(folder, kind), Path(folder).expanduser() / MANIFEST
     arrays = path.with_name(state["weights"])
     content = arrays.read_bytes() if arrays.is_file() else b""
