@@ -43,8 +43,9 @@ def test_several_labels_from_a_table_and_back(tmp_path, capsys):
         ("red car", "red;car"),
         ("old car", "car"),
     ]
+    distinct = [(f"{text} {number}", labels) for number in range(6) for text, labels in rows]
     with (tmp_path / "a.tsv").open("w", newline="") as file:
-        csv.writer(file, delimiter="\t").writerows([("text", "labels"), *rows * 6])
+        csv.writer(file, delimiter="\t").writerows([("text", "labels"), *distinct])
     corpus, out = str(tmp_path / "a.tsv"), str(tmp_path / "model")
     assert main(["train", corpus, "--label-separator", ";", "--out", out]) == 0
     assert "100.00%" in capsys.readouterr().out
