@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from tg_textgraph._errors import InputError
 from tg_textgraph._lazy import on_first_use
+from tg_textgraph._version import __version__
 
 if TYPE_CHECKING:
     from tg_textgraph.classify.estimator import TextGraphClassifier
 
-__version__ = "0.2.0"
 __all__ = ["InputError", "TextGraphClassifier", "__version__"]
 __getattr__, __dir__ = on_first_use(__name__, TextGraphClassifier="classify.estimator")

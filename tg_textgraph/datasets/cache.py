@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 from torch_geometric.data import Data
 
-from tg_textgraph import __version__
 from tg_textgraph._errors import InputError
+from tg_textgraph._version import __version__
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.graph.options import OWN
 from tg_textgraph.storage.files import atomic_path
