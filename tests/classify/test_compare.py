@@ -189,6 +189,7 @@ def test_an_option_goes_to_the_models_that_take_it():
 
 
 def test_a_pipeline_gets_several_labels_as_a_matrix():
-    corpus = Corpus(["red car", "red", "car", "sky"] * 9, [["r", "c"], ["r"], ["c"], []] * 9)
+    texts = [f"{text} {row}" for row, text in enumerate(["red car", "red", "car", "sky"] * 9)]
+    corpus = Corpus(texts, [["r", "c"], ["r"], ["c"], []] * 9)
     pipeline = make_pipeline(CountVectorizer(), OneVsRestClassifier(LinearSVC()))
     assert compare(corpus, [pipeline], seeds=1).runs["Pipeline"][0]["accuracy"] == 1
