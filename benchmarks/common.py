@@ -51,7 +51,7 @@ def split(corpus: Corpus, name: str) -> Corpus:
 def training_rows(corpus: Corpus) -> Corpus:
     """Without their split, so that validation rows can be drawn from them to choose settings on."""
     rows = split(corpus, "train")
-    return Corpus(rows.texts, rows.labels, ids=rows.ids)
+    return Corpus(rows.texts, rows.labels, ids=rows.ids, exact_labels=True)
 
 
 def _source(name: str, arguments: argparse.Namespace) -> Path | None:

@@ -5,13 +5,22 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from itertools import chain
 from typing import IO, Any
 
 StrPath = str | os.PathLike[str]
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# A sign with something to compute after it. Apostrophes before one are escaped in their turn.
+_FORMULA = re.compile(r"'*\s*[=+\-@][\s=+\-@]*[^\s=+\-@]")
+_NUMBER = re.compile(r"'*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+_OWN_HEADERS = (
+    ("id", "label", "confidence"),
+    ("id", "label", "path", "confidence"),
+    ("id", "label", "suggested", "score"),
+    ("id", "branch", "terms"),
+    ("parent", "child", "seed", "score"),
+)
 
 
 def write_records(
@@ -26,12 +35,43 @@ def write_records(
 
 
 def write_rows(file: IO[str], rows: Iterable[Iterable[object]]) -> None:
-    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write CSV in which no cell is a formula."""
+    csv.writer(file).writerows([escape(str(cell)) for cell in row] for row in rows)
 
-    def inert(cell: str) -> str:
-        return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
-    csv.writer(file).writerows([inert(str(cell)) for cell in row] for row in rows)
+def escape(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run. No two cells become equal."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def unescape(cell: Any) -> Any:
+    """Return the cell that :func:`escape` was given."""
+    escaped = isinstance(cell, str) and cell.startswith("'") and escape(cell[1:]) == cell
+    return cell[1:] if escaped else cell
+
+
+def is_own_header(header: Sequence[object]) -> bool:
+    """Whether a table starts with the columns of one of our outputs, and so has escaped cells."""
+    return any(tuple(header[: len(own)]) == own for own in _OWN_HEADERS)
+
+
+def join_cell(names: Iterable[str]) -> str:
+    """Join names by bars. A name that holds a bar or starts with a quote is quoted, as in CSV."""
+    return "|".join(
+        '"{}"'.format(name.replace('"', '""')) if re.search(r'\||^\s*"', name) else name
+        for name in names
+    )
+
+
+def split_cell(cell: str, separator: str) -> list[str]:
+    """Return the names in a cell, without outer spaces. A quoted name may hold the separator."""
+    names = cell.split(separator)
+    if '"' in cell and len(separator) == 1 and separator not in '"\r\n ':
+        with suppress(csv.Error):
+            names = next(
+                csv.reader([cell], delimiter=separator, skipinitialspace=True, strict=True)
+            )
+    return [name.strip() for name in names]
 
 
 def _cell(value: Any) -> str:
@@ -39,7 +79,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, Mapping):
         return "|".join(value[label].replace("|", "¦") for label in sorted(value, key=str))
     if isinstance(value, list | Set):
-        return "|".join(_sorted(value))
+        return join_cell(_sorted(value))
     return "" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
 
 

@@ -265,6 +265,11 @@ def test_a_name_that_is_a_stop_word_or_unused_matches_nothing():
     assert [[place.label for place in own] for own in filing.places] == [[kind] for kind in KINDS]
 
 
+def test_a_label_that_nearly_names_a_topic_is_refused():
+    with pytest.raises(InputError, match="'animals' names no topic, but is close to 'animal'"):
+        assign(TEXTS, list(toy.KINDS), ["animals", *[None] * 119], encoder=None)
+
+
 def test_a_label_that_names_several_topics_gets_a_warning():
     with pytest.warns(UserWarning, match="several topics.*'kinds'"):
         filing = assign(TEXTS, TWINS, ["kinds", *[None] * 119], encoder=None)

@@ -43,3 +43,18 @@ def test_placement_by_hand():
     assert list(vars(scores).values()) == pytest.approx([1 / 3, 4 / 9, (1 + 4 / 6 + 2 / 3) / 3])
     with pytest.raises(InputError, match="lacks 'eel'"):
         PlacementScores.of({"eel": [("fish", 1.0)]}, GOLD)
+
+
+def test_every_gold_parent_counts():
+    gold = {"cake": ["flour", "egg"], "bread": ["flour", "yeast"]}
+    for parent in gold:
+        scores = TaxonomyScores.of({parent: ["flour"]}, gold)
+        assert (scores.edge_precision, scores.edge_recall) == (1, 0.25)
+        assert PlacementScores.of({"flour": [(parent, 1.0)]}, gold) == PlacementScores(1, 1, 1)
+    assert TaxonomyScores.of(gold, {"cake": "flour"}).edge_precision == 0.25
+
+
+def test_a_parent_that_stands_in_two_places_is_found_by_name_or_path():
+    gold = {"a": {"other": "x"}, "b": {"other": "y"}}
+    assert PlacementScores.of({"x": [("other", 1.0)], "y": [("b > other", 1.0)]}, gold).top_1 == 1
+    assert PlacementScores.of({"x": [("b > other", 1.0)]}, gold) == PlacementScores(0, 0, 1 / 3)

@@ -1,5 +1,7 @@
+import gzip
 import json
 
+import pandas as pd
 import pytest
 
 from tg_textgraph import InputError
@@ -170,6 +172,75 @@ def test_shopifys_tree_is_within_the_limits(shared):
     assert len(read_tree(shared / "taxonomy/shopify_product.tsv.gz")) > 10_000
 
 
-def test_siblings_that_look_alike_get_a_warning():
-    with pytest.warns(UserWarning, match="'food.'"):
-        read_tree("food > fish\nfood. > meat\n")
+def paths_of(source, **options):
+    return [" > ".join(path) for path, _ in read_tree(source, **options).paths()]
+
+
+def test_siblings_that_differ_by_a_full_stop_are_one_topic():
+    assert paths_of("food > fish\nfood. > meat\n") == ["food", "food > fish", "food > meat"]
+
+
+@pytest.mark.parametrize("header", ["label", "Categories", "class name", "Level 1", "classes"])
+def test_the_header_of_one_column_is_no_topic(tmp_path, header):
+    table = pd.DataFrame({header: ["sport", "Food, Drink"]})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    table.to_excel(tmp_path / "a.xlsx", index=False)
+    assert paths_of(tmp_path / "a.csv") == paths_of(tmp_path / "a.xlsx") == ["sport", "Food, Drink"]
+    with pytest.raises(InputError, match="is a header, remove it"):
+        read_tree(f"{header}\nsport\nfood")
+
+
+def test_a_first_topic_is_no_header(tmp_path):
+    (tmp_path / "a.csv").write_text("family\nchildren\n")
+    assert paths_of(tmp_path / "a.csv") == ["family", "children"]
+    assert paths_of("topic\n  sport") == ["topic", "topic > sport"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Unique ID,Parent ID,Name,Tier 1,Tier 2\n1,,Drinks,Drinks,\n2,1,Tea,Drinks,Tea\n",
+        "Name,Tier 1,Tier 2\nDrinks,Drinks,\nTea,Drinks,Tea\n",
+        "Category,Level 1,Level 2\nDrinks,Drinks,\nTea,,Tea\n",
+        "category,subcategory,label\nDrinks,Tea,tea\n",
+        "Level 1,Name\nDrinks,Tea\n",
+        "category,subcategory,count\nDrinks,,1\nDrinks,Tea,2\nTotal,,3\n",
+    ],
+)
+def test_each_row_of_a_table_is_one_topic(text):
+    assert paths_of(text) == ["Drinks", "Drinks > Tea"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "format"),
+    [
+        ("a.yml", "fruit:\n  apple:\n", "YAML"),
+        ("a.txt", "- name: fruit\n  children:\n    - name: apple\n", "YAML"),
+        ("a.txt", "fruit: [apple, pear]\n", "YAML"),
+        ("a.txt", "@prefix skos: <http://www.w3.org/2004/02/skos/core#> .\n", "SKOS"),
+        ("a.txt", '<?xml version="1.0"?>\n<rdf:RDF/>\n', "SKOS"),
+        ("a.json", '{"@context": {}, "@graph": []}', "SKOS"),
+        ("a.ttl", "ex:a a skos:Concept .\n", "SKOS"),
+    ],
+)
+def test_markup_is_refused_by_its_name(tmp_path, name, text, format):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{format}.* is not read"):
+        read_tree(tmp_path / name)
+
+
+def test_an_edge_file_keeps_every_edge(tmp_path):
+    path = tmp_path / "a.tsv.gz"
+    path.write_bytes(gzip.compress(b"class\ttype\ntype\t#1\nclass\t#1\n"))
+    expected = ["class", "class > type", "class > type > #1", "class > #1"]
+    assert paths_of(path, edges=True) == expected
+    assert paths_of("child\tparent\nfish\tfood", edges=True) == ["food", "food > fish"]
+    with pytest.raises(InputError, match="'1', 'fish', 'food' is not a parent"):
+        read_tree("1\tfish\tfood", edges=True)
+
+
+def test_our_table_reads_back_unchanged(tmp_path):
+    about = {"description": "One.\n\n# Two\nname: x", "aliases": ["x, y", "a|b"]}
+    tree = read_tree([{"name": "#tag", "children": ["=A1", "'=A1", "a->b", "+"], **about}])
+    tree.save_csv(tmp_path / "a.csv")
+    assert read_tree(tmp_path / "a.csv") == tree

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tg_textgraph import InputError
-from tg_textgraph.text import read_corpus
+from tg_textgraph.text import read_corpus, stream_corpus
 
 
 def write(folder, files):
@@ -34,8 +34,57 @@ def test_a_recurring_header_is_reported_and_may_change_the_order(tmp_path):
 def test_a_stray_quote_never_merges_rows_in_silence(tmp_path):
     with pytest.raises(InputError, match="do not pair up"):
         read_corpus(write(tmp_path, {"a.csv": 'text,label\n"open,a\nnext,b\n'}))
-    with pytest.warns(UserWarning, match="Quotes join several lines"):
-        read_corpus(write(tmp_path, {"a.csv": 'label,text\na,"open\nb,closed"\n'}))
+    path = write(tmp_path, {"a.csv": 'label,text\na,"open\nb,closed"\nb,third\n'})
+    with pytest.raises(InputError, match=r"--format quoted.*--format unquoted"):
+        read_corpus(path)
+    assert read_corpus(path, format="quoted").texts == ["open\nb,closed", "third"]
+    assert read_corpus(path, format="unquoted").texts == ['"open', 'closed"', "third"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "separator", "text"),
+    [
+        ("a.tsv", "\t", "The soup was cold\n\tand so was the bread"),
+        ("a.csv", ",", "The soup was cold\nThanks, a guest"),
+        ("a.csv", ";", "One\nTwo; three\nFour; five"),
+    ],
+)
+def test_a_quoted_line_break_is_part_of_its_text(tmp_path, name, separator, text):
+    table = pd.DataFrame({"id": [1, 2], "text": [text, "plain"]})
+    for columns in (["id", "text"], ["text"]):
+        table[columns].to_csv(tmp_path / name, sep=separator, index=False)
+        assert read_corpus(tmp_path / name).texts == [text, "plain"]
+
+
+def test_a_last_row_of_totals_is_no_document(tmp_path):
+    path = write(tmp_path, {"a.csv": "term,count\ntotal,3\nkale,4\nTotal,7\n"})
+    with pytest.warns(UserWarning, match="1 of totals"):
+        assert read_corpus(path, text_column="term").texts == ["total", "kale"]
+
+
+def test_a_table_saved_as_txt_is_a_table_or_is_refused(tmp_path):
+    assert read_corpus(write(tmp_path, {"a.txt": "text,label\none,a\n"})).labels == ["a"]
+    with pytest.raises(InputError, match=r"--format csv.*--format lines"):
+        read_corpus(write(tmp_path, {"a.txt": "review,stars\nfine,5\n"}))
+
+
+def test_sheets_that_fit_equally_well_need_a_choice(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for name in ("May", "June"):
+            pd.DataFrame({"text": ["x"], "label": ["a"]}).to_excel(book, sheet_name=name)
+    with pytest.raises(InputError, match=r"'May', 'June'.*--sheet"):
+        read_corpus(tmp_path / "a.xlsx")
+
+
+def test_a_readme_and_a_licence_do_not_outvote_a_table(tmp_path):
+    write(tmp_path, {"data.csv": "text\none\n", "README.md": "About", "LICENSE": "MIT"})
+    assert read_corpus(tmp_path).texts == ["one"]
+
+
+def test_another_column_does_not_stand_in_for_the_one_trained_on(tmp_path):
+    with pytest.raises(InputError, match=r"'subject'.*'body'.*--text-column"):
+        next(stream_corpus(write(tmp_path, {"a.csv": "body\none\n"}), trained_on=["subject"]))
 
 
 @pytest.mark.parametrize(

@@ -70,8 +70,12 @@ def rows_of(corpora):
 def test_a_table_reads_back_exactly(tmp_path_factory, name, rows, label_first):
     table, path = pd.DataFrame(rows, columns=["text", "label"]), tmp_path_factory.mktemp("t") / name
     WRITERS[name](table.iloc[:, ::-1] if label_first else table, path)
-    with warnings.catch_warnings(action="ignore"):  # A cell of several lines may get one.
-        assert rows_of([read_corpus(path)]) == rows
+    try:
+        corpus = read_corpus(path)
+    except InputError:
+        assert any("\n" in text for text, _ in rows)
+        corpus = read_corpus(path, format="quoted")
+    assert rows_of([corpus]) == rows
 
 
 def in_parts(path, count):

@@ -49,6 +49,7 @@ from tg_textgraph.graph.targets import Targets
 from tg_textgraph.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns, text_key
 from tg_textgraph.text.hashed_words import is_hash
+from tg_textgraph.text.label_forms import LabelReader, each_label, spelled_as
 
 if TYPE_CHECKING:
     import torch
@@ -253,7 +254,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         Of a ``Corpus`` with labelled test rows, only those are scored. If most of the scored
         documents were trained on, a warning says so.
         """
-        corpus = as_corpus(self._texts(X), read_indicators(y, self.fitted.labels.classes)[0])
+        classes = self.fitted.labels.classes
+        corpus = as_corpus(self._texts(X), read_indicators(y, classes)[0], exact_labels=True)
         weights = check_sample_weight(sample_weight, len(corpus))
         weights = weights * [label is not None for label in corpus.labels]
         is_test = np.array([split == "test" for split in corpus.splits], bool)
@@ -265,8 +267,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         weights = weights[weights > 0]
         if isinstance(X, Corpus):
             self.warn_of_training_rows(corpus)
-        predicted = Corpus(corpus.texts, [row[1] for row in self.predict_stream([corpus])]).labels
-        right = [mine == true for mine, true in zip(predicted, corpus.labels, strict=True)]
+        predicted = LabelReader(exact=True).read([row[1] for row in self.predict_stream([corpus])])
+        pairs = zip(predicted, spelled_as(corpus.labels, classes), strict=True)
+        right = [each_label(mine) == each_label(true) for mine, true in pairs]
         return float(np.average(right, weights=weights))
 
     @outside_inference_mode

@@ -11,8 +11,8 @@ from scipy import sparse
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph.classify.hierarchy import ROOT, descend, number_tree
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus, as_corpus, written_label
-from tg_textgraph.text.label_forms import indicator_rows
+from tg_textgraph.text.corpus import Corpus, as_corpus
+from tg_textgraph.text.label_forms import LabelReader
 
 SINGLE, LISTS, INDICATORS = "single", "lists", "indicators"
 
@@ -71,7 +71,8 @@ class Labels:
 def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Corpus, Labels]:
     """The corpus, and as much as ``y`` and the hierarchy say of the classes beforehand."""
     y, columns = read_indicators(y)
-    corpus = as_corpus(X, y)
+    # A hierarchy and a table of labels name their classes, which leaves no doubt about them.
+    corpus = as_corpus(X, y, exact_labels=hierarchy is not None or bool(columns))
     if isinstance(X, pd.DataFrame):
         for name, column in X.items():
             if column.tolist() == corpus.labels:
@@ -95,35 +96,33 @@ def read_indicators(y: Any, names: list[Any] | None = None) -> tuple[Any, list[A
 
     One column is a column of labels, and anything else comes back as it is.
     """
-    if isinstance(y, pd.Series | list | tuple) or (isinstance(y, np.ndarray) and y.ndim == 1):
-        rows = list(map(written_label, y.tolist() if hasattr(y, "tolist") else y))
-        if (ones := indicator_rows(rows)) is None:
-            return y, None
-        classes = _columns(names, len(next(filter(None, rows))))
-        return [
-            None if row is None else frozenset(classes[i] for i in row) for row in ones
-        ], classes
-    if getattr(y, "ndim", 1) != 2:
+    cells = y
+    if getattr(y, "ndim", 1) == 2:
+        matrix = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        if matrix.shape[1] == 1:
+            return matrix[:, 0], None
+        cells = _matrix_rows(matrix)
+    elif not isinstance(y, pd.Series | np.ndarray | list | tuple) or getattr(y, "ndim", 1) != 1:
         return y, None
-    matrix = y.toarray() if sparse.issparse(y) else np.asarray(y)
-    if matrix.shape[1] == 1:
-        return matrix[:, 0], None
-    # A row of missing values, or of scikit-learn's -1, is unlabelled.
-    missing = pd.isna(matrix).all(axis=1)
-    missing[~missing] = (matrix[~missing] == -1).all(axis=1)
-    if pd.isna(matrix[~missing]).any() or not np.isin(matrix[~missing], (0, 1)).all():
-        raise InputError("A table of labels must hold only 0 and 1, with one column per class.")
+    reader = LabelReader(exact=True)
+    rows: list[Any] = reader.read(list(cells))
+    if reader.width is None:
+        return cells, None
     if isinstance(y, pd.DataFrame):
         if names and set(y.columns) != set(names):
             raise InputError(f"The labels' columns are not the classes, {listing(names)}.")
         names = y.columns.tolist()
-    classes, marked = _columns(names, matrix.shape[1]), zip(missing, matrix, strict=True)
-    return [
-        None if gap else frozenset(classes[i] for i in np.flatnonzero(row)) for gap, row in marked
-    ], classes
+    if names and len(names) != reader.width:
+        raise InputError(f"The labels have {reader.width} columns, not {len(names)}.")
+    classes = names or [*range(reader.width)]
+    return [row and frozenset(classes[i] for i in row) for row in rows], classes
 
 
-def _columns(names: list[Any] | None, count: int) -> list[Any]:
-    if names and len(names) != count:
-        raise InputError(f"The labels have {count} columns, not {len(names)}.")
-    return names or [*range(count)]
+def _matrix_rows(matrix: np.ndarray) -> list[list[int] | None]:
+    """Return each row, or ``None`` for a row of missing values or of scikit-learn's -1."""
+    missing = pd.isna(matrix).all(axis=1)
+    missing[~missing] = (matrix[~missing] == -1).all(axis=1)
+    if pd.isna(matrix[~missing]).any() or not np.isin(matrix[~missing], (0, 1)).all():
+        raise InputError("A table of labels must hold only 0 and 1, with one column per class.")
+    rows = zip(missing, matrix, strict=True)
+    return [None if gap else row.astype(int).tolist() for gap, row in rows]

@@ -24,7 +24,7 @@ def training_rows(
     if more is not None and not (isinstance(more, Sized) and len(more) == 0):
         rows += [(text, None, None, "", 0.0) for text in as_corpus(more).texts]
     *columns, kept = zip(*rows, strict=True)
-    return Corpus(*columns), np.array(kept)
+    return Corpus(*columns, exact_labels=True), np.array(kept)
 
 
 def row_weights(

@@ -58,13 +58,17 @@ def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
         group.add(
             "--label-separator", "TEXT", str, "what parts several labels in a cell, such as |"
         )
+        help = "a label cell that means no label, such as ? or []; repeat it for more"
+        group.add("--unlabelled", "TEXT", str, help, action="append")
+        group.add_switch("--exact-labels", "exact_labels", "keep the labels just as written")
     group.add_switch("--no-header", "header", "the table has no header: columns are 1, 2, ...")
     group.add("--encoding", "NAME", str, "the text encoding (default: UTF-8)")
     group.add(
         "--format",
         "NAME",
         str,
-        "csv, tsv, json, jsonl, lines, fasttext, parquet or xlsx (default: by ending)",
+        "csv, tsv, json, jsonl, lines, fasttext, parquet or xlsx (default: by ending); quoted or "
+        "unquoted for a table whose quotes enclose cells, or are text",
     )
     group.add("--sheet", "NAME", str, "a workbook's sheet (default: the visible one that fits)")
     parser.set_defaults(reading=group)

@@ -13,7 +13,7 @@ from tg_textgraph._errors import InputError, check_share, listing
 from tg_textgraph.graph.splits import folds, hold_out
 from tg_textgraph.text import Corpus
 from tg_textgraph.text.corpus import each_label, number_copies
-from tg_textgraph.text.label_forms import doubts
+from tg_textgraph.text.label_doubts import look_alikes
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -179,8 +179,8 @@ class Targets:
             )
         if untaught := [label for i, label in enumerate(self.classes) if i not in taught]:
             _warn(f"No training row has these labels, so none is learned: {listing(untaught)}.")
-        for doubt in doubts(self.classes):
-            _warn(doubt)
+        if alike := "; ".join(map(listing, look_alikes(self.classes))):
+            _warn(f"These labels look alike, and count as separate classes: {alike}.")
         rows = zip(corpus.labels, corpus.splits, strict=True)
         unsplit = sum(label is not None and split is None for label, split in rows)
         if unsplit and any(corpus.splits):

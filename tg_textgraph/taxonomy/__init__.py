@@ -3,6 +3,7 @@
 from tg_textgraph.taxonomy.corel import CoRel
 from tg_textgraph.taxonomy.filing.assignment import assign
 from tg_textgraph.taxonomy.filing.result import Assignment, Filing
+from tg_textgraph.taxonomy.io.seeds import read_tree
 from tg_textgraph.taxonomy.metrics import PlacementScores, TaxonomyScores
 from tg_textgraph.taxonomy.tree import Evidence, Node, Taxonomy
 
@@ -16,4 +17,5 @@ __all__ = [
     "Taxonomy",
     "TaxonomyScores",
     "assign",
+    "read_tree",
 ]

@@ -7,7 +7,7 @@ from typing import Self
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph.taxonomy.io.seeds import SeedSource, read_tree
-from tg_textgraph.taxonomy.tree import ROOT, name_key
+from tg_textgraph.taxonomy.tree import ROOT, name_key, path_key
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class TaxonomyScores:
     """Shares from 0 to 1, over ``(parent, child)`` edges and ``(ancestor, descendant)`` pairs.
 
     Names match in any letter case. The root is no node, so first-layer topics have no edge.
+    A name with several parents has an edge to each.
 
     Example:
         >>> scores = TaxonomyScores.of({"animal": ["fish", "tuna"]}, {"animal": {"fish": "tuna"}})
@@ -32,7 +33,7 @@ class TaxonomyScores:
     @classmethod
     def of(cls, predicted: SeedSource, gold: SeedSource) -> Self:
         """Each is a :class:`Taxonomy`, a file, or seeds in any other form."""
-        scores, trees = [], (_paths(predicted).values(), _paths(gold).values())
+        scores, trees = [], (_paths(predicted), _paths(gold))
         for start in (-2, 0):
             found, true = ({(a, p[-1]) for p in paths for a in p[start:-1]} for paths in trees)
             right = len(found & true)
@@ -43,7 +44,7 @@ class TaxonomyScores:
 
 @dataclass(frozen=True)
 class PlacementScores:
-    """Means from 0 to 1 over the placed terms.
+    """Means from 0 to 1 over the placed terms. Of several gold parents, the best match counts.
 
     Attributes:
         top_1: Whether the first parent is the gold's.
@@ -64,25 +65,36 @@ class PlacementScores:
     @classmethod
     def of(cls, parents: Mapping[str, Sequence[tuple[str, float]]], gold: SeedSource) -> Self:
         """``parents`` is as :meth:`CoRel.rank_parents` gives it, and ``gold`` holds its terms."""
-        paths, ranks, similarities = _paths(gold), [], []
         if not parents or not all(parents.values()):
             raise InputError("Give one or more terms, each with one or more parents.")
+        places: dict[str, list[tuple[str, ...]]] = {ROOT: [()]}
+        for path in _paths(gold):
+            for start in range(len(path)):
+                places.setdefault(path_key(path[start:]), []).append(path)
+
+        def paths_of(name: str) -> list[tuple[str, ...]]:
+            return places.get(name if name == ROOT else path_key(name), [])
+
         named = [name for term, ranked in parents.items() for name in (term, ranked[0][0])]
-        if unknown := [name for name in named if name != ROOT and name_key(name) not in paths]:
+        if unknown := [name for name in named if not paths_of(name)]:
             raise InputError(f"The gold tree lacks {listing(dict.fromkeys(unknown))}.")
+        ranks = []
+        similarities = []
         for term, ranked in parents.items():
-            true = paths[name_key(term)][:-1]
-            found = [() if name == ROOT else paths.get(name_key(name), ("",)) for name, _ in ranked]
-            ranks.append(1 / (1 + found.index(true)) if true in found else 0)
-            shared = 1 + len({*true} & {*found[0]})
-            similarities.append(2 * shared / (len(true) + len(found[0]) + 2))
+            true = {path[:-1] for path in paths_of(term)}
+            right = [not true.isdisjoint(paths_of(name)) for name, _ in ranked]
+            ranks.append(1 / (1 + right.index(True)) if any(right) else 0)
+            similarities.append(max(_wu_palmer(a, b) for a in true for b in paths_of(ranked[0][0])))
         return cls(fmean(rank == 1 for rank in ranks), fmean(ranks), fmean(similarities))
 
 
-def _paths(source: SeedSource) -> dict[str, tuple[str, ...]]:
-    """By name, the names from a first-layer topic down to it."""
-    tree = read_tree(source)
-    paths: dict[int, tuple[str, ...]] = {id(tree.root): ()}
-    for parent, child in tree.edges():
-        paths[id(child)] = (*paths[id(parent)], name_key(child.name))
-    return {path[-1]: path for path in paths.values() if path}
+def _paths(source: SeedSource) -> list[tuple[str, ...]]:
+    """Return, for each node, the names from a first-layer topic down to it."""
+    return [tuple(map(name_key, path)) for path, _ in read_tree(source).paths()]
+
+
+def _wu_palmer(first: tuple[str, ...], second: tuple[str, ...]) -> float:
+    shared = sum(
+        first[:depth] == second[:depth] for depth in range(min(len(first), len(second)) + 1)
+    )
+    return 2 * shared / (len(first) + len(second) + 2)

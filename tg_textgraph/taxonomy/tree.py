@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tg_textgraph._errors import InputError, is_list_of, listing
-from tg_textgraph._files import StrPath
+from tg_textgraph._files import StrPath, join_cell
 from tg_textgraph.storage.files import write_csv, write_text
 from tg_textgraph.taxonomy.io.skos import to_turtle
 from tg_textgraph.text.corpus import PATH_SEPARATOR, fold
@@ -274,7 +274,7 @@ class Taxonomy:
         rows, paths = [], {id(node): PATH_SEPARATOR.join(path) for path, node in self.paths()}
         for parent, child in self.edges():
             seed, score = str(child.seed).lower(), "" if child.score is None else child.score
-            own = paths[id(child)], child.description, "|".join(child.aliases)
+            own = paths[id(child)], child.description, join_cell(child.aliases)
             rows.append((parent.name, child.name, seed, score, "; ".join(child.terms), *own))
         write_csv(path, [header, *rows])
 

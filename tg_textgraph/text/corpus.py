@@ -2,7 +2,6 @@
 
 import hashlib
 import unicodedata
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
@@ -10,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from tg_textgraph._errors import InputError, listing
-from tg_textgraph.text.label_forms import indicator_rows, parse_list
+from tg_textgraph.text.label_forms import PATH_SEPARATOR as PATH_SEPARATOR
+from tg_textgraph.text.label_forms import LabelReader, is_missing
+from tg_textgraph.text.label_forms import each_label as each_label
 
 Document = str | Sequence[str]
 
 #: In characters, or for a list, in tokens. A very long novel has three million characters.
 MAX_DOCUMENT = 10_000_000
-
-PATH_SEPARATOR = " > "
 
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -40,6 +39,8 @@ class Corpus:
             Equally long rows of zeros and ones stand for the positions of their ones.
         splits: ``"train"``, ``"val"`` or ``"test"`` (or a usual synonym) per document.
         ids: Names for the documents; their positions by default.
+        exact_labels: Keep every label as it is given. By default, texts such as ``"Yes"`` and
+            ``"yes "`` are one class, and labels that could mean two things are refused.
 
     Attributes:
         text_columns: The names of the columns that the texts came from, if they had any.
@@ -56,6 +57,8 @@ class Corpus:
         labels: Iterable[Hashable] | None = None,
         splits: Iterable[str | None] | None = None,
         ids: Iterable[object] | None = None,
+        *,
+        exact_labels: bool = False,
     ) -> None:
         self.text_columns = list(map(str, texts.columns)) if isinstance(texts, pd.DataFrame) else []
         self.kept: dict[str, list[Any]] = {}
@@ -66,11 +69,9 @@ class Corpus:
             raise InputError("The corpus has no documents.")
         names = range(len(self)) if ids is None else ids
         self.ids = [str(name) for name in self._aligned("ids", names)]
-        given = list(map(written_label, self._aligned("labels", labels)))
-        self.labels = list(map(_label, indicator_rows(given) or _joined_paths(given), self.ids))
+        reader = LabelReader(exact=exact_labels)
+        self.labels = reader.read(self._aligned("labels", labels), self.ids)
         self.multi_label = any(isinstance(label, frozenset) for label in self.labels)
-        if self.multi_label:
-            self.labels = [None if one is None else each_label(one) for one in self.labels]
         self.splits = list(map(_split, self._aligned("splits", splits), self.ids))
 
     def __len__(self) -> int:
@@ -84,7 +85,7 @@ class Corpus:
         """The documents at these positions."""
         rows = list(rows)
         columns: list[list[Any]] = [self.texts, self.labels, self.splits, self.ids]
-        chosen = Corpus(*([column[row] for row in rows] for column in columns))
+        chosen = Corpus(*([column[row] for row in rows] for column in columns), exact_labels=True)
         chosen.text_columns = self.text_columns
         chosen.kept = {name: [cells[row] for row in rows] for name, cells in self.kept.items()}
         return chosen
@@ -102,15 +103,15 @@ def as_corpus(
     texts: Corpus | Iterable[Document],
     labels: Iterable[Hashable] | None = None,
     splits: Iterable[str | None] | None = None,
+    exact_labels: bool = False,
 ) -> Corpus:
     if not isinstance(texts, Corpus):
-        corpus = Corpus(texts, labels, splits)
+        corpus = Corpus(texts, labels, splits, exact_labels=exact_labels)
         tokens = [t for text in corpus.texts[:100] if not isinstance(text, str) for t in text]
-        if 3 * sum(len(token.split()) > 2 for token in tokens) > len(tokens):
-            warnings.warn(
-                "Each string in a document's list is read as one token, though these hold whole "
-                "phrases. For several text columns, pass a DataFrame.",
-                stacklevel=3,
+        if 3 * sum(len(token.split()) > 4 for token in tokens) > len(tokens):
+            raise InputError(
+                "Each string in a document's list is one token, but these hold whole sentences. "
+                "For several text columns, pass a DataFrame. For tokens, pass Corpus(texts)."
             )
         return corpus
     corpus = Corpus(
@@ -118,6 +119,7 @@ def as_corpus(
         texts.labels if labels is None else labels,
         texts.splits if splits is None else splits,
         texts.ids,
+        exact_labels=exact_labels or labels is None,
     )
     corpus.text_columns, corpus.kept = texts.text_columns, texts.kept
     return corpus
@@ -138,18 +140,9 @@ def join_columns(cells: Sequence[Any]) -> Any:
     """One text from a row's cells, with a blank line between them."""
     if len(cells) == 1:
         return cells[0]
-    filled = [cell for cell in cells if not _is_missing(cell)]
+    filled = [cell for cell in cells if not is_missing(cell)]
     lists = list | tuple | np.ndarray
     return "\n\n".join(" ".join(map(str, c)) if isinstance(c, lists) else str(c) for c in filled)
-
-
-def written_label(label: Any) -> Any:
-    """``None`` for a missing label, and a list for an array or for a list that was printed."""
-    if _is_missing(label):
-        return None
-    if isinstance(label, str) and (items := parse_list(label)) is not None:
-        return items
-    return label.tolist() if isinstance(label, np.ndarray) else label
 
 
 def training_labels(corpus: Corpus, transductive: bool) -> dict[int, Hashable]:
@@ -178,11 +171,6 @@ def plain_texts(texts: Iterable[Document]) -> list[str]:
 
 def is_legible(text: Document) -> bool:
     return any(character.isalnum() for character in "".join(text))
-
-
-def each_label(label: Hashable) -> frozenset[Hashable]:
-    """A document's labels, whether it has none, one or several."""
-    return label if isinstance(label, frozenset) else frozenset({label} - {None})
 
 
 def label_text(label: object) -> str:
@@ -222,12 +210,6 @@ def _column(name: str, values: Iterable[object]) -> list[Any]:
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
-
-
 def too_long(what: str) -> InputError:
     return InputError(
         f"{what} is longer than a document may be: {MAX_DOCUMENT:,} characters. Cut it into parts."
@@ -239,7 +221,7 @@ def _document(text: object, row: int) -> Document:
         raise too_long(f"Text {row}")
     if isinstance(text, str):
         return text
-    if _is_missing(text):
+    if is_missing(text):
         return ""
     if isinstance(text, list | tuple | np.ndarray) and all(isinstance(t, str) for t in text):
         return [str(token) for token in text]
@@ -248,39 +230,8 @@ def _document(text: object, row: int) -> Document:
     )
 
 
-def _joined_paths(labels: list[Any]) -> list[Any]:
-    """Lists in a label's list are paths. If no document has several, each has one label."""
-
-    def holds_paths(label: Any) -> bool:
-        lists = isinstance(label, list | tuple) and all(
-            isinstance(p, list | tuple | np.ndarray) for p in label
-        )
-        return lists and all(len(path) and all(isinstance(n, str) for n in path) for path in label)
-
-    given = [label for label in labels if label is not None]
-    if not (all(map(holds_paths, given)) and any(given)):
-        return labels
-    paths = [None if label is None else list(map(PATH_SEPARATOR.join, label)) for label in labels]
-    return [p and p[0] for p in paths] if {len(label) for label in given} == {1} else paths
-
-
-def _label(label: Any, document: str) -> Hashable:
-    if isinstance(label, list | tuple | Set | np.ndarray):
-        labels = frozenset(_label(one, document) for one in label) - {None}
-        if not any(isinstance(one, frozenset) for one in labels):
-            return labels
-    if not isinstance(label, Hashable):
-        raise InputError(
-            f"Document {document} has the label {label!r:.60}. Give each document one label, or "
-            "one list of labels."
-        )
-    if _is_missing(label):
-        return None
-    return label.item() if isinstance(label, np.generic) else label
-
-
 def _split(split: object, document: str) -> str | None:
-    if _is_missing(split):
+    if is_missing(split):
         return None
     if fold(split) not in SPLITS:
         raise InputError(

@@ -1,87 +1,252 @@
-"""The forms that labels come in, which mean the same in every file format and in Python."""
+"""The one reader of labels, for every file format and for Python values."""
 
 import ast
+import json
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from tg_textgraph._errors import listing, option
+import numpy as np
+import pandas as pd
 
-_LIST = re.compile(r"\[.*\]", re.DOTALL)
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d*)?|True|False""")
+from tg_textgraph._errors import InputError, listing, option
+from tg_textgraph._files import split_cell
+from tg_textgraph.text.label_doubts import MISSING, check_labels, label_key
+
+PATH_SEPARATOR = " > "
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(rf"{_QUOTED}|-?\d+(?:\.\d*)?|True|False")
+# A list, or a tuple, a set or an R vector that starts with a quoted name.
+_PRINTED = re.compile(r"""\[(.*)\]|(?:c?\(|\{)(['"].*)[)}]|(?:set)?\(()\)""", re.DOTALL)
 _BITS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
 
 
-def parse_list(cell: str) -> list[str] | None:
-    """The items of a list as Python, NumPy or JSON prints it, or ``None`` for any other text."""
-    if not _LIST.fullmatch(cell := cell.strip()) or _ITEM.sub("", cell[1:-1]).strip(", \n"):
-        return None
-    try:
-        items = _ITEM.findall(cell[1:-1])
+@dataclass
+class LabelReader:
+    """A reader of one column of labels, which may come in several parts.
+
+    A label is read as ``None``, as one class, or as a frozenset of classes.
+
+    Attributes:
+        from_file: Whether the cells come from a file, so that every class is text.
+        separator: What stands between several labels in a cell.
+        unlabelled: The cells that mean no label, beside blank ones.
+        exact: Whether every other cell is a label just as it is written.
+        width: The number of classes, if the labels are rows of zeros and ones.
+    """
+
+    from_file: bool = False
+    separator: str | None = None
+    unlabelled: Sequence[str] = ()
+    exact: bool = False
+    width: int | None = field(default=None, init=False)
+    _spellings: dict[str, str] = field(default_factory=dict, init=False)
+    _counts: Counter[Hashable] = field(default_factory=Counter, init=False)
+
+    def __post_init__(self) -> None:
+        if self.separator == "":
+            raise InputError("The label separator must not be empty.")
+        self._unlabelled = set(map(label_key, self.unlabelled))
+
+    def read(self, cells: Sequence[Any], ids: Sequence[object] | None = None) -> list[Hashable]:
+        """Return the label of each cell. ``ids`` name the documents in messages."""
+        rows = [self._parse(cell) for cell in cells]
+        rows = self._positions(rows) or _joined_paths(rows)
+        rows = list(map(_flat, rows, ids or range(len(rows))))
+        counts = Counter(rows)
+        self._counts.update(counts)
+        if not self.exact:
+            check_labels(self._counts, self.from_file)
+        names = self._classes(counts)
+        labels = {row: _renamed(row, names) for row in counts}
+        given = [label for label in labels.values() if label is not None]
+        if "[]" in self._unlabelled and all(len(each_label(label)) == 1 for label in given):
+            labels = {row: next(iter(each_label(label)), None) for row, label in labels.items()}
+        elif any(isinstance(label, frozenset) for label in given):
+            labels = {row: None if x is None else each_label(x) for row, x in labels.items()}
+        # 1, 1.0 and True are one key, and each keeps its own type.
+        return [row if labels[row] == row else labels[row] for row in rows]
+
+    def _parse(self, cell: Any) -> Any:
+        """Return ``None``, one label, a list of labels or paths, or a frozenset of labels."""
+        if isinstance(cell, str):
+            if self._unlabelled and label_key(cell) in self._unlabelled:
+                return None
+            cell = _printed(cell)
+        if isinstance(cell, str) and self.separator and cell.strip():
+            inner = cell[1:-1] if re.fullmatch(r"\[[^]]*\]|\{[^}]*\}", cell) else cell
+            return [self._item(part) for part in split_cell(inner, self.separator)]
+        if isinstance(cell, Mapping):
+            cell = _chosen(cell)
+        cell = self._item(cell)
+        if isinstance(cell, list) and all(item is None for item in cell):
+            return None if cell or "[]" in self._unlabelled else []
+        return cell
+
+    def _item(self, item: Any) -> Any:
+        if isinstance(item, np.ndarray | np.generic):
+            item = item.tolist()
+        if isinstance(item, list | tuple):
+            return [self._item(part) for part in item]
+        if isinstance(item, Set):
+            items = [self._item(part) for part in item]
+            flat = all(isinstance(part, Hashable) for part in items)
+            return frozenset(items) - {None} if flat else items
+        if is_missing(item):
+            return None
+        if self.from_file:
+            item = as_text(item)
+        if self._unlabelled and label_key(item) in self._unlabelled:
+            return None
+        return item
+
+    def _positions(self, rows: list[Any]) -> list[Any] | None:
+        """Return the positions of the ones, if all labels are equally long rows of 0 and 1."""
+        given = [row for row in rows if row is not None]
+        if not given or (self.width is None and self._counts.keys() - {None}):
+            return None
+        width = self.width or (len(given[0]) if isinstance(given[0], list) else 0)
+        if width < 2 or not all(_is_bits(row, width) for row in given):
+            if self.width:
+                raise InputError("The first labels are rows of zeros and ones, but not later ones.")
+            return None
+        self.width = width
+        names = [str(i) if self.from_file else i for i in range(width)]
         return [
-            ast.literal_eval(item) if item[0] in "'\"" else item.removesuffix(".") for item in items
+            row and frozenset(names[i] for i, bit in enumerate(row) if _BITS[str(bit).lower()])
+            for row in rows
         ]
-    except (SyntaxError, ValueError):
-        return None
+
+    def _classes(self, counts: Counter[Hashable]) -> dict[Hashable, Hashable]:
+        """Map each text to its class: its commonest spelling, or ``None`` for a missing value."""
+        texts = Counter[str]()
+        for row, count in counts.items():
+            for name in each_label(row):
+                if isinstance(name, str):
+                    texts[name] += count
+        names: dict[Hashable, Hashable] = {}
+        for name in sorted(texts, key=lambda text: (text != text.strip(), -texts[text], text)):
+            key = unicodedata.normalize("NFC", name) if self.exact else label_key(name)
+            if self.exact:
+                names[name] = self._spellings.setdefault(key, name) if self.from_file else name
+            elif key in MISSING:
+                names[name] = None
+            else:
+                names[name] = self._spellings.setdefault(
+                    key, name.strip() if self.from_file else name
+                )
+        changes = [
+            f"{name!r} as {'no label' if new is None else repr(new)}"
+            for name, new in names.items()
+            if new not in (name, str(name).strip())
+        ]
+        if changes and not self.exact:
+            remedy = f"To keep them as written, pass {option('exact_labels')}."
+            warnings.warn(f"Read the labels {', '.join(changes[:8])}. {remedy}", stacklevel=4)
+        return names
 
 
-def indicator_rows(labels: Sequence[Any]) -> list[list[int] | None] | None:
-    """If every label is an equally long row of zeros and ones, the positions of the ones."""
-    rows = [label for label in labels if label is not None]
-    if not rows or not all(isinstance(row, list | tuple) for row in rows):
-        return None
-    if {len(row) for row in rows} != {max(len(rows[0]), 2)}:
-        return None
-    if not all(str(cell).lower() in _BITS for row in rows for cell in row):
-        return None
-    return [
-        None if row is None else [i for i, cell in enumerate(row) if _BITS[str(cell).lower()]]
-        for row in labels
-    ]
+def each_label(label: Hashable) -> frozenset[Hashable]:
+    """Return a document's labels, whether it has none, one or several."""
+    return label if isinstance(label, frozenset) else frozenset({label} - {None})
 
 
-def doubts(classes: Iterable[Hashable]) -> Iterator[str]:
-    """A warning for each way in which these classes look like something else."""
-    spellings = defaultdict(list)
-    for label in (classes := list(classes)):
-        spellings[_plain(label)].append(label)
-    if alike := [listing(group) for group in spellings.values() if len(group) > 1]:
-        yield (
-            "These labels differ only in case, outer spaces or the like, and count as "
-            f"separate classes: {'; '.join(alike)}."
+def spelled_as(labels: Iterable[Hashable], classes: Sequence[Hashable]) -> list[Hashable]:
+    """Return the labels, with the spelling of a model's class for each that is a variant of one."""
+    labels = list(labels)
+    spellings = {label_key(name): name for name in classes if isinstance(name, str)}
+    others = {name for label in labels for name in each_label(label)} - set(classes)
+    names: dict[Hashable, Hashable] = {
+        name: spellings.get(label_key(name), name) for name in others if isinstance(name, str)
+    }
+    return [_renamed(label, names) for label in labels]
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def as_text(cell: Any) -> Any:
+    """Return a typed cell as a spreadsheet shows it. Lists and objects stay as they are."""
+    if cell is None or isinstance(cell, str | list | dict | bytes):
+        return cell
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        return None if np.isnan(cell) else str(cell).removesuffix(".0")
+    return str(cell)
+
+
+def _printed(cell: str) -> Any:
+    """Return the list or object that a program printed into a cell, or else the cell."""
+    text = cell.strip()
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        if re.match(r"""\{\s*"[^"]*"\s*:""", text):
+            return json.loads(text)
+        if re.match(r"""\{\s*'[^']*'\s*:|\[\s*\[['"]""", text):
+            return ast.literal_eval(text)
+        if match := _PRINTED.fullmatch(text):
+            inner = "".join(match.groups(""))
+            if not _ITEM.sub("", inner).strip(", \n"):
+                return [
+                    ast.literal_eval(item) if item[0] in "'\"" else item.removesuffix(".")
+                    for item in _ITEM.findall(inner)
+                ]
+    return cell
+
+
+def _chosen(cell: Mapping[Any, Any]) -> Any:
+    """Return the labels of Label Studio's ``{"choices": [...]}``, or of spaCy's ``{"a": 1}``."""
+    if list(cell) == ["choices"]:
+        return cell["choices"]
+    if _is_bits(list(cell.values()), len(cell)):
+        chosen = [name for name, bit in cell.items() if _BITS[str(bit).lower()]]
+        return frozenset(chosen) if cell else []
+    return cell
+
+
+def _is_bits(row: Any, width: int) -> bool:
+    if not isinstance(row, list) or len(row) != width:
+        return False
+    return all(str(bit).lower() in _BITS for bit in row)
+
+
+def _joined_paths(rows: list[Any]) -> list[Any]:
+    """Join the lists in a label's list into paths. If no row has several, each has one label."""
+
+    def is_path(path: Any) -> bool:
+        return isinstance(path, list) and bool(path) and all(isinstance(n, str) for n in path)
+
+    given = [row for row in rows if row is not None]
+    if not (all(isinstance(row, list) and all(map(is_path, row)) for row in given) and any(given)):
+        return rows
+    paths = [None if row is None else list(map(PATH_SEPARATOR.join, row)) for row in rows]
+    return [p and p[0] for p in paths] if {len(row) for row in given} == {1} else paths
+
+
+def _flat(row: Any, document: object) -> Hashable:
+    """Return a row that can be counted. An empty tuple is a list that was written as empty."""
+    items = row if isinstance(row, list | frozenset) else [row]
+    if any(isinstance(item, frozenset) or not isinstance(item, Hashable) for item in items):
+        raise InputError(
+            f"Document {document} has the label {listing([row])}. Give each document one label, or "
+            "one list of labels."
         )
-    others = spellings.keys() - {"-1"}
-    # Beside 1 alone, or other negative numbers, it is plainly a class.
-    if "-1" in spellings and others != {"1"} and not any(o.startswith("-") for o in others):
-        yield (
-            "The label -1 is a class here. If it marks unlabelled rows, as in scikit-learn, "
-            "leave those labels empty, or pass None."
-        )
-    if missing := [label for label in classes if _plain(label) in ("nan", "<na>", "null", "#n/a")]:
-        yield f"The label {listing(missing)} is a class here. For no label, leave the cell empty."
-    names = {label for label in classes if isinstance(label, str)}
-    if printed := sorted(name for name in names if re.search(r"^[\[({]['\"]|['\"],?[\])}]$", name)):
-        yield f"The labels {listing(printed, 3)} look like printed lists, but each is one class."
-    if len(names) > 1 and all(re.fullmatch(r"[01]([ ,;|]+[01])+", name) for name in names):
-        yield (
-            "The labels look like rows of zeros and ones, but each is one class. For a class per "
-            f"position, name what parts them with {option('label_separator')}."
-        )
-    for separator in "|,;":
-        joined = sorted(name for name in names if separator in name)
-        if any(all(p.strip() in names for p in name.split(separator)) for name in joined):
-            yield (
-                f"The labels {listing(joined, 3)} look like several labels each, but each is one "
-                f"class. To split them, pass {option('label_separator', repr(separator))}."
-            )
+    if not isinstance(row, list):
+        return row
+    return frozenset(row) - {None} if row else ()
 
 
-def _plain(label: Hashable) -> str:
-    visible = "".join(
-        c
-        for c in unicodedata.normalize("NFKC", str(label)).casefold()
-        if unicodedata.category(c) != "Cf"
-    )
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(visible.split())).rstrip(".")
+def _renamed(row: Hashable, names: Mapping[Hashable, Hashable]) -> Hashable:
+    if not isinstance(row, tuple | frozenset):
+        return names.get(row, row)
+    renamed = frozenset(names.get(name, name) for name in row) - {None}
+    return None if row and not renamed else renamed

@@ -16,6 +16,7 @@ from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
 from tg_textgraph.classify.evaluation.scores import PathScores, Scores, are_paths
 from tg_textgraph.classify.explanation import Explanation
 from tg_textgraph.text.corpus import Corpus, each_label
+from tg_textgraph.text.label_forms import spelled_as
 
 _MOST_MAPPED = 1500
 
@@ -92,7 +93,8 @@ class Evaluation:
 
     @property
     def true(self) -> list[Any]:
-        return [self.corpus.labels[row] for row in self.test_rows]
+        labels = (self.corpus.labels[row] for row in self.test_rows)
+        return spelled_as(labels, self.classifier.classes_.tolist())
 
     @property
     def predicted(self) -> list[Any]:
@@ -176,6 +178,7 @@ def score_stream(
     if not found:
         return None, 0, None
     predicted = _as_in_a_corpus(label for label, _ in found)
+    true = spelled_as(true, classifier.classes_.tolist())
     right = _matches(true, predicted)
     error = calibration_error(np.array([confidence for _, confidence in found]), right)
     return Scores.of(true, predicted), len(true), error

@@ -44,7 +44,7 @@ class Scores:
         """
         if not len(true) or len(true) != len(predicted):
             raise InputError(f"There are {len(true)} labels and {len(predicted)} predictions.")
-        both = Corpus([""] * 2 * len(true), [*true, *predicted])
+        both = Corpus([""] * 2 * len(true), [*true, *predicted], exact_labels=True)
         targets = Targets.from_corpus(both, 0, 0, 0, check=False)
         # scikit-learn would read fewer than two columns as something else.
         y = np.pad(targets.y, [(0, 0), (0, 2)]) if targets.multi_label else targets.y

@@ -46,7 +46,7 @@ def suspect_labels(
     known = corpus.select(
         row for row, (label, split) in rows if label is not None and split != "test"
     )
-    known = Corpus(known.texts, known.labels, ids=known.ids)
+    known = Corpus(known.texts, known.labels, ids=known.ids, exact_labels=True)
     targets = Targets.from_corpus(known, 0, 0, classifier.seed, check=False)
     drawn, found = targets.folds(folds, np.random.default_rng(classifier.seed)), []
     model = clone(classifier).set_params(progress=False)

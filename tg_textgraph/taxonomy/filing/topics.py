@@ -2,16 +2,18 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
+from difflib import get_close_matches
 from itertools import groupby
 
 import numpy as np
 from scipy import sparse
 
-from tg_textgraph._errors import listing
+from tg_textgraph._errors import InputError, listing
 from tg_textgraph.taxonomy.tree import Taxonomy, path_key
 from tg_textgraph.text.corpus import PATH_SEPARATOR, Document, each_label
 
 _CLUSTER_TERMS = 10
+_MOST_COMPARED = 20
 
 
 class Topics:
@@ -55,7 +57,7 @@ class Topics:
         for key in (path_key(str(name)) for name in each_label(label)):
             # A table of edges cannot say "A > B > B", where B's only child has B's name.
             shorter = ">".join(name for name, _ in groupby(key.split(">")))
-            found.update(self._named.get(key) or self._named.get(shorter, []))
+            found.update(self._named.get(key) or self._named.get(shorter.rstrip("."), []))
         return sorted(found)
 
     def members(self, labels: list[Hashable]) -> sparse.csr_array:
@@ -63,6 +65,7 @@ class Topics:
         topics = {label: self.named_by(label) for label in set(labels)}
         names = {name for label in topics for name in each_label(label)}
         if strange := sorted((name for name in names if not self.named_by(name)), key=str):
+            self._check_spelling(strange)
             warnings.warn(
                 f"These labels name no topic, and are ignored: {listing(strange)}.", stacklevel=4
             )
@@ -72,6 +75,17 @@ class Topics:
         return self._matrix(
             ((row, i) for row, label in enumerate(labels) for i in topics[label]), len(labels)
         )
+
+    def _check_spelling(self, labels: list[Hashable]) -> None:
+        """Refuse a label that is nearly a topic's name, so that its rows are not ignored."""
+        names = {key: found[0] for key, found in self._named.items() if ">" not in key}
+        for label in labels[:_MOST_COMPARED]:
+            if near := get_close_matches(path_key(str(label)), names, 1, cutoff=0.9):
+                raise InputError(
+                    f"The label {label!r} names no topic, but is close to "
+                    f"{self.labels[names[near[0]]]!r}. Correct it, make it an alias or a topic, or "
+                    "leave its rows unlabelled."
+                )
 
     def as_paths(self, label: Hashable) -> frozenset[str]:
         """A name that is not in the tree stands for itself."""

@@ -1,11 +1,10 @@
 """From paths, or from edges between names, to a tree."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from tg_textgraph._errors import InputError, listing
+from tg_textgraph._errors import InputError
 from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy, name_key
 
 Edge = tuple[str, str]
@@ -43,7 +42,7 @@ def from_paths(entries: Iterable[Entry]) -> Seeds:
         for name in path:
             if not name_key(name):
                 raise InputError(f"A seed under {node.name!r} has no name.")
-            if (key := (id(node), name_key(name))) not in nodes:
+            if (key := (id(node), name_key(name).rstrip("."))) not in nodes:
                 node.children.append(nodes.setdefault(key, Node(name)))
             node = nodes[key]
         if len(nodes) > MAX_SEEDS:
@@ -52,16 +51,6 @@ def from_paths(entries: Iterable[Entry]) -> Seeds:
         node.aliases = list(dict.fromkeys([*node.aliases, *aliases]))
     if not nodes:
         raise InputError("There are 0 seeds. Give at least one.")
-    twins = (
-        node.name
-        for (above, name), node in nodes.items()
-        if name[-1] == "." and (above, name[:-1]) in nodes
-    )
-    if alike := listing(twins):
-        warnings.warn(
-            f"These topics differ from a sibling only by a full stop, and stay apart: {alike}.",
-            stacklevel=2,
-        )
     return Seeds(Taxonomy(root), [node.name for node in nodes.values()], [])
 
 

@@ -1,6 +1,8 @@
 """Reading a tree: CoRel's format, an outline, paths, a table, or nested JSON."""
 
 import copy
+import csv
+import io
 import json
 import os
 import re
@@ -26,7 +28,9 @@ from tg_textgraph.taxonomy.io.assembly import (
 )
 from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy
 from tg_textgraph.text.corpus import PATH_SEPARATOR
+from tg_textgraph.text.label_forms import as_text
 from tg_textgraph.text.reading.columns import Columns
+from tg_textgraph.text.reading.formats import ending
 from tg_textgraph.text.reading.source import DAMAGED_GZIP, Source, split_rows
 from tg_textgraph.text.reading.tables import read_sheets
 
@@ -34,28 +38,56 @@ SeedSource = StrPath | Taxonomy | Mapping[str, Any] | Sequence[Any]
 
 MAX_FILE_MB = 50
 
-_COMMENTS = ("#", "//", "```")
+_COMMENTS = ("#", "//", "```", "sep=", '"sep=')
 # CoRel's line of first-layer topics, whatever stands in place of its tab.
 _TOPICS = re.compile(rf'"?(?:{ROOT}\s|(?i:{ROOT})"?[,;:\t])\s*[^\s>]')
 _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
 # Google's and Shopify's lists of paths start each line with an id.
-_HEADERS = "Name the columns in a first row, such as parent,child or level 1,level 2."
 _ID = re.compile(r"^(\d+ - |gid://\S+\s+: )")
+_HEADERS = "Name the columns in a first row, such as parent,child or level 1,level 2."
+# Each format that is not read, by its files' endings and by how it starts.
+_REFUSED = {
+    "SKOS, RDF or XML": (
+        ".ttl .n3 .nt .rdf .owl .xml .jsonld .opml .html",
+        r'@prefix |PREFIX \w*:|<[?!]\w|<\w+:\S+>|<\w+[^<>\n]*>.*</|[{\s]*"@context"',
+    ),
+    "YAML": (".yaml .yml", r"%YAML|(- )?(name|label|title|id): |[^\W\d][\w ]*: \["),
+    "OBO": (".obo", r"\[Term\]"),
+}
 
 
-def read_seeds(source: SeedSource) -> Seeds:
-    """``source`` is a file, the text of one (if it has a line break or tab), or Python values."""
+def read_tree(source: SeedSource, *, edges: bool = False) -> Taxonomy:
+    """Read a tree from a file, from the text of one, or from Python dicts and lists.
+
+    Args:
+        source: Seeds in any form. A file may be gzipped.
+        edges: Whether each line is a parent, a tab and a child, with no header. Every edge is
+            kept, and a name with several parents stands under each.
+
+    Example:
+        >>> read_tree("food\\tfish\\nfish\\ttuna", edges=True).paths()[-1][0]
+        ('food', 'fish', 'tuna')
+    """
+    tree, _, problems = read_seeds(source, edges)
+    if problems:
+        raise InputError(" ".join(problems))
+    return tree
+
+
+def read_seeds(source: SeedSource, edges: bool = False) -> Seeds:
     if isinstance(source, str) and re.search(r"[\n\t]", source):
-        return _parse(source)
+        return _edges(source) if edges else _parse(source)
     if isinstance(source, str | os.PathLike):
         if not (path := Path(source).expanduser()).is_file():
             raise InputError(f"There is no seed file {source}.")
         try:
-            return _read_file(path)
+            return _edges(_text(path)) if edges else _parse(_text(path), ending(path.name))
         except UnicodeError as error:
             raise InputError(f"{source}: The seeds are not in UTF-8. Save them so.") from error
         except (InputError, *DAMAGED_GZIP) as error:
             raise InputError(f"{source}: {error}") from error
+    if edges:
+        raise InputError("edges=True needs a file, or the text of one.")
     if hasattr(source, "tolist") or isinstance(source, Set):  # Such as table.label.unique().
         source = source.tolist() if hasattr(source, "tolist") else sorted(source)
     if isinstance(source, Mapping) and "format_version" in source:
@@ -71,69 +103,66 @@ def read_seeds(source: SeedSource) -> Seeds:
     return Seeds(copy.deepcopy(source), seeds.names, problems)
 
 
-def _read_file(path: Path) -> Seeds:
-    too_large = InputError(f"It is over {MAX_FILE_MB} MB: too large for a seed file.")
-    if path.stat().st_size > MAX_FILE_MB * 10**6:
-        raise too_large
-    if path.suffix.lower() == ".xlsx":
-        for sheet in read_sheets(path, None).values():
-            if seeds := _table([[str(cell).strip() for cell in row] for row in sheet]):
-                return seeds
-        raise InputError(f"No sheet has a header. {_HEADERS}")
-    with Source(path, Columns()).open() as file:
-        text = file.read(MAX_FILE_MB * 10**6 + 1)
-    if len(text) > MAX_FILE_MB * 10**6:
-        raise too_large
-    return _parse(text)
+def _text(path: Path) -> str:
+    """Return a file's text. Of a workbook, return the first sheet with a header, as CSV."""
+    limit = MAX_FILE_MB * 10**6
+    if path.stat().st_size <= limit and ending(path.name) == "xlsx":
+        sheets = list(read_sheets(path, None).values())
+        best = max(sheets, key=lambda rows: tables.find_header(rows) is not None)
+        csv.writer(written := io.StringIO()).writerows(map(as_text, row) for row in best)
+        return written.getvalue()
+    with Source(path, Columns()).open(newline="") as file:
+        if path.stat().st_size > limit or len(text := file.read(limit + 1)) > limit:
+            raise InputError(f"It is over {MAX_FILE_MB} MB: too large for a seed file.")
+    return text
 
 
-def read_tree(source: SeedSource) -> Taxonomy:
-    """As :func:`read_seeds`, for a caller that has no further problems to report."""
-    tree, _, problems = read_seeds(source)
-    if problems:
-        raise InputError(" ".join(problems))
-    return tree
-
-
-def _parse(text: str) -> Seeds:
+def _parse(text: str, kind: str = "") -> Seeds:
+    """``kind`` is the ending of the file that the text came from."""
+    for name, (endings, sign) in _REFUSED.items():
+        if f".{kind}" in endings.split() or re.match(
+            rf"(?>(#.*|---|[\w ]+:)?[ \r]*\n)*\s*({sign})", text[:2000]
+        ):
+            raise InputError(f"{name} is not read. Give the tree as JSON, a table or an outline.")
     lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
     pairs = pairwise(filter(None, lines))
     if sum(line.startswith("#") and bool(_BULLET.match(after)) for line, after in pairs) > 1:
         raise InputError("Lines that start with # are comments. Make each heading a bullet.")
-    lines = [line for line in lines if line and not line.lstrip().startswith(_COMMENTS)]
+    lines = [line for line in lines if line.strip(",;") and not line.lstrip().startswith(_COMMENTS)]
     if lines and lines[0].lstrip().startswith(("{", "[")):
         try:
             return read_seeds(json.loads("\n".join(lines), object_pairs_hook=_unique_keys))
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(f"The seeds start like JSON, but are not: {error}.") from error
-    lines = [line for line in lines if not re.match(r'"?sep=', line)]
     for separator in "\t,;|":
         dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-        start = [[cell.strip() for cell in row] for row in split_rows(lines[:10], **dialect)]
-        header = tables.find_header(start)
-        if (
-            header is not None
-            and (len(start[header]) > 1 or separator == "|")
-            and not any(map(_TOPICS.match, lines[: header + 1]))
-        ):
-            rows = split_rows([f"{line}\n" for line in lines], **dialect, strict=True)
-            return _table([[cell.strip() for cell in row] for row in rows]) or from_paths([])
+        header = tables.find_header(list(split_rows(lines[:10], **dialect)))
+        if header is not None and not any(map(_TOPICS.match, lines[: header + 1])):
+            raw = io.StringIO(text, newline="").readlines()
+            start = [line.rstrip() for line in raw].index(lines[header])
+            rows = split_rows(raw[start:], **dialect, strict=True)
+            return tables.read_table(next(rows), rows, _COMMENTS)
     if any(map(_TOPICS.match, lines)):
         return from_edges(_corel_edges(lines))
-    if any(re.search(r"\S ?(-?>+|›) ?\D", line) for line in lines) and not any(
-        line[0].isspace() for line in lines
-    ):
+    is_table = kind in ("csv", "tsv", "xlsx")
+    indented = any(line[0].isspace() for line in lines)
+    paths = not indented and any(re.search(r"\S ?(-?>+|›) ?\D", line) for line in lines)
+    if len(lines) > 1 and tables.is_lone_header(first := _unquoted(lines[0])):
+        if not (is_table or paths or indented):
+            raise InputError(f"If {first!r} is a header, remove it. If a topic, move it down.")
+        lines = lines[1:] if is_table or paths else lines
+    if paths:
         bare = (_ID.sub("", _unquoted(_BULLET.sub("", line))) for line in lines)
         return from_paths(Entry(tables.split_path(line)) for line in bare if line)
     if any("\t" in _BULLET.sub("", line.strip()) for line in lines):
-        return _bare_edges(lines)
-    _check_no_table(lines)
+        return _edges("\n".join(lines), sure=False)
+    for separator in ",;|":
+        # Names may hold commas, but lines that all do, and that share their starts, are rows.
+        cells = [row for row in split_rows(lines, delimiter=separator) if any(row[1:])]
+        alike = len({row[0] for row in cells}) < len(cells) or separator + " " not in text
+        if alike and len(cells) >= max(len(lines) - (len(lines) > 3), 2):
+            raise InputError(f"The seeds look like a table without a usual header. {_HEADERS}")
     return from_paths(_outline(lines))
-
-
-def _table(rows: list[list[str]]) -> Seeds | None:
-    header = tables.find_header(rows)
-    return None if header is None else tables.read_table(rows[header], rows[header + 1 :])
 
 
 def _unquoted(line: str) -> str:
@@ -143,33 +172,21 @@ def _unquoted(line: str) -> str:
     return line[1:-1].replace('""', '"') if quoted else line
 
 
-def _check_no_table(lines: list[str]) -> None:
-    """Names may hold commas, but lines that all do, and that share their starts, are rows."""
-    for separator in ",;|":
-        rows = [line.strip().split(separator) for line in lines]
-        rows = rows[1:] if len(rows) > 3 else rows  # The first may be a title.
-        if len(rows) > 1 and all(len(row) > 1 for row in rows):
-            columns = [[row[i] for row in rows if row[i]] for i in (0, 1)]
-            if any(len(set(cells)) < len(cells) for cells in columns) or not any(
-                row[1].startswith(" ") for row in rows
-            ):
-                raise InputError(
-                    f"The seeds look like a table with an unusual header, or none. {_HEADERS}"
-                )
-
-
-def _bare_edges(lines: list[str]) -> Seeds:
-    """A parent, a tab and a child on each line. A lone top node stands for the root."""
-    rows = [[_unquoted(cell) for cell in line.split("\t")] for line in lines]
-    edges = [(row[0], row[1]) for row in rows if len(row) == 2]
-    parents, children = ({key(edge[end]) for edge in edges} for end in (0, 1))
-    if len(edges) < len(rows) or len(parents) >= len(children):
-        raise InputError(
-            f"The seeds hold tabs, but have no line for {ROOT} as CoRel's do, and are not plainly "
-            f"a parent and a child on each line. {_HEADERS}"
-        )
-    top = parents - children if len(parents - children) == 1 and len(parents) > 1 else set()
-    return from_edges(with_roots([(ROOT if key(a) in top else a, b) for a, b in edges]))
+def _edges(text: str, sure: bool = True) -> Seeds:
+    """Read a parent and a child from each line. Unless ``sure``, a lone top node is the root."""
+    lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
+    rows = [[_unquoted(cell) for cell in line.rstrip().split("\t")] for line in lines]
+    if odd := [row for row in rows if len(row) != 2]:
+        remedy = "" if sure else f" CoRel's format needs a line for {ROOT}. {_HEADERS}"
+        raise InputError(f"The line {listing(odd[0])} is not a parent, a tab and a child.{remedy}")
+    if sure and rows and {*map(key, rows[0])} == {"parent", "child"}:
+        return _parse(text)
+    parents, children = ({key(row[end]) for row in rows} for end in (0, 1))
+    if not sure and len(parents) >= len(children):
+        raise InputError(f"It is unclear which column holds the parents. {_HEADERS}")
+    top = parents - children
+    has_root = not sure and len(top) == 1 and len(parents) > 1
+    return from_edges(with_roots([(ROOT if has_root and key(a) in top else a, b) for a, b in rows]))
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """A tree in a table: of paths, of one column a level, of edges, or of ids and parents' ids."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile
 
 from tg_textgraph._errors import InputError, listing
+from tg_textgraph._files import is_own_header, split_cell, unescape
 from tg_textgraph.taxonomy.io.assembly import Entry, Seeds, from_edges, from_paths, key, with_roots
 from tg_textgraph.text.reading.columns import column_key
+from tg_textgraph.text.reading.tables import is_total
 
 Rows = Sequence[Sequence[str]]
 
@@ -14,7 +16,7 @@ _NOUN = "(category|topic|class|term|concept|node|name|label|title|tag|type|group
 _ROLES = {
     "path": rf"(full_?|{_NOUN}_?)?(path|breadcrumbs?)|full_name",
     "parent_id": rf"parent_?({_NOUN}_?)?(id|code)",
-    "id": rf"({_NOUN}_?)?(id|code)",
+    "id": rf"({_NOUN}_?|unique_?)?(id|code)",
     "parent": rf"(parent|broader)(_?{_NOUN})?|hypernym|super_?{_NOUN}|source|from",
     "child": rf"(child|narrower)(_?{_NOUN})?|children|hyponym|target|to",
     "level": rf"({_NOUN}_?)?(level|lvl|l|tier|layer|cat|{_NOUN})_?\d+"
@@ -23,31 +25,44 @@ _ROLES = {
     "description": r"descriptions?|definition|scope_?note",
     "aliases": r"alias(es)?|synonyms?|alt_?labels?|keywords",
 }
-_HEADER_SEARCH_ROWS = 10
+_LEAVES = ("name", "label", "title", "child")
+_NO_PARENT = ("", "0", "-1", "null", "none", "nan", "root")
 
 
 def find_header(rows: Rows) -> int | None:
-    """The first row that names two columns, or one beside others, or is a lone ``path``."""
-    for position, row in enumerate(rows[:_HEADER_SEARCH_ROWS]):
+    """Return the first row that names two columns, or a top row that names one of several."""
+    for position, row in enumerate(rows[:10]):
         roles = [role for role in map(_role, row) if role]
-        naming = {"path", "child", "level", "name"} & set(roles)
-        if naming and (
-            len(roles) > 1
-            or roles == ["path"]
-            or (position == 0 and len(row) > 1 and "level" not in roles)
+        if {"path", "child", "level", "name"} & set(roles) and (
+            len(roles) > 1 or (position == 0 and sum(map(bool, row)) > 1 and "level" not in roles)
         ):
             return position
     return None
 
 
-def read_table(header: Sequence[str], rows: Rows) -> Seeds:
+def is_lone_header(cell: str) -> bool:
+    """Whether a cell is a usual name for a column of topics. "Family" is likelier a topic."""
+    singular = re.sub("ies$", "y", column_key(cell)).replace("classes", "class")
+    roles = {_role(singular), _role(singular.removesuffix("s"))}
+    return bool(roles & {"path", "level", "name"}) and singular != "family"
+
+
+def read_table(
+    header: Sequence[str], lines: Iterable[list[str]], comments: tuple[str, ...]
+) -> Seeds:
+    """Read the rows below a header. In our own files, no row is a comment and cells are escaped."""
     roles = list(map(_role, header))
     names = list(map(column_key, header))
+    is_own = is_own_header(header)
     rows = [
-        [*row, *[""] * (len(header) - len(row))]
-        for row in rows
-        if any(row) and list(map(column_key, row)) != names
+        [unescape(cell) if is_own else cell.strip() for cell in row]
+        + [""] * (len(header) - len(row))
+        for row in lines
+        if "".join(row).strip() and list(map(column_key, row)) != names
+        if is_own or not row[0].startswith(comments)
     ]
+    if len(rows) > 2 and is_total(rows[-1]):
+        rows.pop()
     if long := next((row for row in rows if any(row[len(header) :])), None):
         raise InputError(
             f"The row {listing(long)} has more cells than the header. "
@@ -56,17 +71,16 @@ def read_table(header: Sequence[str], rows: Rows) -> Seeds:
 
     def column(*wanted: str) -> list[str]:
         found = [roles.index(role) for role in wanted if role in roles]
-        return [_unguarded(row[found[0]]) if found else "" for row in rows]
+        return [row[found[0]] if found else "" for row in rows]
 
-    aliases = (
-        [a for a in map(str.strip, re.split(r"[|;,\n]", cell)) if a] for cell in column("aliases")
-    )
+    between = "|" if is_own else next((s for s in "|;\n" if s in "".join(column("aliases"))), ",")
     about = [
-        Entry((), text, others) for text, others in zip(column("description"), aliases, strict=True)
+        Entry((), text, list(filter(None, split_cell(aliases, between))))
+        for text, aliases in zip(column("description"), column("aliases"), strict=True)
     ]
     own = column("child", "name", "level")
     if "path" in roles:
-        paths = [split_path(cell) for cell in column("path")]
+        paths = [tuple(p.split(" > ")) if is_own else split_path(p) for p in column("path")]
     elif "id" in roles and (
         "parent_id" in roles or ("parent" in roles and set(column("parent")) & set(column("id")))
     ):
@@ -81,11 +95,13 @@ def read_table(header: Sequence[str], rows: Rows) -> Seeds:
         return from_edges(with_roots(edges), described)
     else:
         levels = [i for i, role in enumerate(roles) if role in ("level", "name", "child")]
-        paths = list(
-            _paths_by_level(
-                [[row[i] for i in sorted(levels, key=lambda i: _depth(names[i]))] for row in rows]
-            )
-        )
+        levels.sort(key=lambda i: _depth(names[i]))
+        cells = [[row[i] for i in levels] for row in rows]
+        numbered = any(names[i][-1].isdigit() for i in levels)
+        for place, i in enumerate(levels):
+            if names[i] in _LEAVES or (numbered and roles[i] != "level"):
+                _drop_repeats(cells, place)
+        paths = list(_paths_by_level(cells))
     return from_paths(entry._replace(path=path) for entry, path in zip(about, paths, strict=True))
 
 
@@ -103,13 +119,17 @@ def _depth(name: str) -> int:
     """A column's number or, if it has none, its place among category, subcategory and so on."""
     if digits := re.search(r"\d{1,3}$", name):
         return int(digits[0])
-    leaf = name in ("name", "label", "title", "child")
-    return 1000 if leaf else -1 if name == "department" else name.count("sub")
+    return 1000 if name in _LEAVES else -1 if name == "department" else name.count("sub")
 
 
-def _unguarded(cell: str) -> str:
-    """Our own CSV files put an apostrophe before what looks like a formula."""
-    return re.sub(r"^'(?=[=+\-@])", "", cell)
+def _drop_repeats(rows: list[list[str]], place: int) -> None:
+    """Remove the names in one column that repeat their row's deepest level, if most names do."""
+    others = [[cell for i, cell in enumerate(row) if cell and i != place] for row in rows]
+    same = [
+        r for r, rest in zip(rows, others, strict=True) if rest and key(rest[-1]) == key(r[place])
+    ]
+    for row in same if 2 * len(same) > len(rows) else []:
+        del row[place]
 
 
 def _paths_by_level(rows: Rows) -> Iterator[tuple[str, ...]]:
@@ -119,12 +139,7 @@ def _paths_by_level(rows: Rows) -> Iterator[tuple[str, ...]]:
         names = list(dropwhile(lambda cell: not cell, row))
         if names and len(row) - len(names) > len(path):
             raise InputError(f"The seed {names[0]!r} has no name in the column before it.")
-        own = (
-            name
-            for cell in names
-            if cell
-            for name in (split_path(cell) if len(row) == 1 else [cell])
-        )
+        own = split_path(row[0]) if len(row) == 1 and names else filter(None, names)
         path = (*path[: len(row) - len(names)], *own)
         yield path
 
@@ -138,15 +153,7 @@ def _paths_by_id(ids: list[str], parents: list[str], names: list[str]) -> Iterat
         path = [names[row]]
         while (parent := parents[row]) in rows and parent != ids[row] and len(path) < 100:
             path.append(names[row := rows[parent]])
-        if parent not in rows and parent.lower() not in (
-            "",
-            "0",
-            "-1",
-            "null",
-            "none",
-            "nan",
-            "root",
-        ):
+        if parent not in rows and parent.lower() not in _NO_PARENT:
             raise InputError(
                 f"No row has the id {parent!r}, which {path[-1]!r} gives as its parent."
             )

@@ -13,6 +13,7 @@ from pathlib import Path
 from tg_textgraph._errors import InputError, check_integer, option
 from tg_textgraph._files import StrPath
 from tg_textgraph.text.corpus import Corpus
+from tg_textgraph.text.label_forms import LabelReader
 from tg_textgraph.text.reading.columns import Columns
 from tg_textgraph.text.reading.folders import read_folder
 from tg_textgraph.text.reading.formats import READERS, ending, read_file, read_unnamed
@@ -34,6 +35,8 @@ def read_corpus(
     format: str | None = None,
     sheet: str | None = None,
     keep: Sequence[str] = (),
+    unlabelled: str | Sequence[str] = (),
+    exact_labels: bool = False,
 ) -> Corpus:
     """Read CSV, TSV, JSON, plain lines, Parquet, xlsx, or a folder of such parts or of classes.
 
@@ -50,14 +53,18 @@ def read_corpus(
         header: Whether a table names its columns. If not, they are ``"1"``, ``"2"``, ...
         encoding: How the text is encoded. The default is UTF-8, with or without a byte-order mark.
         format: ``"csv"``, ``"tsv"``, ``"json"``, ``"jsonl"``, ``"lines"``, ``"fasttext"``,
-            ``"parquet"`` or ``"xlsx"``, if the file's ending does not tell.
+            ``"parquet"`` or ``"xlsx"``, if the file's ending does not tell. ``"quoted"`` and
+            ``"unquoted"`` are tables whose quotes enclose cells, or are text.
         sheet: A workbook's sheet. By default, the visible one whose header fits best.
         keep: Other columns to read, into the corpus's ``kept``.
+        unlabelled: The label cells that mean no label, such as ``"?"`` or ``"[]"``.
+        exact_labels: Keep the other labels as written: merge no spellings, and refuse none.
     """
     roles = label_column, split_column, id_column, labelled
     columns = Columns(_names(text_column), *roles, _names(keep))
     source = Source(Path(path), columns, encoding, header, sheet)
-    (corpus,) = _read_parts(source, None, format, label_separator)
+    labels = LabelReader(True, label_separator, _names(unlabelled), exact_labels)
+    (corpus,) = _read_parts(source, None, format, labels)
     return corpus
 
 
@@ -76,6 +83,8 @@ def stream_corpus(
     format: str | None = None,
     sheet: str | None = None,
     keep: Sequence[str] = (),
+    unlabelled: str | Sequence[str] = (),
+    exact_labels: bool = False,
     trained_on: Sequence[str] = (),
     part: tuple[int, int] = (0, 1),
 ) -> Iterator[Corpus]:
@@ -91,13 +100,14 @@ def stream_corpus(
     check_integer("The number of parts", part[1], 1)
     check_integer("The part", part[0], 0, part[1] - 1)
     source = Source(Path(path), columns, encoding, header, sheet, part=part)
-    yield from _read_parts(source, size, format, label_separator)
+    labels = LabelReader(True, label_separator, _names(unlabelled), exact_labels)
+    yield from _read_parts(source, size, format, labels)
 
 
 def _read_parts(
-    source: Source, size: int | None, format: str | None, separator: str | None
+    source: Source, size: int | None, format: str | None, labels: LabelReader
 ) -> Iterator[Corpus]:
-    collect = Collector(separator, source.columns)
+    collect = Collector(labels, source.columns)
     with _explained(source.path, source.encoding):
         prefix = f"{source.part[0]}:" * source.is_shared
         records = ((f"{prefix}{n}", row) for n, row in enumerate(_read_records(source, format)))

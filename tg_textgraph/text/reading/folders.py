@@ -27,7 +27,8 @@ def read_folder(source: Source, format: str | None) -> Iterator[Record]:
     files = sorted(file.relative_to(source.path) for file in _walk(source.path, set()))
     tables = [f for f in files if ending(f.name) in _TABLES or _SPARK_PART.fullmatch(f.name)]
     documents = sorted(set(files) - set(tables))
-    if len(tables) >= len(documents):
+    notes = [f for f in documents if re.match("readme|licen[cs]e|citation", f.name, re.IGNORECASE)]
+    if len(tables) >= max(len(documents) - len(notes), 1):
         _warn_of("that are not tables", documents)
         return _read_parts(source, sorted(tables, key=_natural_order), format)
     _warn_of("that are tables, among the documents", tables)

@@ -8,15 +8,10 @@ from itertools import islice
 
 from tg_textgraph._errors import InputError, check_choice, listing, option
 from tg_textgraph.text.reading.json_files import read_json
-from tg_textgraph.text.reading.source import RAW_TSV, Record, Source, is_blank, warn
-from tg_textgraph.text.reading.tables import (
-    find_header,
-    header_roles,
-    read_delimited,
-    read_workbook,
-)
+from tg_textgraph.text.reading.source import Record, Source, is_blank, warn
+from tg_textgraph.text.reading.tables import header_roles, read_delimited, read_workbook
 
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
+_FASTTEXT_LABEL = re.compile(r"(?<![^\s,;])__label__(\S+?)(?:[,;](?=__label__)|[,;]?(?:\s+|$))")
 
 
 def read_parquet(source: Source) -> Iterator[Record]:
@@ -54,14 +49,16 @@ def read_txt(source: Source) -> Iterator[Record]:
     """Plain lines, unless this is fastText's format, or a table saved as tab-separated text."""
     if any(map(_FASTTEXT_LABEL.search, islice(source.lines(), 1000))):
         return read_fasttext(source)
-    if find_header(source.rows(**RAW_TSV), source)[0] > 1 or source.columns.text:
+    if source.columns.text or header_roles(source, "\t") > 1:
         return read_delimited(source)
     first = re.split("[,;\t|]", next(source.lines(), "")[:1000])
-    if source.columns.count_roles(first):
-        warn(
-            "The first line looks like a header, but is read as a document. For a table, pass "
-            f"{option('format', 'csv')}."
-        )
+    if (roles := source.columns.count_roles(first)) > 1:
+        return read_delimited(source)
+    if roles and not any(cell.startswith(" ") for cell in first):
+        doubt = f"The first line looks like a header. For a table, pass {option('format', 'csv')}."
+        if len(first) > 1:
+            raise InputError(f"{doubt} For a document a line, pass {option('format', 'lines')}.")
+        warn(f"{doubt} It is read as a document.")
     return read_lines(source)
 
 
@@ -77,6 +74,8 @@ def read_unnamed(source: Source) -> Iterator[Record]:
 READERS: dict[str, Callable[[Source], Iterator[Record]]] = {
     "csv": read_delimited,
     "tsv": read_delimited,
+    "quoted": partial(read_delimited, quoted=True),
+    "unquoted": partial(read_delimited, quoted=False),
     "json": read_json,
     "jsonl": partial(read_json, by_line=True),
     "ndjson": partial(read_json, by_line=True),

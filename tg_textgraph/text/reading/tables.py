@@ -1,40 +1,37 @@
 """Delimited files and workbooks: finding the header, and accounting for every row."""
 
+import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 from tg_textgraph._errors import InputError, listing, option
+from tg_textgraph._files import is_own_header, unescape
 from tg_textgraph.text.corpus import fold
 from tg_textgraph.text.reading.columns import Columns, column_key
-from tg_textgraph.text.reading.source import (
-    RAW_TSV,
-    QuoteError,
-    Record,
-    Source,
-    is_blank,
-    split_rows,
-    warn,
-)
+from tg_textgraph.text.reading.source import QuoteError, Record, Source, is_blank, split_rows, warn
 
 Row = Sequence[Any]
 
 _HEADER_SEARCH_ROWS = 30
 _SEPARATORS = ",;\t|"
 _MARKDOWN = re.compile(r"```|( *:?-{3,}:? *){2,}")
+_TOTAL = re.compile(r"(grand )?totals?:?\t[-\d\s.,%]*", re.IGNORECASE)
 
 
-def read_delimited(source: Source) -> Iterator[Record]:
+def read_delimited(source: Source, quoted: bool | None = None) -> Iterator[Record]:
+    """``quoted`` says whether quotes enclose cells, if the user has said so."""
     dialect = _best_dialect(source)
+    if quoted is False or (quoted is None and _is_raw(source, dialect)):
+        dialect["quoting"] = csv.QUOTE_NONE
     # A quoted cell that runs past the end of a block is an error, so none is cut in silence.
     rows = chain.from_iterable(split_rows(lines, **dialect) for lines in source.blocks(newline=""))
     if source.part[0] and source.header:
         top = list(islice(source.rows(**dialect), 2 * _HEADER_SEARCH_ROWS))
         rows = chain([top[find_header(top, source)[1]]] if top else [], rows)
-    return _records(rows, source, dialect["delimiter"])
+    return _records(rows, source, dialect["delimiter"], check_quotes=quoted is None)
 
 
 def read_sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
@@ -60,13 +57,15 @@ def read_workbook(source: Source) -> Iterator[Record]:
     roles = {name: find_header(rows, source)[0] for name, rows in sheets.items()}
     best = max(roles, key=roles.__getitem__)
     if others := [name for name in sheets if name != best and roles[name]]:
+        if any(roles[name] == roles[best] for name in others):
+            raise InputError(f"Choose among {listing([best, *others])} with {option('sheet')}.")
         warn(f"Read the sheet {best!r}, and not {listing(others)}. Choose with {option('sheet')}.")
     yield from _records(sheets[best], source)
 
 
-def header_roles(source: Source) -> int:
+def header_roles(source: Source, separators: str = _SEPARATORS) -> int:
     """How many roles the file's header would fill, if it is a delimited table."""
-    return max(find_header(_first_rows(source, s), source)[0] for s in _SEPARATORS)
+    return max(find_header(_first_rows(source, s), source)[0] for s in separators)
 
 
 def find_header(rows: Iterable[Row], source: Source) -> tuple[int, int]:
@@ -94,7 +93,7 @@ def _first_rows(source: Source, separator: str, **dialect: Any) -> list[list[str
 
 
 def _best_dialect(source: Source) -> dict[str, Any]:
-    """The separator under which the first rows read best as a table, and how it quotes."""
+    """The separator under which the first rows read best as a table."""
 
     def fit(separator: str) -> tuple[int, int]:
         rows = _first_rows(source, separator, skipinitialspace=True)
@@ -107,36 +106,38 @@ def _best_dialect(source: Source) -> dict[str, Any]:
     rows = _first_rows(source, separator)
     names = [name for name in rows[find_header(rows, source)[1]][1:] if name] if rows else []
     padded = bool(names) and all(name.startswith(" ") for name in names)
-    dialect = {"delimiter": separator, "skipinitialspace": padded, "strict": True}
-    raw = dialect | RAW_TSV
-    return raw if separator == "\t" and _is_raw(source, dialect) else dialect
+    return {"delimiter": separator, "skipinitialspace": padded, "strict": True}
 
 
-def _is_raw(source: Source, quoted: dict[str, Any]) -> bool:
-    """Spreadsheets quote the cells of a TSV file; most other programs write them as they are.
-
-    Quotes are text if they do not pair up, or if pairing them would join complete rows.
-    """
-    if not any('"' in line for line in source.own_lines()):
+def _is_raw(source: Source, dialect: dict[str, Any]) -> bool:
+    """Whether the quotes of a TSV file are text: they do not pair up, or would join plain rows."""
+    if dialect["delimiter"] != "\t" or not any('"' in line for line in source.own_lines()):
         return False
-    tabs = Counter(line.count("\t") for line in source.lines() if line != "\n")
     try:
-        joined = sum(map(bool, source.rows(**quoted))) < tabs.total()
+        top = list(islice(source.rows(**dialect), _HEADER_SEARCH_ROWS))
+        joined = sum(_are_like(_inner_rows(row, "\t"), row, top) for row in source.rows(**dialect))
     except QuoteError:
         return True
-    return joined and len(tabs) == 1 and 0 not in tabs
+    return bool(joined) and len({line.count("\t") for line in source.lines() if line.strip()}) == 1
+
+
+def is_total(row: Row) -> bool:
+    """Whether a row is a spreadsheet's line of sums: the word "Total", and then only numbers."""
+    return bool(_TOTAL.fullmatch("\t".join(map(str, row)).lstrip()))
 
 
 def _is_empty(row: Row) -> bool:
     return all(map(is_blank, row))
 
 
-def _records(rows: Iterable[Row], source: Source, separator: str = "") -> Iterator[Record]:
+def _records(
+    rows: Iterable[Row], source: Source, separator: str = "", check_quotes: bool = False
+) -> Iterator[Record]:
     rows = iter(rows)
     first = next((row for row in rows if not _is_empty(row)), None)
     if first is None:
         return
-    top, doubted = [first, *islice(rows, _HEADER_SEARCH_ROWS)], False
+    top = [first, *islice(rows, _HEADER_SEARCH_ROWS)]
     if source.header:
         position = 0 if source.part[0] else find_header(top, source)[1]
         source.skipped["above the header"] += sum(not _is_empty(row) for row in top[:position])
@@ -147,18 +148,23 @@ def _records(rows: Iterable[Row], source: Source, separator: str = "") -> Iterat
             warn(
                 f"The first row, {listing(first)}, looks like a header, but is read as a document."
             )
+    if is_own_header(header):
+        header, *top = (list(map(unescape, row)) for row in [header, *top])
+        rows = (list(map(unescape, row)) for row in rows)
     pick = source.columns.picker(header, source.partitions)
     names = sorted(filter(None, map(column_key, header)))
     # In a file of one column, a pair of quotes is how an empty text is written.
     kept = [""] if separator and len(header) == 1 else None
     filled = source.filled(chain(top, rows), lambda row: row != kept and _is_empty(row))
-    for number, row in enumerate(filled, 1):
+    for number, (row, following) in enumerate(pairwise(chain(filled, [[]])), 1):
         if source.header and _repeats(row, names):
             if source.is_shared:
                 raise InputError("A file whose header recurs cannot be read in parts.")
             source.skipped["repeating the header"] += 1
             header = [str(cell).lstrip("\ufeff").strip('"') for cell in row]
             pick = source.columns.picker(header, source.partitions)  # Its order may differ.
+        elif not following and number > 2 and is_total(row):
+            source.skipped["of totals"] += 1
         elif separator and _MARKDOWN.fullmatch("".join(row)):
             source.skipped["of Markdown"] += 1
         elif separator and not _is_empty(row[len(header) :]):
@@ -166,12 +172,12 @@ def _records(rows: Iterable[Row], source: Source, separator: str = "") -> Iterat
                 f"Data row {number} has {len(row)} cells, but there are {len(header)} columns: "
                 f"{listing(row, 4)}. Put quotes around any cell that holds the separator."
             )
+        elif check_quotes and _hides_rows(row, separator, top):
+            raise InputError(
+                f"Quotes join several lines into data row {number}, and each could be a row. "
+                f"Choose with {option('format', 'quoted')} or {option('format', 'unquoted')}."
+            )
         else:
-            if separator and not doubted and (doubted := _joins_rows(row, separator, len(header))):
-                warn(
-                    f"Quotes join several lines into data row {number}, and each could be a row of "
-                    'its own. If they are, write each quote that is part of a text twice ("").'
-                )
             yield pick(row)
 
 
@@ -180,10 +186,23 @@ def _repeats(row: Row, names: list[str]) -> bool:
     return short and sorted(filter(None, map(column_key, row))) == names
 
 
-def _joins_rows(row: Row, separator: str, width: int) -> bool:
-    """Whether a stray quote could explain a cell of several lines."""
-    if not (long := [cell for cell in row if "\n" in cell.strip() or "\r" in cell.strip()]):
-        return False
-    lines = filter(None, re.split(r"[\r\n]", separator.join(row)))
-    whole = all(line.count(separator) == width - 1 for line in lines)
-    return whole or (separator == "\t" and any("\t" in cell for cell in long))
+def _inner_rows(row: Row, separator: str) -> list[list[str]]:
+    """Return the lines of a row that has several, if each has as many cells as the row."""
+    lines = [line.split(separator) for line in re.findall(r"[^\r\n]+", separator.join(row))]
+    return lines if len(lines) > 1 and all(len(line) == len(row) > 1 for line in lines) else []
+
+
+def _are_like(lines: list[list[str]], row: Row, top: list[Row]) -> bool:
+    """Whether the lines of a row repeat, but for their digits, what another column holds."""
+    for i, cell in enumerate(row if lines else []):
+        held = {re.sub(r"\d+", "0", other[i]) for other in top if len(other) == len(row)}
+        if not re.search(r"[\r\n]", cell) and all(re.sub(r"\d+", "0", x[i]) in held for x in lines):
+            return all(line[i] for line in lines)
+    return False
+
+
+def _hides_rows(row: Row, separator: str, top: list[Row]) -> bool:
+    """Whether two stray quotes could explain a row. A tab in a text is rare, but as an indent."""
+    lines = _inner_rows(row, separator)
+    tabbed = separator == "\t" and bool(lines) and all(line[0] for line in lines)
+    return tabbed or _are_like(lines, row, top)

@@ -15,6 +15,8 @@ from tg_textgraph._errors import InputError
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.ops import processes
 from tg_textgraph.text.corpus import Corpus, Document, check_labelled, text_key, training_labels
+from tg_textgraph.text.label_doubts import look_alikes
+from tg_textgraph.text.label_forms import each_label
 from tg_textgraph.text.vocabulary import Tokens
 
 _NAMED_ROWS = 5000
@@ -72,13 +74,18 @@ class Shard:
             with suppress(InputError):
                 own = reader.read(corpora(part=(rank, size)), 0, 1)
             parts: list[Any] = list(processes.gather(own))
-            if None not in parts:
+            if None not in parts and _spelled_alike(parts):
                 first = sum(len(part.codes) for part in parts[:rank])
                 digest = hashlib.sha256(np.concatenate([part.keys for part in parts]).tobytes())
                 return reader.shard(parts, first + np.arange(len(parts[rank].codes)), digest)
             reader = _Reader(tokenize, scratch)
         every = reader.read(corpora() if callable(corpora) else corpora, rank, size)
         return reader.shard([every], np.arange(rank, len(every.codes), size), reader.digest)
+
+
+def _spelled_alike(parts: list[_Rows]) -> bool:
+    """Whether the processes chose the same spelling for each class."""
+    return not look_alikes(x for part in parts for label in part.labels for x in each_label(label))
 
 
 class _Reader:
@@ -113,7 +120,8 @@ class _Reader:
         distinct = dict.fromkeys(label for part in parts for label in part.labels)
         check_labelled(distinct)
         number = {label: code for code, label in enumerate(distinct)}
-        labels = Targets.from_corpus(Corpus([""] * len(number), list(number)), 0, 0, 0)
+        corpus = Corpus([""] * len(number), list(number), exact_labels=True)
+        labels = Targets.from_corpus(corpus, 0, 0, 0)
         codes = np.concatenate(
             [np.array([number[x] for x in part.labels], np.int32)[part.codes] for part in parts]
         )
