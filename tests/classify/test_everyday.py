@@ -76,9 +76,9 @@ def test_a_drawn_split_keeps_copies_together_and_a_given_one_is_counted():
         Evaluation.run(TextGraphClassifier(), Corpus(texts, labels, ["train"] * 40 + ["test"] * 40))
 
 
-@pytest.mark.parametrize("labels", [[-1, 0, 1, 2], ["1", "1.0", "2", "3"]])
-def test_labels_that_look_like_another_form_get_a_warning(labels):
-    with pytest.warns(UserWarning, match=r"-1|1\.0"):
+def test_scikit_learns_mark_for_no_label_does_not_become_a_class():
+    labels = [-1, 0, 1, 2]
+    with pytest.raises(InputError, match="'-1' could be a class"):
         TextGraphClassifier(val_size=0).fit(TEXTS[:40], labels * 10)
 
 

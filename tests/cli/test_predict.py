@@ -69,14 +69,14 @@ def test_bad_input_prints_no_rows(model, tmp_path, capsys, folder, content, mess
     assert (out, message in err) == ("", True)
 
 
-def test_labels_from_a_file_return_as_given(tmp_path, capsys):
+def test_exact_labels_from_a_file_return_as_given(tmp_path, capsys):
     labels = ["1", "01", "NA", "None", "Spam ", "spam"]
     texts = ["apple", "engine", "violin", "granite", "tulip", "falcon"]
     with (tmp_path / "a.csv").open("w", newline="") as file:
         rows = [*zip(texts, labels, strict=True)] * 5
         csv.writer(file).writerows([("text", "label"), *rows, ("apple", "")])
     corpus, out = str(tmp_path / "a.csv"), str(tmp_path / "model")
-    assert main(["train", corpus, "--out", out]) == 0
+    assert main(["train", corpus, "--out", out, "--exact-labels"]) == 0
     assert "'Spam ', 'spam'" in capsys.readouterr().err
     assert main(["predict", out, corpus]) == 0
     found = [row["label"] for row in csv.DictReader(io.StringIO(capsys.readouterr().out))]

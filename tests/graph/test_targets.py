@@ -34,7 +34,7 @@ def never_called(text):
         ((["a", "b"], [0, 1], ["test", "test"]), "no training rows"),
         ((["a", "b", "c"], ["x", "x", "y"], ["train", "train", "test"]), "one class only"),
         ((["a", "b"], [0, 1], ["train", "holdout"]), "'holdout'"),
-        ((["a", "b"], [{"x": 1}, ["x"]]), "one label"),
+        ((["a", "b"], [{"x": "y"}, ["x"]]), "one label"),
     ],
 )
 def test_bad_input_is_refused_before_the_graph_is_built(arguments, message):
@@ -83,7 +83,7 @@ def test_python_labels_keep_their_type():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((["Spam ", "spam", "ham"],), "'Spam ', 'spam'"),
+        (([1, "1", "ham"],), "separate classes: 1, '1'"),
         ((["a", "b", "c"], ["train", "train", "test"]), "No training row.*'c'"),
         ((["a", "b", "a"], ["train", None, "test"]), "no split are used for training: 1"),
     ],

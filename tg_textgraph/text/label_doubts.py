@@ -9,8 +9,8 @@ from functools import lru_cache
 from tg_textgraph._errors import InputError, listing, option
 
 #: What programs and spreadsheets write for a missing value, as :func:`label_key` spells it.
-MISSING = {"nan", "<na>", "null", "\\n", "#n/a", "#ref!", "#value!", "(blank)"}
-MISSING |= {"unlabeled", "unlabelled", "unannotated"}
+MISSING = {"nan", "<na>", "null", "\\n", "(blank)", "unlabeled", "unlabelled", "unannotated"}
+MISSING |= {"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"}
 _PLACEHOLDER = re.compile(
     r"n[/.]?a|[-–—?_.]+|tb[acd]|to ?do|missing|undefined|no[ _]label|not labell?ed|-1|-100|-99+"
 )
@@ -77,7 +77,7 @@ def check_labels(counts: Counter[Hashable], from_file: bool) -> None:
                 f"{remedy if from_file else 'give lists'}. If each is one class, {exact}."
             )
     for group in look_alikes(names):
-        letters = [name for name in map(str, group) if len(name) == 1]
+        letters = [name for name in map(str, group) if len(name) == 1 and name.isalpha()]
         if len(letters) > 1 and label_key(group[0]) not in "ynft":  # Yes, no, false and true.
             raise InputError(
                 f"The labels {listing(group)} could be one class or two. For one, spell them "
@@ -99,7 +99,7 @@ def _placeholders(names: list[str], from_file: bool, has_blanks: bool) -> list[s
         marks -= {"NA"}  # North America, or Namibia.
     if "+" in keys:
         marks -= {"-", "--"}
-    if any(re.fullmatch(r"-\d+", key) for key in keys) or (keys == {"0", "1"} and not from_file):
+    if any(re.match(r"-\d", key) for key in keys) or (keys == {"0", "1"} and not from_file):
         marks = {name for name in marks if label_key(name) != "-1"}  # A scale around zero.
     if "nan" in names and sum(len(key) == 3 for key in keys) > 5:
         marks.add("nan")  # The code of the Min Nan language.

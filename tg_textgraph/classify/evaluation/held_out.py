@@ -145,7 +145,7 @@ class Evaluation:
         rows, seed = self.test_rows or labelled, self.classifier.seed
         shown = self.corpus.select(np.random.default_rng(seed).permutation(rows)[:_MOST_MAPPED])
         vectors = self.classifier.embed(shown)
-        if len(shown) < 4 or not vectors.std(axis=0).any():
+        if len(shown) < 4 or (vectors == vectors[0]).all():
             return shown, np.stack([np.arange(len(shown)), np.zeros(len(shown))], axis=1)
         perplexity = min(30, (len(shown) - 1) / 3)
         tsne = TSNE(perplexity=perplexity, metric="cosine", max_iter=500, random_state=seed)

@@ -54,14 +54,17 @@ def from_paths(entries: Iterable[Entry]) -> Seeds:
     return Seeds(Taxonomy(root), [node.name for node in nodes.values()], [])
 
 
-def from_edges(edges: Iterable[Edge], about: Mapping[str, Entry] | None = None) -> Seeds:
+def from_edges(
+    edges: Iterable[Edge], about: Mapping[str, Entry] | None = None, add_roots: bool = False
+) -> Seeds:
     """A name with several parents stands under each, with all that is below it.
 
     An edge from ``""`` only mentions its child. ``about`` has more of some nodes, by ``key``.
+    With ``add_roots``, such a child is a first-layer topic, and so is a parent that has none.
     """
     names, children = {ROOT: ROOT}, dict[str, dict[str, None]]()
     parents: dict[str, dict[str, None]] = {}
-    for parent, child in edges:
+    for parent, child in _with_roots(list(edges)) if add_roots else edges:
         if not key(child):
             raise InputError(f"A seed under {parent!r} has no name.")
         for name in filter(None, (parent, child)):
@@ -92,8 +95,7 @@ def from_edges(edges: Iterable[Edge], about: Mapping[str, Entry] | None = None) 
     return Seeds(from_paths(below((ROOT,))).taxonomy, list(names.values())[1:], problems)
 
 
-def with_roots(edges: Sequence[Edge]) -> Iterator[Edge]:
-    """A parent that is nobody's child is a first-layer topic, and so is a child of ``""``."""
+def _with_roots(edges: Sequence[Edge]) -> Iterator[Edge]:
     children = {ROOT, "", *(key(child) for parent, child in edges if key(child) != key(parent))}
     for parent, child in edges:
         if key(parent) not in children:

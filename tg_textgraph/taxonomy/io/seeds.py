@@ -16,16 +16,7 @@ from typing import Any
 from tg_textgraph._errors import InputError, is_list_of, listing
 from tg_textgraph._files import StrPath
 from tg_textgraph.taxonomy.io import tables
-from tg_textgraph.taxonomy.io.assembly import (
-    Edge,
-    Entry,
-    Seeds,
-    check_depth,
-    from_edges,
-    from_paths,
-    key,
-    with_roots,
-)
+from tg_textgraph.taxonomy.io.assembly import Entry, Seeds, check_depth, from_edges, from_paths, key
 from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy
 from tg_textgraph.text.corpus import PATH_SEPARATOR
 from tg_textgraph.text.label_forms import as_text
@@ -52,7 +43,6 @@ _REFUSED = {
         r'@prefix |PREFIX \w*:|<[?!]\w|<\w+:\S+>|<\w+[^<>\n]*>.*</|[{\s]*"@context"',
     ),
     "YAML": (".yaml .yml", r"%YAML|(- )?(name|label|title|id): |[^\W\d][\w ]*: \["),
-    "OBO": (".obo", r"\[Term\]"),
 }
 
 
@@ -124,11 +114,12 @@ def _parse(text: str, kind: str = "") -> Seeds:
             rf"(?>(#.*|---|[\w ]+:)?[ \r]*\n)*\s*({sign})", text[:2000]
         ):
             raise InputError(f"{name} is not read. Give the tree as JSON, a table or an outline.")
-    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
-    pairs = pairwise(filter(None, lines))
+    raw = io.StringIO(text, newline="").readlines()
+    every = [line.rstrip() for line in raw]
+    pairs = pairwise(filter(None, every))
     if sum(line.startswith("#") and bool(_BULLET.match(after)) for line, after in pairs) > 1:
         raise InputError("Lines that start with # are comments. Make each heading a bullet.")
-    lines = [line for line in lines if line.strip(",;") and not line.lstrip().startswith(_COMMENTS)]
+    lines = [line for line in every if line.strip(",;") and not line.lstrip().startswith(_COMMENTS)]
     if lines and lines[0].lstrip().startswith(("{", "[")):
         try:
             return read_seeds(json.loads("\n".join(lines), object_pairs_hook=_unique_keys))
@@ -138,19 +129,19 @@ def _parse(text: str, kind: str = "") -> Seeds:
         dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
         header = tables.find_header(list(split_rows(lines[:10], **dialect)))
         if header is not None and not any(map(_TOPICS.match, lines[: header + 1])):
-            raw = io.StringIO(text, newline="").readlines()
-            start = [line.rstrip() for line in raw].index(lines[header])
-            rows = split_rows(raw[start:], **dialect, strict=True)
+            rows = split_rows(raw[every.index(lines[header]) :], **dialect, strict=True)
             return tables.read_table(next(rows), rows, _COMMENTS)
     if any(map(_TOPICS.match, lines)):
         return from_edges(_corel_edges(lines))
-    is_table = kind in ("csv", "tsv", "xlsx")
     indented = any(line[0].isspace() for line in lines)
     paths = not indented and any(re.search(r"\S ?(-?>+|›) ?\D", line) for line in lines)
-    if len(lines) > 1 and tables.is_lone_header(first := _unquoted(lines[0])):
-        if not (is_table or paths or indented):
-            raise InputError(f"If {first!r} is a header, remove it. If a topic, move it down.")
-        lines = lines[1:] if is_table or paths else lines
+    # The header of one column is the first line, or follows a title and an empty line.
+    starts = [*lines[:1], *(line for above, line in pairwise(every[:4]) if not above.strip(",;"))]
+    if lone := next((line for line in starts if tables.is_lone_header(_unquoted(line))), None):
+        if paths or kind in ("csv", "tsv", "xlsx"):
+            lines = lines[lines.index(lone) + 1 :]
+        elif not indented:
+            raise InputError(f"If {lone!r} is a header, remove it. If a topic, move it down.")
     if paths:
         bare = (_ID.sub("", _unquoted(_BULLET.sub("", line))) for line in lines)
         return from_paths(Entry(tables.split_path(line)) for line in bare if line)
@@ -168,8 +159,9 @@ def _parse(text: str, kind: str = "") -> Seeds:
 def _unquoted(line: str) -> str:
     """A line as a spreadsheet saves a lone cell."""
     line = line.strip().rstrip(",;")
-    quoted = len(line) > 1 and line[0] == line[-1] == '"'
-    return line[1:-1].replace('""', '"') if quoted else line
+    if line.startswith('"') and line.count('"') == 1:
+        raise InputError(f"The quotes of {line!r:.60} do not pair up. Keep a name on one line.")
+    return line[1:-1].replace('""', '"') if re.fullmatch('".*"', line) else line
 
 
 def _edges(text: str, sure: bool = True) -> Seeds:
@@ -185,8 +177,8 @@ def _edges(text: str, sure: bool = True) -> Seeds:
     if not sure and len(parents) >= len(children):
         raise InputError(f"It is unclear which column holds the parents. {_HEADERS}")
     top = parents - children
-    has_root = not sure and len(top) == 1 and len(parents) > 1
-    return from_edges(with_roots([(ROOT if has_root and key(a) in top else a, b) for a, b in rows]))
+    root = top.pop() if not sure and len(top) == 1 and len(parents) > 1 else None
+    return from_edges([(ROOT if key(a) == root else a, b) for a, b in rows], add_roots=True)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -196,7 +188,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _corel_edges(lines: list[str]) -> Iterator[Edge]:
+def _corel_edges(lines: list[str]) -> Iterator[tuple[str, str]]:
     # A spreadsheet or an editor may have replaced the tab, or added quotes.
     cut = (re.split(r"[\t,;]|:\s", line.replace('"', "")) for line in lines)
     rows = [row for cells in cut if (row := [cell.strip() for cell in cells if cell.strip()])]

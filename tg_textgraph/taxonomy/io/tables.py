@@ -6,7 +6,7 @@ from itertools import dropwhile
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph._files import is_own_header, split_cell, unescape
-from tg_textgraph.taxonomy.io.assembly import Entry, Seeds, from_edges, from_paths, key, with_roots
+from tg_textgraph.taxonomy.io.assembly import Entry, Seeds, from_edges, from_paths, key
 from tg_textgraph.text.reading.columns import column_key
 from tg_textgraph.text.reading.tables import is_total
 
@@ -92,7 +92,7 @@ def read_table(
             for (parent, child), entry in zip(edges, about, strict=True)
             if any(entry)
         }
-        return from_edges(with_roots(edges), described)
+        return from_edges(edges, described, add_roots=True)
     else:
         levels = [i for i, role in enumerate(roles) if role in ("level", "name", "child")]
         levels.sort(key=lambda i: _depth(names[i]))

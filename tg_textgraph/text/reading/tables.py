@@ -149,14 +149,16 @@ def _records(
                 f"The first row, {listing(first)}, looks like a header, but is read as a document."
             )
     if is_own_header(header):
-        header, *top = (list(map(unescape, row)) for row in [header, *top])
+        header = list(map(unescape, header))
+        top = [list(map(unescape, row)) for row in top]
         rows = (list(map(unescape, row)) for row in rows)
     pick = source.columns.picker(header, source.partitions)
     names = sorted(filter(None, map(column_key, header)))
     # In a file of one column, a pair of quotes is how an empty text is written.
     kept = [""] if separator and len(header) == 1 else None
     filled = source.filled(chain(top, rows), lambda row: row != kept and _is_empty(row))
-    for number, (row, following) in enumerate(pairwise(chain(filled, [[]])), 1):
+    pairs: Iterable[tuple[Row, Row]] = pairwise(chain(filled, [[]]))
+    for number, (row, following) in enumerate(pairs, 1):
         if source.header and _repeats(row, names):
             if source.is_shared:
                 raise InputError("A file whose header recurs cannot be read in parts.")
@@ -192,7 +194,7 @@ def _inner_rows(row: Row, separator: str) -> list[list[str]]:
     return lines if len(lines) > 1 and all(len(line) == len(row) > 1 for line in lines) else []
 
 
-def _are_like(lines: list[list[str]], row: Row, top: list[Row]) -> bool:
+def _are_like(lines: list[list[str]], row: Row, top: Sequence[Row]) -> bool:
     """Whether the lines of a row repeat, but for their digits, what another column holds."""
     for i, cell in enumerate(row if lines else []):
         held = {re.sub(r"\d+", "0", other[i]) for other in top if len(other) == len(row)}
@@ -201,7 +203,7 @@ def _are_like(lines: list[list[str]], row: Row, top: list[Row]) -> bool:
     return False
 
 
-def _hides_rows(row: Row, separator: str, top: list[Row]) -> bool:
+def _hides_rows(row: Row, separator: str, top: Sequence[Row]) -> bool:
     """Whether two stray quotes could explain a row. A tab in a text is rare, but as an indent."""
     lines = _inner_rows(row, separator)
     tabbed = separator == "\t" and bool(lines) and all(line[0] for line in lines)
