@@ -51,7 +51,7 @@ class Protocol:
                     self.labels_per_class or max(1, round(self.label_share * len(rows))) :
                 ]:
                     labels[row] = None
-        return as_corpus(corpus, labels, splits)
+        return as_corpus(corpus, labels, splits, exact_labels=True)
 
 
 def warn_of_overlap(corpus: Corpus) -> None:
