@@ -186,7 +186,7 @@ def test_the_header_of_one_column_is_no_topic(tmp_path, header):
     table.to_csv(tmp_path / "a.csv", index=False)
     table.to_excel(tmp_path / "a.xlsx", index=False)
     assert paths_of(tmp_path / "a.csv") == paths_of(tmp_path / "a.xlsx") == ["sport", "Food, Drink"]
-    (tmp_path / "a.csv").write_text(f"My report\n\n{header}\nsport\n")
+    (tmp_path / "a.csv").write_text(f'My report\n""\n{header}\nsport\n')
     assert paths_of(tmp_path / "a.csv") == ["sport"]
     with pytest.raises(InputError, match="is a header, remove it"):
         read_tree(f"{header}\nsport\nfood")

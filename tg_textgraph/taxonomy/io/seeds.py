@@ -136,7 +136,7 @@ def _parse(text: str, kind: str = "") -> Seeds:
     indented = any(line[0].isspace() for line in lines)
     paths = not indented and any(re.search(r"\S ?(-?>+|›) ?\D", line) for line in lines)
     # The header of one column is the first line, or follows a title and an empty line.
-    starts = [*lines[:1], *(line for above, line in pairwise(every[:4]) if not above.strip(",;"))]
+    starts = [*lines[:1], *(line for above, line in pairwise(every[:4]) if not _unquoted(above))]
     if lone := next((line for line in starts if tables.is_lone_header(_unquoted(line))), None):
         if paths or kind in ("csv", "tsv", "xlsx"):
             lines = lines[lines.index(lone) + 1 :]
