@@ -1,4 +1,4 @@
-"""The package's exception, the checks that raise it, and the wording of messages."""
+"""The package's exceptions, the checks that raise them, and helpers for their messages."""
 
 import math
 import warnings
@@ -9,36 +9,45 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A file, value or option cannot be used. The message gives the cause and the remedy."""
+    """Raised when a file, value or option cannot be used.
+
+    The message gives the cause and the remedy.
+    """
 
 
 class NoWordsError(InputError):
-    """The texts leave a graph no word. Tuning expects this of some folds of a tiny corpus."""
+    """Raised when no word of the texts is left for the graph.
+
+    Tuning catches it, because it can happen in some folds of a tiny corpus.
+    """
 
 
 class DamagedError(InputError):
-    """The parts of a stored state do not fit each other."""
+    """Raised when the parts of a stored state are inconsistent."""
 
 
 class UnknownOptionError(InputError):
-    """A model has no such option. In a comparison, another model may."""
+    """Raised when a model does not take an option.
+
+    A comparison catches it, because another of its models may take the option.
+    """
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether the memory ran out. torch words that in one way for a CPU, and another for a GPU."""
+    """Return whether the error says that the memory of the CPU or of a GPU ran out."""
     signs = "can't allocate memory", "out of memory", "not enough memory", "bad_alloc"
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
 def listing(values: Iterable[object], limit: int = 8) -> str:
-    """Quote the first few values for a message, and count the rest."""
+    """Return the first few values, quoted for a message, and a count of the others."""
     quoted = [text if len(text := repr(value)) <= 60 else f"{text[:57]}..." for value in values]
     rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
 
 
 def option(name: str, value: object = None) -> str:
-    """An option for a message, as a Python argument and as a flag: ``top_k=5 (--top-k 5)``."""
+    """Return an option as both a Python argument and a flag: ``top_k=5 (--top-k 5)``."""
     flag = name.replace("_", "-")
     if value is None or value is False:
         return f"{name} (--{flag})" if value is None else f"{name}=False (--no-{flag})"
@@ -55,7 +64,7 @@ def warn_of_wordless(wordless: int, documents: int) -> None:
 
 
 def check_options(model: str, options: Iterable[str], *owners: Any, more: Any = ()) -> None:
-    """Refuse options that are no field of the ``owners``, so that none is ignored."""
+    """Raise an error if an option is neither a field of the ``owners`` nor in ``more``."""
     known = {*more, *(field.name for owner in owners for field in fields(owner))}
     known -= {"model", "seed", "topics"}
     if unknown := [name for name in options if name not in known]:
@@ -66,7 +75,7 @@ def check_options(model: str, options: Iterable[str], *owners: Any, more: Any = 
 
 
 def without_effect(name: str, condition: str) -> UnknownOptionError:
-    """Return the error for an option that would be ignored, as in "without topics"."""
+    """Return the error for an option that would be ignored under the given ``condition``."""
     return UnknownOptionError(f"{option(name)} has no effect {condition}. Leave it out.")
 
 
@@ -101,6 +110,9 @@ def is_list_of(values: object, *types: type) -> bool:
 
 
 def check_stored(**parts: object) -> None:
-    """Each argument names a part of a stored state, and says whether it is as it should be."""
+    """Raise :class:`DamagedError` if any argument is false.
+
+    Each keyword names a part of a stored state, and its value says whether that part is valid.
+    """
     if wrong := [name.replace("_", " ") for name, right in parts.items() if not right]:
         raise DamagedError(f"its {wrong[0]} are of the wrong type or number")

@@ -1,4 +1,4 @@
-"""The type of a path, and records as the lines of a CSV or JSON Lines file."""
+"""The type of paths, and the writing of records as CSV or JSON Lines."""
 
 import csv
 import json
@@ -11,7 +11,8 @@ from typing import IO, Any
 
 StrPath = str | os.PathLike[str]
 
-# A sign with something to compute after it. Apostrophes before one are escaped in their turn.
+# Matches a cell that a spreadsheet would run: a sign with something to compute after it. Leading
+# apostrophes match too, so that escaping can be undone without ambiguity.
 _FORMULA = re.compile(r"'*\s*[=+\-@][\s=+\-@]*[^\s=+\-@]")
 _NUMBER = re.compile(r"'*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _OWN_HEADERS = (
@@ -26,7 +27,7 @@ _OWN_HEADERS = (
 def write_records(
     file: IO[str], records: Iterable[Mapping[str, Any]], header: Sequence[str], exact: bool
 ) -> None:
-    """As JSON Lines if ``exact``, and otherwise as CSV that is safe to open in a spreadsheet."""
+    """Write the records as JSON Lines if ``exact``, and otherwise as spreadsheet-safe CSV."""
     if exact:
         for record in records:
             file.write(json.dumps({name: record[name] for name in header}, default=_sorted) + "\n")
@@ -35,28 +36,34 @@ def write_records(
 
 
 def write_rows(file: IO[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write CSV in which no cell is a formula."""
+    """Write the rows as CSV, and escape every cell that a spreadsheet would run as a formula."""
     csv.writer(file).writerows([escape(str(cell)) for cell in row] for row in rows)
 
 
 def escape(cell: str) -> str:
-    """Put an apostrophe before a cell that a spreadsheet would run. No two cells become equal."""
+    """Return the cell, with an apostrophe in front if a spreadsheet would run it as a formula.
+
+    Different cells stay different, so :func:`unescape` can undo it.
+    """
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def unescape(cell: Any) -> Any:
-    """Return the cell that :func:`escape` was given."""
+    """Return the cell as it was before :func:`escape`."""
     escaped = isinstance(cell, str) and cell.startswith("'") and escape(cell[1:]) == cell
     return cell[1:] if escaped else cell
 
 
 def is_own_header(header: Sequence[object]) -> bool:
-    """Whether a table starts with the columns of one of our outputs, and so has escaped cells."""
+    """Return whether the header is that of a table which this package wrote and escaped."""
     return any(tuple(header[: len(own)]) == own for own in _OWN_HEADERS)
 
 
 def join_cell(names: Iterable[str]) -> str:
-    """Join names by bars. A name that holds a bar or starts with a quote is quoted, as in CSV."""
+    """Return the names joined by ``|``.
+
+    A name that contains a bar or starts with a quote is quoted, as in CSV.
+    """
     return "|".join(
         '"{}"'.format(name.replace('"', '""')) if re.search(r'\||^\s*"', name) else name
         for name in names
@@ -75,7 +82,11 @@ def split_cell(cell: str, separator: str) -> list[str]:
 
 
 def _cell(value: Any) -> str:
-    """Several labels are sorted, and joined by a bar. So are the sentences that they map to."""
+    """Return a value as the text of a CSV cell.
+
+    Several labels are sorted and joined by ``|``. A mapping from labels to sentences gives its
+    sentences, in the order of the labels.
+    """
     if isinstance(value, Mapping):
         return "|".join(value[label].replace("|", "¦") for label in sorted(value, key=str))
     if isinstance(value, list | Set):

@@ -20,18 +20,18 @@ from numba.core.caching import FunctionCache
 
 Result = TypeVar("Result")
 
-# Multiply-adds, roughly, that repay the cost of starting a thread.
+# The rough number of multiply-adds above which another thread is worth starting.
 _WORK_PER_THREAD = 2_000_000
-# After each operation torch's OpenMP threads spin for milliseconds, and would take the cores
-# from threads of ours. So where torch has loaded GNU OpenMP, its own threads run the kernels.
-# A forked process has lost them.
+# After each operation, torch's OpenMP threads spin for some milliseconds and would take the cores
+# from a separate thread pool. So if torch has loaded GNU OpenMP, the kernels run on its threads. A
+# forked process no longer has those threads, and uses a pool.
 _OPENMP = getattr(ctypes.CDLL(None), "GOMP_parallel", None) if sys.platform == "linux" else None
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _PROCESS = os.getpid()
 
 
 class _OptionalCache(FunctionCache):
-    """numba's cache of machine code, except that a full disk does not stop the call."""
+    """numba's cache of machine code, changed so that a failure to write it is ignored."""
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):
@@ -39,7 +39,7 @@ class _OptionalCache(FunctionCache):
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compile at the first call, and keep the machine code on disk where that is possible."""
+    """Return the function as a numba kernel, compiled at its first call and cached if possible."""
     options |= {"nogil": True, "error_model": "numpy"}
     compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # numba found no writable cache folder.
@@ -48,19 +48,23 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
 
 def simd_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel whose sums may be reordered for vector units, so last bits vary by processor."""
+    """Return a :func:`kernel` whose sums may be reordered to use vector instructions.
+
+    The last bits of its results can therefore differ between processors.
+    """
     return kernel(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def map_ranges(
     task: Callable[[int, int], Result], cumulative_work: np.ndarray, ranges_per_thread: int = 4
 ) -> list[Result]:
-    """Call ``task(start, stop)`` on ranges of items that take equal work, on torch's threads.
+    """Return the results of ``task(start, stop)``, run in parallel on ranges of equal work.
 
     ``cumulative_work[i]`` is the work of all items before item ``i``, so it has one entry
     more than there are items. The results come back in the order of the ranges.
     """
-    items, work = len(cumulative_work) - 1, int(cumulative_work[-1])
+    items = len(cumulative_work) - 1
+    work = int(cumulative_work[-1])
     threads = min(torch.get_num_threads(), work // _WORK_PER_THREAD)
     if threads <= 1:
         return [task(0, items)]
@@ -68,13 +72,14 @@ def map_ranges(
     bounds = sorted({0, *np.searchsorted(cumulative_work, marks).tolist(), items})
     spans = list(pairwise(bounds))
     results: list[Any] = [None] * len(spans)
-    numbers, errors = iter(range(len(spans))), []
+    numbers = iter(range(len(spans)))
+    errors = []
 
     def work_off(_: object) -> None:
         try:
             for number in numbers:
                 results[number] = task(*spans[number])
-        except BaseException as error:  # It cannot pass through C.
+        except BaseException as error:  # An exception cannot pass through the C library's call.
             errors.append(error)
 
     if _OPENMP and os.getpid() == _PROCESS and os.environ.get("TG_TEXTGRAPH_OPENMP") != "0":

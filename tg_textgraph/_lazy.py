@@ -1,4 +1,4 @@
-"""Keeping torch out of the programs that can do without it, since it takes seconds to import."""
+"""Lazy imports, so that programs which do not need torch do not wait seconds for it."""
 
 import sys
 from collections.abc import Callable
@@ -11,7 +11,10 @@ Result = TypeVar("Result")
 
 
 def on_first_use(package: str, **modules: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """A package's ``__getattr__`` and ``__dir__``. ``modules`` has the module of each name."""
+    """Return a ``__getattr__`` and a ``__dir__`` that import a package's names on first use.
+
+    ``modules`` maps each name to the submodule that defines it.
+    """
 
     def find(name: str) -> Any:
         if name not in modules:
@@ -22,7 +25,10 @@ def on_first_use(package: str, **modules: str) -> tuple[Callable[..., Any], Call
 
 
 def outside_inference_mode(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """As ``torch.inference_mode(False)``. A caller that has not imported torch is not in it."""
+    """Return the function wrapped in ``torch.inference_mode(False)``, without importing torch.
+
+    If torch has not been imported, inference mode cannot be on, and the function runs as it is.
+    """
 
     @wraps(function)
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:

@@ -1,4 +1,4 @@
-"""Refusing work that cannot fit in memory, before it starts."""
+"""Checks that refuse work before it starts if it cannot fit in memory."""
 
 import math
 import os
@@ -14,14 +14,15 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 
 def available_memory() -> int:
-    """The bytes that this process can still take. psutil alone would miss a container's limit."""
+    """Return how many more bytes this process can allocate, within a container's limit too."""
     if given := os.environ.get(_OVERRIDE):
         with suppress(ValueError):
             if 0 < float(given) < math.inf:
                 return int(float(given) * 2**30)
         raise InputError(f"{_OVERRIDE} must be a number of GiB, such as 12, not {given!r}.")
     process = psutil.Process()
-    used, room = process.memory_info(), [psutil.virtual_memory().available]
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available]
     for path in _CGROUP_LIMITS:
         with suppress(OSError, ValueError):  # There is no such file, or it says "max".
             room.append(int(Path(path).read_text()) - used.rss)

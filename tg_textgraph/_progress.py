@@ -1,4 +1,4 @@
-"""Progress on standard error. The public entry points turn it on for all the work below them."""
+"""Progress bars on standard error. Public entry points turn them on for all that they call."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 class _Lines(std.tqdm):
-    """For a log: a line at the start, one at the end, and between them ever fewer."""
+    """A progress bar for log files, which prints whole lines at growing intervals."""
 
     disable: bool
 
@@ -48,7 +48,7 @@ def showing_progress(shown: bool) -> Iterator[None]:
 
 
 def progress_bar(task: str, unit: str, steps: Iterable[Any] | None = None, **more: Any) -> tqdm:
-    """A ``tqdm`` bar, hidden if there is no ``task`` or progress is off."""
+    """Return a ``tqdm`` bar, which is hidden if ``task`` is empty or progress is turned off."""
     redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
     kind: Any = tqdm if redraws else _Lines
     return kind(steps, task, unit=unit, disable=not (task and SHOWN.get()), **more)

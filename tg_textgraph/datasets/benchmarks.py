@@ -14,7 +14,7 @@ from tg_textgraph.text.reading.source import RAW_TSV, split_rows
 class _Benchmark(TextGraphDataset):
     """A corpus from the paper's repository."""
 
-    #: Where the files come from. Set it to a mirror if you have one.
+    #: The address that the files are downloaded from. Set it to use a mirror.
     url = (
         "https://raw.githubusercontent.com/yao8839836/text_gcn/"
         "962223652e9bb164ac2d83cd09fc7b8845ce860b/"
@@ -39,7 +39,7 @@ class _Benchmark(TextGraphDataset):
 
     @classmethod
     def read(cls, root: StrPath, source: StrPath | None = None) -> Corpus:
-        """The texts, labels and splits alone, with no graph."""
+        """Return the corpus with its labels and splits, without building a graph."""
         if source is None:
             return _parse(*cls._download_files(Path(root).expanduser() / cls.name / "raw"))
         if Path(source).expanduser().is_dir():

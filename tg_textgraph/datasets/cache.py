@@ -1,4 +1,4 @@
-"""Graphs on disk, named after the texts and options that made them."""
+"""A cache of graphs on disk, whose file names are hashes of the texts and the options."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ from tg_textgraph.text import Corpus
 
 # Raise this when the file's layout changes.
 FORMAT_VERSION = 1
-# They tokenise, stem, draw random numbers and fit topics.
+# The libraries whose versions affect a graph: they tokenise, stem, draw numbers and fit topics.
 _LIBRARIES = ("nltk", "numpy", "regex", "scikit-learn")
 
 _STORED_TYPES = {
@@ -39,12 +39,12 @@ def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
     """
     options = builder.stored_options()
     del options["relations"], options["features"]
-    if not builder.topics:  # Then the seed decides only the splits.
+    if not builder.topics:  # Without topics, the seed only affects the splits.
         del options["seed"]
     code = [__version__, builder.version_, unicodedata.unidata_version, *_versions()]
     digest = hashlib.sha256(json.dumps([code, options], sort_keys=True).encode())
     if OWN in options.values():
-        # A function's name says nothing of what it does today, but its output does.
+        # A user's function may have changed under the same name, so its output is hashed.
         tokens = builder.tokenize(corpus)
         digest.update(tokens.ids.tobytes() + tokens.offsets.tobytes())
         digest.update(json.dumps(tokens.words).encode())
@@ -61,17 +61,17 @@ def _versions() -> list[str]:
 def save(path: Path, data: Data, builder: TextGraphBuilder) -> None:
     graph = {name: data[name].to(dtype) for name, dtype in _STORED_TYPES.items()}
     state = builder.state_dict()
-    del state["options"]  # The file's name stands for them.
+    del state["options"]  # The file's name already depends on the options.
     stored = {"format_version": FORMAT_VERSION, "graph": graph, "builder": state}
     try:
         with atomic_path(path) as scratch:
             torch.save(stored, scratch)
-    except (OSError, InputError, RuntimeError) as error:  # torch's writer raises the last.
+    except (OSError, InputError, RuntimeError) as error:  # torch's writer raises RuntimeError.
         warnings.warn(f"The graph could not be cached in {path}: {error}", stacklevel=2)
 
 
 def load(path: Path, builder: TextGraphBuilder) -> Data | None:
-    """The stored graph, with the builder's state restored; ``None`` if it must be built."""
+    """Return the cached graph and restore the builder's state, or return ``None`` if unusable."""
     if not path.exists():
         return None
     try:
@@ -83,7 +83,7 @@ def load(path: Path, builder: TextGraphBuilder) -> Data | None:
         graph = stored["graph"]
     except MemoryError:
         raise
-    except Exception:  # Damage shows in many ways, and the remedy is always the same.
+    except Exception:  # A damaged file can raise almost any error.
         warnings.warn(f"The cached graph {path} is damaged. Building it again.", stacklevel=2)
         return None
     return Data(**{k: v if v.is_floating_point() else v.long() for k, v in graph.items()})

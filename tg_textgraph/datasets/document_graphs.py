@@ -35,7 +35,7 @@ SPLITS = ("train", "val", "test")
 
 
 class WindowGraphs(InMemoryDataset):
-    """The graphs of tokenised texts. With ``vectors``, a graph's ``x`` has its words' rows."""
+    """One window graph for each tokenised text. With ``vectors``, ``x`` holds word vectors."""
 
     def __init__(
         self, tokens: Tokens, window: int, targets: Targets | None = None, vectors: Any = None
@@ -49,7 +49,9 @@ class WindowGraphs(InMemoryDataset):
         self.slices |= {
             k: torch.arange(len(tokens) + 1) for k in set(data.keys()) - set(self.slices)
         }
-        self.data, self.words, self.word_ids = data, tokens.words, data.x[:, 0].numpy()
+        self.data = data
+        self.words = tokens.words
+        self.word_ids = data.x[:, 0].numpy()
         self.has_words = np.diff(tokens.offsets) > 0
         self.vectors = None if vectors is None else padded(torch.as_tensor(vectors).float(), 1)
 
@@ -61,18 +63,19 @@ class WindowGraphs(InMemoryDataset):
 
 
 class DocumentGraphDataset(WindowGraphs):
-    """One graph for each document, for PyG's ``DataLoader``, as in TextING.
+    """A dataset with one graph for each document, as in TextING, for PyG's ``DataLoader``.
 
-    A node is a distinct word, and an edge weighs the number of windows that hold both words. ``x``
-    is a column of ids below ``num_ids``: positions in ``words``, or for the single node of a
-    document without a word, the last id. ``y`` and the three masks have one row a graph.
+    Each node is a distinct word of the document. An edge's weight is the number of windows that
+    contain both of its words. ``x`` is a column of ids below ``num_ids``, which are positions in
+    ``words``. A document without a word gets a single node with the last id. ``y`` and the three
+    masks have one row for each graph. The graphs are built in memory, and are not cached.
 
     Args:
         corpus: A file or folder, a :class:`~tg_textgraph.text.Corpus`, or a list of texts.
         labels: One per text, if the corpus brings none.
         splits: One per text, if the corpus brings none.
-        features: A function from words to vectors, such as an encoder. ``x`` then has those, also
-            for words that only test rows or new texts have.
+        features: A function from words to vectors, such as an encoder. ``x`` then holds these
+            vectors, also for words that occur only in test rows or in new texts.
         val_size: The share of training rows drawn for validation, if no row is marked so.
         test_size: The share of labelled rows drawn for testing, if no row is marked so.
         task: ``"regression"`` keeps the labels as floats in ``y``, and ``"classification"``
@@ -103,7 +106,8 @@ class DocumentGraphDataset(WindowGraphs):
     ) -> None:
         if unknown := [name for name in options if name not in OPTIONS]:
             raise InputError(f"{listing(unknown)} is not among the options {listing(OPTIONS)}.")
-        self.options, self.features = GraphOptions(**DEFAULTS | options), features
+        self.options = GraphOptions(**DEFAULTS | options)
+        self.features = features
         self.options.check_options()
         for name in ("min_count", "max_df", "max_words"):
             if features is not None and getattr(self.options, name) != getattr(GraphOptions, name):
@@ -113,25 +117,27 @@ class DocumentGraphDataset(WindowGraphs):
         self.corpus, targets = corpus_and_targets(
             texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=seed
         )
-        tokens, self.classes = self.options.tokenize(self.corpus), targets.classes
+        tokens = self.options.tokenize(self.corpus)
+        self.classes = targets.classes
         if features is None:
             rows = [i for i in training_labels(self.corpus, False) if targets.splits[i] != "test"]
             known = Vocabulary.of(tokens.select(np.array(rows, int))).choose(self.options)
             tokens = tokens.restrict(known.words)
         super().__init__(tokens, self.options.window, targets, features and features(tokens.words))
-        self.num_ids, self.transform = len(tokens.words) + 1, transform
+        self.num_ids = len(tokens.words) + 1
+        self.transform = transform
 
     @property
     def num_classes(self) -> int:
         return len(self.classes)
 
     def split(self, name: str) -> Self:
-        """The labelled graphs of ``"train"``, ``"val"`` or ``"test"``."""
+        """Return the labelled graphs of the split ``"train"``, ``"val"`` or ``"test"``."""
         check_choice("name", name, SPLITS)
         return self.index_select(self._data[f"{name}_mask"][list(self.indices())])
 
     def graphs_of(self, texts: Corpus | Iterable[Document]) -> InMemoryDataset:
-        """The graphs of new texts, with the same word ids or features, and the same transform."""
+        """Return the graphs of new texts, with this dataset's word ids, features and transform."""
         tokens = self.options.tokenize(texts)
         tokens = tokens if self.features else tokens.restrict(self.words)
         vectors = self.features and self.features(tokens.words or [""])[: len(tokens.words)]

@@ -1,4 +1,4 @@
-"""Fetching a file whose git blob id is known."""
+"""The download of a file, verified by its git blob id."""
 
 import hashlib
 from http.client import HTTPException
@@ -11,12 +11,12 @@ _TIMEOUT_SECONDS = 30
 
 
 def blob_id(content: bytes) -> str:
-    """The checksum that git gives a file."""
+    """Return the checksum that git gives to a file with this content."""
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def fetch(url: str, path: Path, checksum: str) -> bytes:
-    """The file's content: from ``path`` if it is whole there, else downloaded to ``path``."""
+    """Return the file's content. Download it to ``path``, unless an intact copy is there."""
     if path.is_file() and blob_id(content := path.read_bytes()) == checksum:
         return content
     try:

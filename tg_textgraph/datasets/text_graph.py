@@ -19,7 +19,7 @@ from tg_textgraph.text.reading.files import read_corpus
 
 
 class TextGraphDataset(InMemoryDataset):
-    """The one graph of a corpus, cached under ``root`` by the corpus's content and the options.
+    """A dataset that holds the one graph of a corpus, cached under ``root``.
 
     Args:
         root: The folder for cached graphs. ``None`` stores nothing.
@@ -33,7 +33,7 @@ class TextGraphDataset(InMemoryDataset):
         task: ``"regression"`` keeps the labels as floats in ``y``, and ``"classification"``
             numbers them. By default, floats with fractions are for regression.
         transform: Applied at every access, as in PyG.
-        pre_transform: Applied once, after loading. Its result is never cached, so never stale.
+        pre_transform: Applied once, after loading. Its result is not cached.
         force_reload: Build the graph even if it is cached.
         **options: Passed to :class:`~tg_textgraph.graph.TextGraphBuilder`, ``seed`` among them.
 

@@ -1,4 +1,4 @@
-"""Sparse products and normalisation, on CPU and CUDA. Nothing here knows of text."""
+"""Sparse products and normalisation on CPU and CUDA, independent of any text handling."""
 
 from typing import TYPE_CHECKING
 

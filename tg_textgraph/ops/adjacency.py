@@ -1,4 +1,4 @@
-"""Every adjacency format that PyG knows, as one edge list."""
+"""Conversion of every adjacency format of PyG to an edge list."""
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ from tg_textgraph.ops.memo import hold, memo_of
 def to_edge_list(adjacency: Adj, edge_weight: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """Return ``(edge_index, edge_weight)``, with the edges in the order they were stored.
 
-    As in PyG, a sparse matrix is read target by source, and brings its own weights.
+    As in PyG, the rows of a sparse matrix are targets, and its values are the edge weights.
     """
     if isinstance(adjacency, EdgeIndex):
         return adjacency.as_tensor(), edge_weight
@@ -28,13 +28,14 @@ def to_edge_list(adjacency: Adj, edge_weight: Tensor | None) -> tuple[Tensor, Te
             f"edge_index must be a tensor or a SparseTensor, not a {type(adjacency).__name__}."
         )
     if adjacency.layout == torch.sparse_coo:
-        # Repeated entries add up, as repeated edges do. Only autograd needs them merged first.
+        # Repeated entries add up, as repeated edges do. Only autograd needs them to be merged.
         matrix = adjacency.coalesce() if adjacency.requires_grad else adjacency
         ends = matrix._indices()  # noqa: SLF001 (torch's documented way to an uncoalesced tensor)
         weights = matrix.values() if matrix.is_coalesced() else matrix._values()  # noqa: SLF001
         return memo_of(ends).get("edge list", lambda: _held(ends.flip(0))), weights
     if adjacency.layout == torch.sparse_csc:
-        offsets, targets = adjacency.ccol_indices(), adjacency.row_indices()
+        offsets = adjacency.ccol_indices()
+        targets = adjacency.row_indices()
         return _expanded(offsets, targets, by_target=False), adjacency.values()
     matrix = adjacency.to_sparse_csr()
     return _expanded(matrix.crow_indices(), matrix.col_indices(), by_target=True), matrix.values()
@@ -49,6 +50,6 @@ def _expanded(offsets: Tensor, others: Tensor, by_target: bool) -> Tensor:
 
 
 def _held(edge_index: Tensor) -> Tensor:
-    """Spare an edge list of our own making the checks that its matrix has had."""
+    """Return the edge list, marked as trusted so that it is not hashed again at every use."""
     hold(edge_index)
     return edge_index

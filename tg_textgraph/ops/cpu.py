@@ -24,24 +24,28 @@ _HOST = torch.cpu.get_capabilities()
 # two of AVX2's 16 or four of NEON's 32. A panel's vectors and a weight must fit.
 _VECTOR_BYTES = 64
 _PANEL_VECTORS = 14 if _HOST.get("avx512_f") else 7
-# A tile's part of a panel takes half of a core's second-level cache, which some chips share.
+# A tile's part of a panel takes half of a core's second-level cache. The size is capped, because
+# some chips report a cache that several cores share.
 _CACHE_BYTES = min(_HOST.get("l2_cache_size") or 2**20, 2**21)
 _TILE_COLUMNS = _CACHE_BYTES // (2 * _PANEL_VECTORS * _VECTOR_BYTES)
 _TILE_ROWS = 4096
-# A row is loaded and stored once per tile, which pays only if it has entries there.
+# A row is loaded and stored once per tile, so tiles are made wide enough to hold about this many
+# entries of each row.
 _ENTRIES_PER_TILE_ROW = 12
-# Narrow input, such as class scores, is faster in wider tiles. That takes a second copy of a graph.
-_NARROW_BYTES, _MOST_ENTRIES_TO_COPY = 2 * _VECTOR_BYTES, 2**23
+# Narrow input, such as class scores, is multiplied faster in wider tiles. Those need a second copy
+# of the graph, so large graphs do not get them.
+_NARROW_BYTES = 2 * _VECTOR_BYTES
+_MOST_ENTRIES_TO_COPY = 2**23
 
 
 def tiling(x: Tensor, entries: int) -> dict[str, int]:
-    """The options of the :class:`Pattern` that suits this input."""
+    """Return the keyword arguments of the :class:`Pattern` that multiplies ``x`` fastest."""
     narrow = x.size(1) * x.element_size() <= _NARROW_BYTES and entries <= _MOST_ENTRIES_TO_COPY
     return {"tile_columns": 2 * _CACHE_BYTES // _NARROW_BYTES} if narrow else {}
 
 
 class Pattern:
-    """Where the entries of a sparse matrix lie, sorted by tile and then by row.
+    """The positions of a sparse matrix's entries, sorted by tile and then by row.
 
     Every row is summed in one fixed order, so results do not depend on the thread count.
     """
@@ -64,7 +68,7 @@ class Pattern:
         self.work = np.concatenate([[0], np.cumsum(row_entries + _ENTRIES_PER_TILE_ROW)])
 
     def arrange(self, values: Tensor) -> Tensor:
-        """Put values given in the order of the entries into the form ``multiply`` takes."""
+        """Return the entries' values, reordered as :meth:`multiply` expects them."""
         return values.index_select(0, self.order)
 
     def multiply(
@@ -75,8 +79,9 @@ class Pattern:
         before: Tensor | None = None,
         after: Tensor | None = None,
     ) -> Tensor:
-        """``after * ((A + diagonal) @ (before * x))``, with no work for rows whose factor is 0."""
-        out, lanes = x.new_empty(self.shape[0], x.size(1)), _VECTOR_BYTES // x.element_size()
+        """Return ``after * ((A + diagonal) @ (before * x))``, skipping factors of 0."""
+        out = x.new_empty(self.shape[0], x.size(1))
+        lanes = _VECTOR_BYTES // x.element_size()
         tensors = x.contiguous(), out, values, diagonal, before, after
         source, target, weights, loops, right, left = (
             (x.new_empty(0) if tensor is None else tensor).numpy() for tensor in tensors
@@ -91,7 +96,8 @@ class Pattern:
             map_ranges(
                 partial(_pack, source, first, right, panel), np.arange(len(x) + 1) * 8 * width
             )
-            # Leaving an entry out costs about as much as adding two vectors.
+            # Skipping an entry costs about as much as adding two vectors, so only wider panels
+            # skip.
             live = (right if vectors > 2 else right[:0]) != 0
             sum_rows = partial(_sum_rows, self.offsets, self.columns, weights, panel, live)
 
@@ -111,7 +117,7 @@ class Pattern:
 
 
 def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
-    """``(left[left_rows] * right[right_rows]).sum(1)``, without gathering the rows."""
+    """Return ``(left[left_rows] * right[right_rows]).sum(1)``, without gathering the rows."""
     out = left.new_empty(len(left_rows))
     arrays = [t.contiguous().numpy() for t in (left, left_rows, right, right_rows, out)]
     step = 4096
@@ -133,7 +139,9 @@ def _row_dots(
     stop: int,
 ) -> None:
     for entry in range(start, stop):
-        a, b, total = left[left_rows[entry]], right[right_rows[entry]], out.dtype.type(0)
+        a = left[left_rows[entry]]
+        b = right[right_rows[entry]]
+        total = out.dtype.type(0)
         for lane in range(len(a)):
             total += a[lane] * b[lane]
         out[entry] = total
@@ -143,7 +151,10 @@ def _row_dots(
 def _sort_into_tiles(
     rows: np.ndarray, columns: np.ndarray, height: int, width: int, tile_columns: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A stable counting sort. Row r of tile t spans ``offsets[t, r]:offsets[t, r + 1]``."""
+    """Return the offsets, the columns and the order of the entries after a stable sort by tile.
+
+    Row ``r`` of tile ``t`` spans ``offsets[t, r]:offsets[t, r + 1]``.
+    """
     offsets = np.zeros((width // tile_columns + 1, height + 1), np.int64)
     for entry in range(len(rows)):
         offsets[columns[entry] // tile_columns, rows[entry] + 1] += 1
@@ -172,7 +183,8 @@ def _pack(
     negligible = x.dtype.type(np.finfo(x.dtype).tiny * 1e8)
     zero = x.dtype.type(0)
     for row in range(start, stop):
-        source, target = x[row, first : first + panel.shape[1]], panel[row]
+        source = x[row, first : first + panel.shape[1]]
+        target = panel[row]
         factor = factors[row] if len(factors) else x.dtype.type(1)
         for lane in range(len(source)):
             target[lane] = zero if abs(source[lane]) < negligible else factor * source[lane]
@@ -191,23 +203,26 @@ def _sum_rows(
     first_row: int,
     vectors: tuple[int, ...],
 ) -> None:
-    """Sum the ``live`` columns of the ``wanted`` rows, from ``first_row`` on. Empty means all."""
+    """Write into ``sums`` the product of the panel with the matrix's rows from ``first_row`` on.
+
+    ``live`` marks the columns to use and ``wanted`` the rows to compute. An empty array means all.
+    """
     sums[:] = 0
-    kept_columns, kept_values = (
-        np.empty(len(live) + 1, np.int32),
-        np.empty(len(live) + 1, values.dtype),
-    )
+    kept_columns = np.empty(len(live) + 1, np.int32)
+    kept_values = np.empty(len(live) + 1, values.dtype)
     for tile in range(len(offsets)):
         for row in range(len(sums)):
-            start, stop = offsets[tile, first_row + row], offsets[tile, first_row + row + 1]
+            start = offsets[tile, first_row + row]
+            stop = offsets[tile, first_row + row + 1]
             if start == stop or (len(wanted) and wanted[row] == 0):
                 continue
             if stop - start > len(live):  # There is no mask, or there are repeated edges.
                 _add_rows(sums, row, panel, columns, values, start, stop, vectors)  # type: ignore[call-arg]
                 continue
-            kept = np.uint64(0)  # Unsigned indices spare numba its test for negative ones.
+            kept = np.uint64(0)  # With an unsigned index, numba does not test for negative values.
             for entry in range(np.uint64(start), np.uint64(stop)):
-                kept_columns[kept], kept_values[kept] = columns[entry], values[entry]
+                kept_columns[kept] = columns[entry]
+                kept_values[kept] = values[entry]
                 kept += np.uint64(live[np.uint32(columns[entry])])
             _add_rows(sums, row, panel, kept_columns, kept_values, 0, np.int64(kept), vectors)  # type: ignore[call-arg]
 
@@ -223,16 +238,18 @@ def _unpack(
     first_row: int,
     first: int,
 ) -> None:
-    """Write the sums, with each row's own loop, into ``out`` from the column ``first`` on."""
+    """Write the sums plus each row's self-loop term into ``out``, from the column ``first`` on."""
     for row in range(len(sums)):
-        node, columns = first_row + row, slice(first, first + sums.shape[1])
+        node = first_row + row
+        columns = slice(first, first + sums.shape[1])
         factor = after[row] if len(after) else out.dtype.type(1)
         target = out[node, columns]
         for lane in range(len(target)):
             target[lane] = factor * sums[row, lane]
         if len(diagonal):
             loop = factor * diagonal[node] * (before[node] if len(before) else out.dtype.type(1))
-            own, negligible = x[node, columns], out.dtype.type(np.finfo(x.dtype).tiny * 1e8)
+            own = x[node, columns]
+            negligible = out.dtype.type(np.finfo(x.dtype).tiny * 1e8)
             for lane in range(len(target)):
                 target[lane] += loop * (
                     out.dtype.type(0) if abs(own[lane]) < negligible else own[lane]
@@ -244,7 +261,7 @@ def _add_rows(
     _: Any, sums: Any, row: Any, panel: Any, columns: Any, values: Any,
     start: Any, stop: Any, vectors: Any,
 ) -> Any:  # fmt: skip
-    """``sums[row] += values[start:stop] @ panel[columns[start:stop]]``, summed in registers.
+    """Add ``values[start:stop] @ panel[columns[start:stop]]`` to ``sums[row]``, in registers.
 
     numba's vectoriser would store the sum after each entry, so this writes the loop in LLVM
     IR. The length of the tuple ``vectors`` gives the panel's width as a compile-time constant.
@@ -266,11 +283,16 @@ def _add_rows(
             offsets = [builder.add(first, index.type(i * lanes)) for i in range(len(vectors))]
             return [builder.bitcast(builder.gep(matrix, [i]), vector.as_pointer()) for i in offsets]
 
-        sums_at, panel_at, columns_at, values_at = data(0), data(2), data(3), data(4)
+        sums_at = data(0)
+        panel_at = data(2)
+        columns_at = data(3)
+        values_at = data(4)
         targets = row_vectors(sums_at, arguments[1])
         totals = [cgutils.alloca_once_value(builder, builder.load(at, align=4)) for at in targets]
-        # A sum waits for its last addition, so a narrow row keeps several sums going at once.
-        zero, (start, stop) = ir.Constant(vector, None), arguments[5:7]
+        # Each addition must wait for the one before it, so a narrow row is summed in several
+        # independent chains.
+        zero = ir.Constant(vector, None)
+        (start, stop) = arguments[5:7]
         chains = [totals] + [
             [cgutils.alloca_once_value(builder, zero) for _ in vectors]
             for _ in range(4 // len(vectors) - 1)

@@ -1,6 +1,6 @@
 """The sparse-dense product in torch's own operators: cuSPARSE on a GPU.
 
-It mirrors ``cpu``, and also runs on a CPU, where the tests compare the two.
+It has the interface of ``cpu``. It also runs on a CPU, where the tests compare the two.
 """
 
 import warnings
@@ -14,7 +14,7 @@ row_dots = gathered.row_dots
 
 
 class Pattern(gathered.Pattern):
-    """Where the entries of a sparse matrix lie, as CSR indices. Repeated entries share a slot."""
+    """The positions of a sparse matrix's entries, as CSR indices. Repeated entries are merged."""
 
     def __init__(self, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> None:
         self.shape = shape
@@ -25,7 +25,7 @@ class Pattern(gathered.Pattern):
         self.slots = slots.int()
 
     def arrange(self, values: Tensor) -> Tensor:
-        """Put values given in the order of the entries into the form ``multiply`` takes."""
+        """Return the entries' values as the CSR matrix that ``multiply`` expects."""
         summed = values.new_zeros(len(self.columns)).index_add_(0, self.slots, values)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta".
             return torch.sparse_csr_tensor(

@@ -1,4 +1,4 @@
-"""Choosing where to compute, and making what happens there repeatable."""
+"""The choice of a device, and seeding that makes computations on it repeatable."""
 
 import warnings
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from tg_textgraph._errors import InputError, check_seed
 
 
 def choose_device(device: str | torch.device = "auto") -> torch.device:
-    """``"auto"`` is the GPU if torch can compute on one, and otherwise the CPU."""
+    """Return the named device. ``"auto"`` gives the GPU if one works, and otherwise the CPU."""
     if device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() and _gpu_works() else "cpu")
     kind, _, index = str(device).partition(":")
@@ -27,7 +27,7 @@ def choose_device(device: str | torch.device = "auto") -> torch.device:
 
 @cache
 def _gpu_works() -> bool:
-    """torch counts every GPU, even one that its build has no kernels for."""
+    """Return whether torch can compute on the GPU. It also counts GPUs that it cannot use."""
     try:
         torch.ones(1, device="cuda").add(1).item()
     except (RuntimeError, AssertionError) as error:
@@ -38,7 +38,7 @@ def _gpu_works() -> bool:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the device multiplies bfloat16 itself. Emulating it is slower than float32."""
+    """Return whether the device supports bfloat16 natively. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
@@ -46,7 +46,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch inside the block, and give the caller's random state back afterwards."""
+    """Seed torch inside the block, and restore the caller's random state afterwards."""
     check_seed(seed)
     on_gpu = device.type == "cuda"
     with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if on_gpu else []):

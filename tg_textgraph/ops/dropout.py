@@ -1,4 +1,4 @@
-"""Dropout that does not dominate an epoch on a CPU."""
+"""A dropout function that is faster than torch's on a CPU."""
 
 import torch
 import torch.nn.functional as F
@@ -8,10 +8,10 @@ _LEVELS = 2**16
 
 
 def dropout(x: Tensor, share: float, training: bool) -> Tensor:
-    """``F.dropout``, with ``share`` rounded to a multiple of 1/65536 on a CPU.
+    """Return ``F.dropout(x, share)``, with ``share`` rounded to a multiple of 1/65536 on a CPU.
 
-    There torch draws one random number per element, on one thread. This cuts each 64-bit
-    draw into four.
+    On a CPU, torch draws one random number per element, on one thread. This function gets four
+    numbers from each 64-bit draw.
     """
     if not training or not share:
         return x

@@ -19,7 +19,7 @@ def check_edge_shapes(edge_index: Tensor, edge_weight: Tensor | None) -> None:
 
 
 def check_edge_ends(edge_index: Tensor, num_sources: int, num_targets: int) -> None:
-    """The kernels trust their indices, so this runs before any of them sees a graph."""
+    """Raise an error if an edge refers to a missing node. The kernels do not check indices."""
     if edge_index.size(1) >= 2**31:
         raise InputError("A graph may have at most 2,147,483,647 edges. Prune it.")
     for ends, count in zip(edge_index, (num_sources, num_targets), strict=True):

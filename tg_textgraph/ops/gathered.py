@@ -1,7 +1,7 @@
 """The sparse-dense product in ordinary dense operators, for devices without a CSR product.
 
-It mirrors ``cpu``. A bounded number of entries is gathered at a time, so that memory does not
-grow with the number of edges times the width.
+It has the interface of ``cpu``. A bounded number of entries is gathered at a time, so that memory
+does not grow with the number of edges times the width.
 """
 
 import torch
@@ -11,11 +11,13 @@ _GATHERED_ELEMENTS = 2**24
 
 
 class Pattern:
-    """Where the entries of a sparse matrix lie, in the order that they were given."""
+    """The positions of a sparse matrix's entries, in the order in which they were given."""
 
     def __init__(self, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> None:
-        # Copies, since a remembered result may not keep its edge list alive.
-        self.rows, self.columns, self.shape = rows.clone(), columns.clone(), shape
+        # The indices are copied, because a cached result must not keep its edge list alive.
+        self.rows = rows.clone()
+        self.columns = columns.clone()
+        self.shape = shape
 
     def arrange(self, values: Tensor) -> Tensor:
         return values.clone()
@@ -42,7 +44,7 @@ class Pattern:
 
 
 def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
-    """``(left[left_rows] * right[right_rows]).sum(1)``."""
+    """Return ``(left[left_rows] * right[right_rows]).sum(1)``, computed in chunks."""
     step = _rows_at_once(left)
     chunks = zip(left_rows.split(step), right_rows.split(step), strict=True)
     return torch.cat([(left[a] * right[b]).sum(1) for a, b in chunks])

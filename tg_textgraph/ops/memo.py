@@ -1,11 +1,11 @@
-"""Remembering work done on a tensor for as long as it lives unchanged.
+"""A cache of results computed from a tensor, valid until the tensor changes or is freed.
 
 This is what lets a layer take a plain ``edge_index`` at every call and still sort and
 normalise it once. Nothing is kept on a module, so models copy and save as usual, and all
 layers share the results.
 
-torch does not count writes made through NumPy, ``.data`` or a fused optimizer. So every value of
-a tensor is checked at every use, unless someone who vouches for the tensor holds it.
+torch's version counter misses writes made through NumPy, ``.data`` or a fused optimizer. So all
+values of a tensor are checked at every use, unless :func:`hold` has marked it as trusted.
 """
 
 import weakref
@@ -28,7 +28,7 @@ _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class Memo:
-    """The results that were computed from one tensor's present values."""
+    """The results that were computed from one tensor's current values."""
 
     def __init__(self) -> None:
         self._results: dict[Hashable, Any] = {}
@@ -57,7 +57,7 @@ class _Entry:
     #: A hash of the values on a CPU, and a copy of them on another device.
     values: bytes | Tensor
     watcher: weakref.ref[UntypedStorage]
-    #: The hold under which the values were last checked, and torch's count of changes then.
+    #: The hold and torch's version counter at the time when the values were last checked.
     checked: Hashable = None
 
 
@@ -68,10 +68,11 @@ _holds = weakref.WeakKeyDictionary[UntypedStorage, object]()
 def memo_of(tensor: Tensor) -> Memo:
     """Return the tensor's memo, which is a new one if any of its values has changed."""
     storage = tensor.untyped_storage()
-    # Equal for two views of the same memory, such as a tensor and its `detach()`.
+    # The key is equal for two views of the same memory, such as a tensor and its `detach()`.
     key = id(storage), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
     checked = None
-    if storage in _holds and not tensor.is_inference():  # These keep no count of changes.
+    # Inference tensors have no version counter.
+    if storage in _holds and not tensor.is_inference():
         checked = _holds[storage], tensor._version
     entry = _entries.pop(key, None)
     if entry is None or checked is None or entry.checked != checked:
@@ -87,7 +88,10 @@ def memo_of(tensor: Tensor) -> Memo:
 
 
 def hold(tensor: Tensor) -> bool:
-    """Check the tensor once more, and then trust torch's count. Return whether the hold is new."""
+    """Mark the tensor as trusted, and return whether it was not trusted already.
+
+    Its values are checked once more. After that, only torch's version counter is compared.
+    """
     storage = tensor.untyped_storage()
     if storage in _holds:
         return False
@@ -111,7 +115,7 @@ def _are_same(first: Any, second: Any) -> bool:
 
 
 def _digest(array: np.ndarray) -> bytes:
-    """Hash every byte, in blocks that do not depend on the number of threads."""
+    """Return a hash of all the array's bytes, which does not depend on the number of threads."""
     content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
     starts = np.arange(0, len(content) + _HASHED_BYTES, _HASHED_BYTES)
 

@@ -1,4 +1,4 @@
-"""The weights of S = D^-1/2 (A + I) D^-1/2."""
+"""The edge weights of the normalised adjacency matrix S = D^-1/2 (A + I) D^-1/2."""
 
 import torch
 from torch import Tensor
@@ -21,11 +21,12 @@ def edge_coefficients(
 ) -> tuple[Tensor, Tensor | None]:
     """Return the final weight of each edge, in the given order, and of each node's added loop.
 
-    A node that has a loop keeps it, and its added loop weighs 0. A node's degree sums its
-    incoming edges. ``num_targets`` marks a bipartite graph, whose sources have no incoming
-    edges: their outgoing ones count.
+    A node that already has a loop keeps it, and its added loop gets weight 0. A node's degree is
+    the sum of its incoming weights. ``num_targets`` marks a bipartite graph, where a source's
+    degree is the sum of its outgoing weights.
     """
-    sources, targets = edge_index[0], edge_index[1]
+    sources = edge_index[0]
+    targets = edge_index[1]
     loops = None
     if add_self_loops:
         has_loop = edge_weight.new_zeros(num_sources)

@@ -1,4 +1,4 @@
-"""Graphs that the layers need not check at every call."""
+"""A context in which the layers use a graph without checking it at every call."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +19,8 @@ def prepared(*graph: Data | HeteroData | Adj | None) -> Iterator[None]:
     """Let the layers sort and normalise a graph once, and then use it without checking it.
 
     Outside this block, a layer reads all the edges at each call to see whether they have changed,
-    which also makes a GPU wait. Inside it, a layer notices in-place torch operations alone. So
-    do not write to the graph there through NumPy or ``.data``. Nothing is copied.
+    which also forces a GPU to synchronise. Inside it, a layer only notices in-place torch
+    operations, so do not write to the graph through NumPy or ``.data``. Nothing is copied.
 
     Args:
         graph: A ``Data`` or a ``HeteroData``, or the tensors that you pass to the layers. They
@@ -37,7 +37,8 @@ def prepared(*graph: Data | HeteroData | Adj | None) -> Iterator[None]:
         if not isinstance(part, Data | HeteroData | Tensor | SparseTensor | None):
             raise InputError(f"prepared takes graphs and tensors, not a {type(part).__name__}.")
     tensors = [tensor for part in graph for tensor in _dense_tensors(part)]
-    held = [tensor for tensor in tensors if hold(tensor)]  # An outer block keeps its own.
+    # Tensors that an outer block holds stay held after this one.
+    held = [tensor for tensor in tensors if hold(tensor)]
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""The processes of a ``torch.distributed`` group. Without a group, there is one process."""
+"""Helpers for a ``torch.distributed`` group, which also work in a single process."""
 
 import os
 from collections.abc import Iterator
@@ -17,13 +17,14 @@ Value = TypeVar("Value")
 
 @contextmanager
 def joined(device: str) -> Iterator[None]:
-    """Under ``torchrun``, join its group, with a GPU for each process if the device is one."""
+    """Join the process group if ``torchrun`` started the program. On CUDA, take a GPU each."""
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         yield
         return
     on_gpu = choose_device(device).type == "cuda"
     if on_gpu:
-        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+        processes = int(os.environ["LOCAL_WORLD_SIZE"])
+        gpus = torch.cuda.device_count()
         if processes > gpus or ":" in device:
             raise InputError(
                 f"Each of this machine's {processes} processes takes a GPU of its own, of {gpus}. "
@@ -38,7 +39,7 @@ def joined(device: str) -> Iterator[None]:
 
 
 def check_backend() -> None:
-    """Counts are summed on the CPU, which NCCL alone cannot do."""
+    """Raise an error if the process group has no CPU backend, which summing counts needs."""
     if is_distributed() and "cpu:" not in distributed.get_backend_config():
         raise InputError('The process group has no backend for the CPU. Use "cpu:gloo,cuda:nccl".')
 
@@ -56,19 +57,19 @@ def size() -> int:
 
 
 def total(counts: np.ndarray) -> np.ndarray:
-    """The sum over all processes, in place."""
+    """Return the counts summed over all processes. The array is changed in place."""
     if is_distributed():
         distributed.all_reduce(torch.from_numpy(counts))
     return counts
 
 
 def gather(value: Value) -> Iterator[Value]:
-    """Every process's value, one at a time, in the order of their ranks. Read them all."""
+    """Yield every process's value, in order of rank. Every process must consume them all."""
     return (from_rank(value, source) for source in range(size()))
 
 
 def from_rank(value: Value, source: int = 0) -> Value:
-    """One process's value."""
+    """Return the value that the process of rank ``source`` passed."""
     values = [value]
     if is_distributed():
         distributed.broadcast_object_list(values, source)

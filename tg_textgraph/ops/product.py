@@ -1,4 +1,4 @@
-"""S @ x from an edge list, differentiable in x and in the edge weights.
+"""The product S @ x computed from an edge list, differentiable in x and in the edge weights.
 
 The work happens inside two custom operators. To autograd and ``torch.compile`` they are
 pure functions of dense tensors; inside, they reuse the sorted and normalised graph.
@@ -28,7 +28,7 @@ def neighbour_sum(
     edge_mask: Tensor | None = None,
     source_weight: Tensor | None = None,
 ) -> Tensor:
-    """For each node, the weighted sum of the rows of ``x`` that its incoming edges start at.
+    """Return, for each node, the weighted sum of the rows of ``x`` at its incoming edges.
 
     Args:
         x: ``[sources, channels]``. Half-precision input is summed in float32.
@@ -38,7 +38,7 @@ def neighbour_sum(
         normalize: Divide each weight by the square roots of its two nodes' degrees.
         add_self_loops: Give each node without a loop one of weight 1.
         edge_mask: ``[edges]``, factors for the weights after normalisation.
-        source_weight: ``[sources]``, factors for the rows of ``x``. Those at 0 cost no time.
+        source_weight: ``[sources]``, factors for the rows of ``x``. Rows at 0 are skipped.
     """
     check_edge_shapes(edge_index, edge_weight)
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
@@ -51,7 +51,7 @@ def neighbour_sum(
         return _product(wide, edge_index, edge_weight, factors, *options).to(x.dtype)
     wide = wide if source_weight is None else wide * source_weight[:, None].to(wide.dtype)
 
-    # Weights that learn are normalised where autograd can see it.
+    # Learnable weights are normalised outside the custom operator, so that autograd sees it.
     if not torch.compiler.is_compiling():
         ends = len(x), len(x) if num_targets is None else num_targets
         memo_of(edge_index).get(ends, lambda: check_edge_ends(edge_index, *ends))
@@ -59,7 +59,8 @@ def neighbour_sum(
     weights, loops = edge_coefficients(
         edge_index, weights.to(wide.dtype), len(x), num_targets, normalize, add_self_loops
     )
-    # Always a new tensor: a fused optimizer changes even a prepared one without counting it.
+    # Multiply even without a mask, to get a new tensor. A fused optimizer changes a parameter
+    # without raising its version counter, so the cache would miss the change.
     weights = weights * (1 if edge_mask is None else edge_mask.to(wide.dtype))
     out = _product(wide, edge_index, weights, None, len(x), num_targets, False, False, False)
     return (out if loops is None else out + loops[:, None] * wide).to(x.dtype)
@@ -137,7 +138,7 @@ _product.register_autograd(_product_gradients, setup_context=_save_product)
 
 @torch.library.custom_op("tg_textgraph::edge_dots", mutates_args=())
 def _edge_dots(at_sources: Tensor, at_targets: Tensor, edge_index: Tensor) -> Tensor:
-    """Per edge, the dot product of its source's row with its target's row."""
+    """Return, for each edge, the dot product of its source's row and its target's row."""
     row_dots = _backend(at_sources).row_dots
     return row_dots(at_sources.detach(), edge_index[0], at_targets.detach(), edge_index[1])
 
