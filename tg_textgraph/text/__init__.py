@@ -1,4 +1,4 @@
-"""Reading corpora and cutting them into words. Nothing here knows of graphs or torch."""
+"""Corpus reading and tokenisation, independent of graphs and torch."""
 
 from tg_textgraph.text.corpus import Corpus
 from tg_textgraph.text.reading.files import read_corpus, sample_corpus, stream_corpus

@@ -15,7 +15,8 @@ from tg_textgraph.text.label_forms import each_label as each_label
 
 Document = str | Sequence[str]
 
-#: In characters, or for a list, in tokens. A very long novel has three million characters.
+#: The greatest length of a document, in characters, or in tokens for a list. A very long novel has
+#: three million characters.
 MAX_DOCUMENT = 10_000_000
 
 SPLITS = {
@@ -28,7 +29,7 @@ SPLITS = {
 class Corpus:
     """Documents in order, each with an optional label and split.
 
-    Every argument is a list, array or pandas column, taken by position.
+    Every argument is a list, an array or a pandas column. They are aligned by position.
 
     Args:
         texts: One string, or one list of tokens, per document. A missing text is empty. The
@@ -44,7 +45,7 @@ class Corpus:
 
     Attributes:
         text_columns: The names of the columns that the texts came from, if they had any.
-        kept: By name, the other columns that :func:`read_corpus` was asked to keep.
+        kept: The other columns that :func:`read_corpus` was asked to keep, by name.
 
     Example:
         >>> Corpus(["red apple", "fast car", "old car"], ["fruit", "vehicle", None])
@@ -82,10 +83,15 @@ class Corpus:
         return f"Corpus({len(self)} documents, {labelled} labelled)"
 
     def select(self, rows: Iterable[int]) -> "Corpus":
-        """The documents at these positions."""
+        """Return a corpus of the documents at these positions."""
         rows = list(rows)
-        columns: list[list[Any]] = [self.texts, self.labels, self.splits, self.ids]
-        chosen = Corpus(*([column[row] for row in rows] for column in columns), exact_labels=True)
+        chosen = Corpus(
+            texts=[self.texts[row] for row in rows],
+            labels=[self.labels[row] for row in rows],
+            splits=[self.splits[row] for row in rows],
+            ids=[self.ids[row] for row in rows],
+            exact_labels=True,
+        )
         chosen.text_columns = self.text_columns
         chosen.kept = {name: [cells[row] for row in rows] for name, cells in self.kept.items()}
         return chosen
@@ -105,6 +111,7 @@ def as_corpus(
     splits: Iterable[str | None] | None = None,
     exact_labels: bool = False,
 ) -> Corpus:
+    """Return a new corpus of the texts. Given labels and splits replace a corpus's own."""
     if not isinstance(texts, Corpus):
         corpus = Corpus(texts, labels, splits, exact_labels=exact_labels)
         tokens = [t for text in corpus.texts[:100] if not isinstance(text, str) for t in text]
@@ -121,12 +128,16 @@ def as_corpus(
         texts.ids,
         exact_labels=exact_labels or labels is None,
     )
-    corpus.text_columns, corpus.kept = texts.text_columns, texts.kept
+    corpus.text_columns = texts.text_columns
+    corpus.kept = texts.kept
     return corpus
 
 
 def select_columns(table: Any, trained: Sequence[str]) -> pd.DataFrame:
-    """The columns that a model was trained on. If it knows one or none, a lone column will do."""
+    """Return the table's columns that a model was trained on.
+
+    A table with a single column is accepted under any name, unless the model needs several.
+    """
     names = {str(name): name for name in table.columns}
     if trained and names.keys() >= set(trained):
         return table[[names[name] for name in trained]]
@@ -137,7 +148,7 @@ def select_columns(table: Any, trained: Sequence[str]) -> pd.DataFrame:
 
 
 def join_columns(cells: Sequence[Any]) -> Any:
-    """One text from a row's cells, with a blank line between them."""
+    """Return a row's cells as one text, with a blank line between them."""
     if len(cells) == 1:
         return cells[0]
     filled = [cell for cell in cells if not is_missing(cell)]
@@ -146,9 +157,9 @@ def join_columns(cells: Sequence[Any]) -> Any:
 
 
 def training_labels(corpus: Corpus, transductive: bool) -> dict[int, Hashable]:
-    """By position, the rows that training may read, and their labels.
+    """Return the label of each row that training may read, keyed by the row's position.
 
-    All training reads labels through here. A test row is left out or, if ``transductive``,
+    All training reads labels through this function. A test row is left out or, if ``transductive``,
     kept without its label.
     """
     return {
@@ -174,25 +185,25 @@ def is_legible(text: Document) -> bool:
 
 
 def label_text(label: object) -> str:
-    """A label as a file or a page shows it. Several are joined by a bar."""
+    """Return a label as text for a file or a page. Several labels are joined by ``|``."""
     if label is None:
         return ""
     return "|".join(sorted(map(str, label))) if isinstance(label, list | Set) else str(label)
 
 
 def fold(name: object) -> str:
-    """A spelling that ignores letter case, outer spaces and the way accents are stored."""
+    """Return the name case-folded, stripped and in Unicode's NFKC form, for comparisons."""
     return unicodedata.normalize("NFKC", str(name)).casefold().strip()
 
 
 def text_key(text: Document) -> bytes:
-    """The same for copies of a text, whatever their letter case and spacing."""
+    """Return a hash that is equal for copies of a text, whatever their case and spacing."""
     words = fold(text if isinstance(text, str) else " ".join(text)).split()
     return hashlib.blake2b(" ".join(words).encode(errors="replace"), digest_size=8).digest()
 
 
 def number_copies(texts: Iterable[Document]) -> np.ndarray:
-    """For each text, the position of its first copy."""
+    """Return, for each text, the position of its first copy."""
     first: dict[bytes, int] = {}
     return np.array([first.setdefault(text_key(text), row) for row, text in enumerate(texts)])
 

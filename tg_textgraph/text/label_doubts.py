@@ -1,4 +1,4 @@
-"""Which labels are the same, and the refusal of labels that have two sensible readings."""
+"""Checks that find variant spellings of a label, and refuse labels that are ambiguous."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ MISSING |= {"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"}
 _PLACEHOLDER = re.compile(
     r"n[/.]?a|[-–—?_.]+|tb[acd]|to ?do|missing|undefined|no[ _]label|not labell?ed|-1|-100|-99+"
 )
-# How many labels must consist of other labels before a separator is suspected.
+# For each separator, how many labels must be made of other labels before it is suspected.
 _SEPARATORS = {"|": 1, "#": 1, ";": 1, "\n": 1, ",": 1, "/": 3, "+": 3, "&": 3, " ": 3}
 
 
@@ -27,7 +27,7 @@ def _key(text: str) -> str:
 
 
 def label_key(label: object) -> str:
-    """Return a spelling that ignores case, spacing, a last full stop and a number's ``.0``."""
+    """Return the label normalised in case and spacing, without a final full stop or ``.0``."""
     return _key(str(label))
 
 
@@ -40,7 +40,7 @@ def look_alikes(classes: Iterable[Hashable]) -> list[list[Hashable]]:
 
 
 def check_labels(counts: Counter[Hashable], from_file: bool) -> None:
-    """Refuse labels that could mean two things, and name the options that choose.
+    """Raise an error if the labels are ambiguous. Its message names the options that decide.
 
     Args:
         counts: How many rows have each label. The empty tuple stands for an empty list.
@@ -90,19 +90,21 @@ def _placeholders(names: list[str], from_file: bool, has_blanks: bool) -> list[s
     marks = {name for name in names if name == "None" or _PLACEHOLDER.fullmatch(label_key(name))}
     classes = {name for name in names if label_key(name) not in MISSING} - marks
     keys = set(map(label_key, classes))
-    if len(keys) < 2:  # Without them there would be nothing to learn.
+    if len(keys) < 2:  # Without these names, fewer than two classes would be left.
         return []
-    # One program wrote the column, and it has one way to write a missing value.
+    # A program writes missing values in only one way. So "NA" and "None" are classes if the column
+    # also has blanks, or both of them, or comes from Python.
     if has_blanks or not from_file or marks >= {"NA", "None"}:
         marks -= {"NA", "None"}
     if sum(bool(re.fullmatch("[A-Z]{2}", name)) for name in classes) > 1:
-        marks -= {"NA"}  # North America, or Namibia.
+        marks -= {"NA"}  # Among two-letter codes, it is North America or Namibia.
     if "+" in keys:
         marks -= {"-", "--"}
     if any(re.match(r"-\d", key) for key in keys) or (keys == {"0", "1"} and not from_file):
-        marks = {name for name in marks if label_key(name) != "-1"}  # A scale around zero.
+        # It is a step of a scale around zero.
+        marks = {name for name in marks if label_key(name) != "-1"}
     if "nan" in names and sum(len(key) == 3 for key in keys) > 5:
-        marks.add("nan")  # The code of the Min Nan language.
+        marks.add("nan")  # Among three-letter codes, it may be the Min Nan language.
     return sorted(marks)
 
 
@@ -118,7 +120,9 @@ def _joined(cells: list[str], names: list[str], separator: str) -> list[str]:
     if len(parts) == len(cells) > 1 and all({*keys} <= {"0", "1"} for keys in parts.values()):
         return sorted(parts)
     known = {label_key(name.strip("[]{}")) for name in names}
-    if separator in "|#;\n,":  # FOOD#PRICE and DRINK#PRICE are classes: each part keeps its place.
+    # In classes such as FOOD#PRICE and DRINK#PRICE, each part always has the same position. A part
+    # that occurs both first and later is probably a label of its own.
+    if separator in "|#;\n,":
         firsts = {keys[0] for keys in parts.values()}
         known |= firsts & {key for keys in parts.values() for key in keys[1:]}
     enough = any if separator in "|#;\n" else all

@@ -1,4 +1,4 @@
-"""The one reader of labels, for every file format and for Python values."""
+"""The reader of labels, shared by every file format and by Python values."""
 
 import ast
 import json
@@ -70,7 +70,7 @@ class LabelReader:
             labels = {row: next(iter(each_label(label)), None) for row, label in labels.items()}
         elif any(isinstance(label, frozenset) for label in given):
             labels = {row: None if x is None else each_label(x) for row, x in labels.items()}
-        # 1, 1.0 and True are one key, and each keeps its own type.
+        # 1, 1.0 and True are the same dictionary key, so unchanged rows are returned as they came.
         return [row if labels[row] == row else labels[row] for row in rows]
 
     def _parse(self, cell: Any) -> Any:
@@ -124,7 +124,7 @@ class LabelReader:
         ]
 
     def _classes(self, counts: Counter[Hashable]) -> dict[Hashable, Hashable]:
-        """Map each text to its class: its commonest spelling, or ``None`` for a missing value."""
+        """Return the class of each text: its commonest spelling, or ``None`` if it is missing."""
         texts = Counter[str]()
         for row, count in counts.items():
             for name in each_label(row):
@@ -220,7 +220,10 @@ def _is_bits(row: Any, width: int) -> bool:
 
 
 def _joined_paths(rows: list[Any]) -> list[Any]:
-    """Join the lists in a label's list into paths. If no row has several, each has one label."""
+    """Return the rows with each inner list joined into a path such as ``"A > B"``.
+
+    If every row has exactly one path, each row becomes that path and not a list.
+    """
 
     def is_path(path: Any) -> bool:
         return isinstance(path, list) and bool(path) and all(isinstance(n, str) for n in path)
@@ -233,7 +236,7 @@ def _joined_paths(rows: list[Any]) -> list[Any]:
 
 
 def _flat(row: Any, document: object) -> Hashable:
-    """Return a row that can be counted. An empty tuple is a list that was written as empty."""
+    """Return the row in a hashable form. An empty list becomes the empty tuple."""
     items = row if isinstance(row, list | frozenset) else [row]
     if any(isinstance(item, frozenset) or not isinstance(item, Hashable) for item in items):
         raise InputError(

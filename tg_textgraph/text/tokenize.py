@@ -1,4 +1,4 @@
-"""Cutting a text into tokens, and deciding which word each token stands for."""
+"""Tokenizers, stop words and stemmers, which turn a text into words."""
 
 import re
 import unicodedata
@@ -16,7 +16,8 @@ Tokenize = Callable[[str], Iterable[str]]
 
 # Scripts that are written without spaces between words. U+30FC lengthens a Japanese vowel.
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc]&&\w]"
-_FIRST, _NEXT = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]", rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
+_FIRST = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_NEXT = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 # Sinhala and Persian have zero-width joiners inside words. The endings are those of C++ and C#.
 _WORD = rf"{_FIRST}{_NEXT}*(?:[\u200c\u200d]+{_NEXT}+)*(?:\+\+|#(?![\p{{L}}\p{{N}}]))?"
 _PICTURE = r"[\p{Extended_Pictographic}\p{Emoji_Presentation}]"
@@ -30,29 +31,31 @@ _ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code
 _SOFT_HYPHEN = "\u00ad"
 # A soft hyphen, and the selectors that draw a symbol as text or as an emoji.
 _INVISIBLE = dict.fromkeys(map(ord, f"{_SOFT_HYPHEN}\ufe0e\ufe0f"))
-#: No character n-gram is taken from further into a word.
+#: Character n-grams are taken from at most this many characters of a word.
 LONGEST_WORD = 24
-# Punctuation helps to classify a sentence or two, and in longer texts only breaks up phrases.
+# Punctuation is kept in texts of up to this many characters. It helps to classify a sentence or
+# two, but in longer texts it only breaks up phrases.
 _LONGEST_WITH_MARKS = 500
 
 _OUTSIDE_PAPER_ALPHABET = re.compile(r"[^A-Za-z0-9(),!?'` ]")
 
 
 def unicode_tokens(text: str, punctuation: bool = False) -> list[str]:
-    """Lower-cased runs of letters and digits in any script, and emoji, after NFKC.
+    """Return the text's lower-cased words, numbers and emoji, in any script, after NFKC.
 
     Scripts without spaces, such as Chinese, give each character and each adjacent pair.
 
-    With ``punctuation``, a text of up to 500 characters also gives its marks and symbols, where
-    ``!!!`` is cut to ``!!``. And each run of a script without spaces is a token too, so that its
-    character n-grams are features.
+    With ``punctuation``, a text of up to 500 characters also gives its marks and symbols, and
+    ``!!!`` is shortened to ``!!``. Each run of a script without spaces is then a token too, so that
+    its character n-grams become features.
     """
     marks = punctuation and len(text) <= _LONGEST_WITH_MARKS
     if text.isascii() and not (marks or "++" in text or "#" in text):
         return text.translate(_ASCII_WORDS).split()
     text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE)).lower()
     tokens = []
-    for unspaced, word, mark, _ in _TOKEN.findall(text.replace("i\u0307", "i")):  # From İ.
+    # Lower-casing İ leaves a combining dot after the i.
+    for unspaced, word, mark, _ in _TOKEN.findall(text.replace("i\u0307", "i")):
         if word or (mark and marks):
             tokens.append(word or mark)
         elif unspaced:
@@ -64,7 +67,7 @@ def unicode_tokens(text: str, punctuation: bool = False) -> list[str]:
 
 
 def unicode_tokens_v1(text: str) -> list[str]:
-    """The tokens of release 0.1, which the graphs and models that it stored go on reading."""
+    """Return the text's tokens as builders and models of format version 1 expect them."""
     text = unicodedata.normalize("NFKC", text.replace(_SOFT_HYPHEN, "")).lower()
     found = _TOKEN_V1.findall(text)
     return [t for run, word in found for t in ([word] if word else _characters_and_pairs(run))]
@@ -75,7 +78,8 @@ def is_punctuation(word: str) -> bool:
 
 
 def _characters_and_pairs(run: str) -> list[str]:
-    tokens, previous = [], ""
+    tokens = []
+    previous = ""
     for character in regex.findall(r"\X", run):
         tokens += [previous + character, character] if previous else [character]
         previous = character
@@ -83,7 +87,7 @@ def _characters_and_pairs(run: str) -> list[str]:
 
 
 def paper_tokens(text: str) -> list[str]:
-    """The Text GCN paper's cleaning. It drops every letter outside ASCII."""
+    """Return the text's tokens as in the Text GCN paper, which drops non-ASCII letters."""
     text = _OUTSIDE_PAPER_ALPHABET.sub(" ", text)
     for clitic in ("'s", "'ve", "n't", "'re", "'d", "'ll"):
         text = text.replace(clitic, f" {clitic}")
@@ -93,7 +97,7 @@ def paper_tokens(text: str) -> list[str]:
 
 
 def treebank_tokens(text: str) -> list[str]:
-    """NLTK's Penn Treebank tokens, sentence by sentence, lower-cased."""
+    """Return the text's lower-cased Penn Treebank tokens, from NLTK, sentence by sentence."""
     from nltk.tokenize import PunktSentenceTokenizer, TreebankWordTokenizer
 
     words = TreebankWordTokenizer()
@@ -111,7 +115,7 @@ TOKENIZERS: dict[str, Tokenize] = {
 
 @cache
 def english_stop_words() -> frozenset[str]:
-    """The 179 English stop words of NLTK that the Text GCN paper used."""
+    """Return NLTK's 179 English stop words, which the Text GCN paper used."""
     file = resources.files("tg_textgraph.text") / "stopwords-en.txt"
     return frozenset(file.read_text(encoding="utf-8").split())
 
@@ -135,7 +139,7 @@ class Analyzer:
             warnings.warn(f"The tokenizer cuts up these stop words: {listing(cut)}.", stacklevel=4)
 
     def word(self, token: object) -> str | None:
-        """The word that a token counts as, or ``None`` if it is dropped."""
+        """Return the token's normalised and stemmed word, or ``None`` if the token is dropped."""
         if not isinstance(token, str):
             raise InputError(f"Tokens must be strings, but one is {token!r}.")
         word = unicodedata.normalize("NFC", str(token))

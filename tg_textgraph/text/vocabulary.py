@@ -43,11 +43,11 @@ class Tokens:
         return len(self.offsets) - 1
 
     def documents(self) -> np.ndarray:
-        """The document of each token."""
+        """Return the number of the document that each token belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
     def select(self, rows: np.ndarray) -> "Tokens":
-        """Some of the documents, in the given order, with only the words that they hold."""
+        """Return the given documents in that order, with a vocabulary of only their words."""
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         ids = self.ids[
@@ -58,11 +58,11 @@ class Tokens:
         return Tokens((np.cumsum(held, dtype=np.int32) - 1)[ids], offsets, words)
 
     def restrict(self, vocabulary: Sequence[str]) -> "Tokens":
-        """Number the words as ``vocabulary`` does, and drop the tokens outside it."""
+        """Return the tokens renumbered by ``vocabulary``, without those that it lacks."""
         return self._renumber(self.words, vocabulary)
 
     def counts(self) -> sparse.csr_array:
-        """How often each document (row) holds each word (column)."""
+        """Return a sparse matrix of how often each document (row) contains each word (column)."""
         matrix = sparse.csr_array(
             (np.ones(len(self.ids), np.int32), self.ids.copy(), self.offsets.copy()),
             shape=(len(self), len(self.words)),

@@ -1,1 +1,1 @@
-"""From files and folders to a corpus."""
+"""The readers that turn files and folders into a corpus."""

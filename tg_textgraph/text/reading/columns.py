@@ -1,4 +1,4 @@
-"""Which columns of a table hold the text, the label, the split and the id."""
+"""The search for the columns of a table that hold the text, label, split and id."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,11 +21,11 @@ _SYNONYMS = {
 
 @dataclass(frozen=True)
 class Columns:
-    """The column that the user named for each role, or nothing to look for a usual name.
+    """The columns that the user named. A role that is left unnamed is found by its usual names.
 
     Attributes:
-        kept: Columns to carry along.
-        trained: The text columns that a model learned from, which come before the usual names.
+        kept: Other columns to read into the corpus's ``kept``.
+        trained: The text columns that a model was trained on. They win over the usual names.
     """
 
     text: Sequence[str] = ()
@@ -40,7 +40,7 @@ class Columns:
         return {"text", *map(column_key, [*self.text, *self.trained])}
 
     def count_roles(self, header: Sequence[object]) -> int:
-        """How many roles a row would fill as the header: none if it has no text column."""
+        """Return how many roles this row would fill as a header, or 0 if it names no text."""
         filled = [
             any(self._matches(role, name, header) for name in self._wanted(role, header))
             for role in _SYNONYMS
@@ -48,7 +48,7 @@ class Columns:
         return sum(filled) if filled[0] else 0
 
     def locate(self, header: Sequence[object]) -> dict[str, list[int]]:
-        """The positions of each role that the header fills, and of the ``"kept"`` columns."""
+        """Return the column positions of each role that the header fills, and of ``"kept"``."""
         positions: dict[str, list[int]] = {}
         for role in [*_SYNONYMS, "kept"]:
             choice = option("keep" if role == "kept" else f"{role}_column")
@@ -74,12 +74,16 @@ class Columns:
     def picker(
         self, header: Sequence[object], partitions: Mapping[str, Any]
     ) -> Callable[[Sequence[Any]], dict[str, Any]]:
-        """The function from a row to its record. ``partitions`` are cells that every row has."""
+        """Return a function that turns a row of this table into a record.
+
+        ``partitions`` holds extra cells that all rows share, which come from the file's path.
+        """
         own = set(map(column_key, header))
         more = {name: cell for name, cell in partitions.items() if column_key(name) not in own}
         names = [*more, *(str(name).strip().lstrip("\ufeff") for name in header)]
         positions = self.locate([*more, *header])
-        texts, kept = positions.pop("text"), positions.pop("kept", [])
+        texts = positions.pop("text")
+        kept = positions.pop("kept", [])
 
         def pick(row: Sequence[Any]) -> dict[str, Any]:
             cells = [*more.values(), *row, *[None] * (len(header) - len(row))]
@@ -116,7 +120,10 @@ def is_usual_text(name: str) -> bool:
 
 
 def column_key(name: object) -> str:
-    """The same for every spelling of a name. After a byte-order mark, quotes are left in a cell."""
+    """Return a column's name normalised in case, spacing and hyphens, for comparisons.
+
+    A byte-order mark is removed too, with the quotes that a CSV reader leaves in place after one.
+    """
     spelled = str(name).removesuffix(".0") if isinstance(name, float) else str(name)
     bare = spelled[1:].strip('"') if spelled.startswith("\ufeff") else spelled
     return "_".join(fold(bare).replace("-", " ").split())

@@ -1,4 +1,4 @@
-"""From a file or folder to a :class:`Corpus`."""
+"""The public functions that read a file or a folder into a :class:`Corpus`."""
 
 import shutil
 import sys
@@ -38,16 +38,17 @@ def read_corpus(
     unlabelled: str | Sequence[str] = (),
     exact_labels: bool = False,
 ) -> Corpus:
-    """Read CSV, TSV, JSON, plain lines, Parquet, xlsx, or a folder of such parts or of classes.
+    """Return the corpus in a file, or in a folder of tables or of documents.
 
-    Text formats may be gzipped. Labels and ids are read as text.
+    The formats are CSV, TSV, JSON, plain lines, Parquet and xlsx. Text formats may be gzipped.
+    Labels and ids are read as text.
 
     Args:
         path: The file or folder, or ``"-"`` for standard input.
         text_column: The column with the texts, if its name is not a usual one. Several are joined.
-        label_column: Likewise for the labels.
-        split_column: Likewise for the splits.
-        id_column: Likewise for the ids.
+        label_column: The column with the labels, if its name is not a usual one.
+        split_column: The column with the splits, if its name is not a usual one.
+        id_column: The column with the ids, if its name is not a usual one.
         label_separator: What stands between several labels in one cell, such as ``"|"``.
         labelled: Turn this off to ignore labels and splits, whatever their columns hold.
         header: Whether a table names its columns. If not, they are ``"1"``, ``"2"``, ...
@@ -60,10 +61,18 @@ def read_corpus(
         unlabelled: The label cells that mean no label, such as ``"?"`` or ``"[]"``.
         exact_labels: Keep the other labels as written: merge no spellings, and refuse none.
     """
-    roles = label_column, split_column, id_column, labelled
-    columns = Columns(_names(text_column), *roles, _names(keep))
-    source = Source(Path(path), columns, encoding, header, sheet)
-    labels = LabelReader(True, label_separator, _names(unlabelled), exact_labels)
+    columns = Columns(
+        text=_names(text_column),
+        label=label_column,
+        split=split_column,
+        id=id_column,
+        labelled=labelled,
+        kept=_names(keep),
+    )
+    source = Source(Path(path), columns, encoding=encoding, header=header, sheet=sheet)
+    labels = LabelReader(
+        from_file=True, separator=label_separator, unlabelled=_names(unlabelled), exact=exact_labels
+    )
     (corpus,) = _read_parts(source, None, format, labels)
     return corpus
 
@@ -88,19 +97,28 @@ def stream_corpus(
     trained_on: Sequence[str] = (),
     part: tuple[int, int] = (0, 1),
 ) -> Iterator[Corpus]:
-    """Read a file of any length, ``size`` documents at a time.
+    """Yield the documents of a file of any length, as corpora of up to ``size`` documents.
 
     ``trained_on`` is a classifier's ``text_columns_``, which are read if the file has them.
     ``part`` is ``(number, count)``, for one of several processes that share the documents out.
     The other arguments are as for :func:`read_corpus`.
     """
     check_integer("size", size, 1)
-    roles = label_column, split_column, id_column, labelled
-    columns = Columns(_names(text_column), *roles, _names(keep), _names(trained_on))
+    columns = Columns(
+        text=_names(text_column),
+        label=label_column,
+        split=split_column,
+        id=id_column,
+        labelled=labelled,
+        kept=_names(keep),
+        trained=_names(trained_on),
+    )
     check_integer("The number of parts", part[1], 1)
     check_integer("The part", part[0], 0, part[1] - 1)
-    source = Source(Path(path), columns, encoding, header, sheet, part=part)
-    labels = LabelReader(True, label_separator, _names(unlabelled), exact_labels)
+    source = Source(Path(path), columns, encoding=encoding, header=header, sheet=sheet, part=part)
+    labels = LabelReader(
+        from_file=True, separator=label_separator, unlabelled=_names(unlabelled), exact=exact_labels
+    )
     yield from _read_parts(source, size, format, labels)
 
 
@@ -109,9 +127,10 @@ def _read_parts(
 ) -> Iterator[Corpus]:
     collect = Collector(labels, source.columns)
     with _explained(source.path, source.encoding):
-        prefix = f"{source.part[0]}:" * source.is_shared
+        prefix = f"{source.part[0]}:" if source.is_shared else ""
         records = ((f"{prefix}{n}", row) for n, row in enumerate(_read_records(source, format)))
-        if not source.is_shared:  # A corpus may not be empty, but a part may.
+        # An empty corpus is an error, but one process's share of it may be empty.
+        if not source.is_shared:
             yield collect(islice(records, size))
         while more := list(islice(records, size)):
             yield collect(more)
@@ -124,7 +143,7 @@ def _names(names: str | Sequence[str] | None) -> list[str]:
 
 @contextmanager
 def _explained(path: StrPath, encoding: str) -> Iterator[None]:
-    """Give any failure to read its file, its cause and its remedy."""
+    """Turn a failure to read into an ``InputError`` that names the file, cause and remedy."""
     try:
         yield
     except UnicodeError as error:
@@ -140,7 +159,7 @@ def _explained(path: StrPath, encoding: str) -> Iterator[None]:
 
 
 def sample_corpus() -> Corpus:
-    """A small model-written corpus of 120 sentences in four classes, to try things on."""
+    """Return a small model-written corpus of 120 sentences in four classes, for trying things."""
     with resources.as_file(resources.files("tg_textgraph.text") / "reading/sample.tsv") as path:
         return read_corpus(path)
 

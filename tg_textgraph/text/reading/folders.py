@@ -1,4 +1,4 @@
-"""A folder: of the parts of a table, or of one file per document."""
+"""The reader of folders, which hold either the parts of a table or one file per document."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,10 @@ _SPARK_PART = re.compile(r"part-(\w-)?\d{5}.*")
 
 
 def read_folder(source: Source, format: str | None) -> Iterator[Record]:
-    """Whichever most of its files are. The others are named in a warning."""
+    """Return the records of a folder, read as tables or as documents, whichever are more.
+
+    Files of the other kind are skipped with a warning.
+    """
     files = sorted(file.relative_to(source.path) for file in _walk(source.path, set()))
     tables = [f for f in files if ending(f.name) in _TABLES or _SPARK_PART.fullmatch(f.name)]
     documents = sorted(set(files) - set(tables))
@@ -36,7 +39,7 @@ def read_folder(source: Source, format: str | None) -> Iterator[Record]:
 
 
 def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
-    """Links are followed, unless they lead back up."""
+    """Yield the files below a folder. Links are followed, unless they lead to an ancestor."""
     above = above | {folder.resolve()}
     for path in folder.iterdir():
         if _SYSTEM.fullmatch(path.name):
@@ -50,7 +53,10 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
 
 
 def _read_parts(source: Source, files: list[Path], format: str | None) -> Iterator[Record]:
-    """A folder named ``column=value`` gives that column. A name such as ``test`` gives a split."""
+    """Yield the records of the files that make up one table.
+
+    A folder named ``column=value`` adds that column. A name such as ``test`` sets the split.
+    """
     number, count = source.part
     for position, file in enumerate(files):
         pairs = (folder.split("=", 1) for folder in file.parts[:-1] if "=" in folder)
@@ -92,7 +98,10 @@ def _read_documents(source: Source, files: list[Path]) -> Iterator[Record]:
 
 
 def _roles(files: list[Path], depth: int = 0) -> dict[Path, dict[str, str | None]]:
-    """The split and the label of each file of ``[SPLIT/][CLASS/]FILE``, below ``depth`` folders."""
+    """Return the split and the label of each file, from a path ``[SPLIT/][CLASS/]FILE``.
+
+    The first ``depth`` folders of each path are ignored.
+    """
     folders: dict[str, list[Path]] = {}
     for file in files:
         if len(file.parts) > depth + 1:
@@ -122,7 +131,7 @@ def _classes(files: list[Path], depth: int) -> dict[Path, dict[str, str | None]]
 
 
 def _split_of(name: str) -> str | None:
-    """As in ``train``, ``20news-bydate-test`` and ``test-00000-of-00001.parquet``."""
+    """Return the split that a name such as ``20news-bydate-test`` mentions, or ``None``."""
     found = {SPLITS[word] for word in re.findall("[a-z]+", fold(name)) if word in SPLITS}
     return found.pop() if len(found) == 1 else None
 

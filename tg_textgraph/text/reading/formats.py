@@ -1,4 +1,4 @@
-"""The reader of each file format. Each streams one record per document."""
+"""The readers of the file formats. Each yields one record per document."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -46,7 +46,7 @@ def read_fasttext(source: Source) -> Iterator[Record]:
 
 
 def read_txt(source: Source) -> Iterator[Record]:
-    """Plain lines, unless this is fastText's format, or a table saved as tab-separated text."""
+    """Return the records of a .txt file, which may hold lines, fastText's format or a table."""
     if any(map(_FASTTEXT_LABEL.search, islice(source.lines(), 1000))):
         return read_fasttext(source)
     if source.columns.text or header_roles(source, "\t") > 1:
@@ -63,7 +63,7 @@ def read_txt(source: Source) -> Iterator[Record]:
 
 
 def read_unnamed(source: Source) -> Iterator[Record]:
-    """Standard input or a pipe, if its start leaves no doubt of its format."""
+    """Return the records of standard input or a pipe, whose format is told from its start."""
     if next(source.lines(), "").lstrip().startswith(("{", "[")):
         return read_json(source, by_line=True)
     if header_roles(source):
@@ -105,7 +105,7 @@ def read_file(source: Source, format: str | None) -> Iterator[Record]:
 
 
 def is_divisible(source: Source, format: str) -> bool:
-    """Whether a reader can go straight to its own part of the file."""
+    """Return whether a reader can seek to its own part of the file without reading the rest."""
     return format not in ("json", "parquet", "xlsx") and source.can_seek
 
 

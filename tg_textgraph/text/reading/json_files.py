@@ -1,4 +1,4 @@
-"""JSON Lines, and the JSON that pandas and public corpora write."""
+"""The reader of JSON Lines, and of the JSON layouts that pandas and public corpora use."""
 
 import json
 from collections.abc import Iterator
@@ -12,14 +12,17 @@ from tg_textgraph.text.reading.columns import column_key
 from tg_textgraph.text.reading.source import Record, Source, is_blank
 
 _KEY_SEARCH_LINES = 4096
-# Numbers stay as they were written, but for the ".0" that pandas adds where one is missing.
+# Numbers are kept as text, without the ".0" that pandas adds in a column with missing values.
 _DECODER = json.JSONDecoder(
     parse_int=str, parse_float=lambda text: text.removesuffix(".0"), strict=False
 )
 
 
 def read_json(source: Source, by_line: bool = False) -> Iterator[Record]:
-    """Writers leave out keys that have no value, so a column may first appear on any line."""
+    """Yield the records of a JSON or JSON Lines file.
+
+    Some writers leave out keys that have no value, so a column may first appear on any line.
+    """
     key = cache(column_key)
 
     def read(source: Source) -> Iterator[dict[str, Any]]:
@@ -32,7 +35,8 @@ def read_json(source: Source, by_line: bool = False) -> Iterator[Record]:
     pick = source.columns.picker(header, source.partitions)
     for item in read(source) if source.is_shared else chain(first, items):
         if new := [name for name in item if name not in header]:
-            before, header = source.columns.locate([*source.partitions, *header]), header + new
+            before = source.columns.locate([*source.partitions, *header])
+            header = header + new
             after = source.columns.locate([*source.partitions, *header])
             if changed := [role for role in before if before[role] != after[role]]:
                 raise InputError(
@@ -70,7 +74,7 @@ def _decode(text: str, line: int) -> Any:
 
 
 def _rows(table: Any) -> list[Any]:
-    """The records of a whole document, in any of ``DataFrame.to_json``'s orientations."""
+    """Return the rows of a parsed JSON document, in any orientation of ``DataFrame.to_json``."""
     if not isinstance(table, dict):
         return table if isinstance(table, list) else [table]
     if isinstance(rows := table.get("data"), list):

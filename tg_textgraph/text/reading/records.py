@@ -1,4 +1,4 @@
-"""From the readers' records to a :class:`Corpus`."""
+"""The conversion of the readers' records into a :class:`Corpus`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from tg_textgraph.text.reading.source import Record, is_blank, warn
 
 
 class Collector:
-    """Makes a corpus of some records. Every part of one file reads its labels alike."""
+    """A callable that turns records into a corpus, and reads labels alike in all its calls."""
 
     def __init__(self, labels: LabelReader, columns: Columns) -> None:
         self.labels = labels
@@ -19,12 +19,16 @@ class Collector:
         self.text_columns: list[str] | None = None
 
     def __call__(self, records: Iterable[tuple[str, Record]]) -> Corpus:
-        texts, labels, splits, ids = [], [], [], []
+        texts = []
+        labels = []
+        splits = []
+        ids = []
         kept: dict[str, list[Any]] = {name: [] for name in self.columns.kept}
         for position, record in records:
             if self.text_columns is None:
                 self._adopt([name for name in record["text"] if name])
-            cells, name = list(map(as_text, record["text"].values())), as_text(record.get("id"))
+            cells = list(map(as_text, record["text"].values()))
+            name = as_text(record.get("id"))
             texts.append(join_columns(cells) if len(cells) > 1 else cells[0])
             labels.append(record.get("label"))
             splits.append(record.get("split"))
@@ -32,11 +36,13 @@ class Collector:
             for column, values in kept.items():
                 values.append(as_text(record["kept"][column]))
         corpus = Corpus(texts, self.labels.read(labels, ids), splits, ids, exact_labels=True)
-        corpus.text_columns, corpus.kept = self.text_columns or [], kept
+        corpus.text_columns = self.text_columns or []
+        corpus.kept = kept
         return corpus
 
     def _adopt(self, names: list[str]) -> None:
-        self.text_columns, trained = names, self.columns.trained
+        self.text_columns = names
+        trained = self.columns.trained
         same = list(map(column_key, names)) == list(map(column_key, trained))
         usual = len(trained) == 1 and is_usual_text(trained[0])
         if names and trained and not (same or usual or self.columns.text):

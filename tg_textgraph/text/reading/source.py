@@ -1,4 +1,4 @@
-"""A file to read, with how to read it, and its lines and delimited rows."""
+"""A file with its reading options, and access to its lines and delimited rows."""
 
 import codecs
 import csv
@@ -18,14 +18,16 @@ from tg_textgraph._errors import InputError
 from tg_textgraph.text.corpus import MAX_DOCUMENT, too_long
 from tg_textgraph.text.reading.columns import Columns
 
-#: One document. ``"text"`` and ``"kept"`` map column names to cells; each other role has a cell.
+#: One document. ``"text"`` and ``"kept"`` map column names to cells, and every other role maps to a
+#: single cell.
 Record = dict[str, Any]
 
-# JSON may spell one character with twelve.
+# JSON may write one character as an escape of twelve characters.
 LONGEST_LINE = 12 * MAX_DOCUMENT
 _LARGEST_CELL = 2**31 - 1
-# Each reader of a file takes many blocks from all over it, since it may be sorted by class.
-_BLOCKS_PER_PART, _LARGEST_BLOCK = 64, 2**22
+# Each process reads many blocks from all over a file, because it may be sorted by class.
+_BLOCKS_PER_PART = 64
+_LARGEST_BLOCK = 2**22
 #: Tab-separated cells in which quotes are text.
 RAW_TSV: dict[str, Any] = {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
 DAMAGED_GZIP = gzip.BadGzipFile, EOFError, zlib.error
@@ -37,9 +39,10 @@ class QuoteError(InputError):
 
 @dataclass(frozen=True)
 class Source:
-    """``partitions`` are columns that a file's path gives, and ``skipped`` counts by reason.
+    """A file and the options for reading it.
 
-    ``part`` is ``(number, count)``: which of several readers of the file this is.
+    ``partitions`` holds the columns that the file's path gives. ``skipped`` counts the skipped rows
+    by reason. ``part`` is ``(number, count)``, and says which of several readers this one is.
     """
 
     path: Path
@@ -56,7 +59,7 @@ class Source:
         return opener(self.path, "rt", encoding=self.encoding, newline=newline)
 
     def lines(self, newline: str | None = None) -> Iterator[str]:
-        """A file with no line breaks is refused before it fills the memory."""
+        """Yield the file's lines. An overlong line raises an error before it fills the memory."""
         with self.open(newline) as file:
             for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
                 if len(line) == LONGEST_LINE:
@@ -69,16 +72,17 @@ class Source:
 
     @property
     def can_seek(self) -> bool:
-        """Whether lines can be found without reading the file from its start."""
+        """Return whether lines can be found without reading the file from its start."""
         plain = codecs.lookup(self.encoding).name.startswith(("utf-8", "ascii", "iso8859", "cp12"))
         return plain and self.path.suffix.lower() != ".gz"
 
     def blocks(self, newline: str | None = None) -> Iterator[Iterator[str]]:
-        """The lines of this reader's part. A line belongs to the block in which it starts."""
+        """Yield this reader's blocks of lines. A line belongs to the block where it starts."""
         if not self.is_shared:
             yield self.lines(newline)
             return
-        (number, count), size = self.part, self.path.stat().st_size
+        (number, count) = self.part
+        size = self.path.stat().st_size
         step = min(size // (count * _BLOCKS_PER_PART) + 1, _LARGEST_BLOCK)
         with self.path.open("rb") as file:
             for start in range(number * step, size, count * step):
@@ -98,7 +102,7 @@ class Source:
         return split_rows(self.lines(newline=""), **dialect)
 
     def filled(self, rows: Iterable[Any], is_empty: Any) -> Iterator[Any]:
-        """The rows that are not empty. Those at the end move no row, and are not counted."""
+        """Yield the rows that are not empty, and count the empty ones, except at the end."""
         empty = 0
         for row in rows:
             if is_empty(row):
@@ -114,7 +118,7 @@ class Source:
 
 
 def split_rows(lines: Iterable[str], **dialect: Any) -> Iterator[list[str]]:
-    """The cells of delimited lines. ``dialect`` is as for :func:`csv.reader`."""
+    """Yield the cells of each delimited row. ``dialect`` is as for :func:`csv.reader`."""
     csv.field_size_limit(_LARGEST_CELL)
     rows = csv.reader(lines, **dialect)
     try:

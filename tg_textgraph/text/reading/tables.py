@@ -1,4 +1,4 @@
-"""Delimited files and workbooks: finding the header, and accounting for every row."""
+"""The readers of delimited files and workbooks, which find the header and report skipped rows."""
 
 import csv
 import re
@@ -22,11 +22,14 @@ _TOTAL = re.compile(r"(grand )?totals?:?\t[-\d\s.,%]*", re.IGNORECASE)
 
 
 def read_delimited(source: Source, quoted: bool | None = None) -> Iterator[Record]:
-    """``quoted`` says whether quotes enclose cells, if the user has said so."""
+    """Return the records of a CSV or TSV file.
+
+    ``quoted`` says whether quotes enclose cells. If it is ``None``, the file's content decides.
+    """
     dialect = _best_dialect(source)
     if quoted is False or (quoted is None and _is_raw(source, dialect)):
         dialect["quoting"] = csv.QUOTE_NONE
-    # A quoted cell that runs past the end of a block is an error, so none is cut in silence.
+    # A quoted cell that runs past the end of a block raises an error, so it is never truncated.
     rows = chain.from_iterable(split_rows(lines, **dialect) for lines in source.blocks(newline=""))
     if source.part[0] and source.header:
         top = list(islice(source.rows(**dialect), 2 * _HEADER_SEARCH_ROWS))
@@ -35,7 +38,7 @@ def read_delimited(source: Source, quoted: bool | None = None) -> Iterator[Recor
 
 
 def read_sheets(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
-    """The named sheet, or the visible ones."""
+    """Return the rows of the named sheet, or of every visible sheet, keyed by sheet name."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -64,20 +67,22 @@ def read_workbook(source: Source) -> Iterator[Record]:
 
 
 def header_roles(source: Source, separators: str = _SEPARATORS) -> int:
-    """How many roles the file's header would fill, if it is a delimited table."""
+    """Return how many roles the file's header would fill if it were a delimited table."""
     return max(find_header(_first_rows(source, s), source)[0] for s in separators)
 
 
 def find_header(rows: Iterable[Row], source: Source) -> tuple[int, int]:
-    """How many roles the header fills, and its position. With none, it is the first filled row.
+    """Return the number of roles that the header fills, and the position of its row.
 
-    A document could spell a usual name by chance. So a lower row must also be wider than those
-    above it, or fill two roles, or in a table of one column be named "text" or as the user said.
+    If no row fills a role, the header is the first row that is not empty. A document could equal a
+    usual column name by chance. So a later row is only taken for the header if it is wider than the
+    rows above, or fills two roles, or, in a table of one column, is "text" or the user's name.
     """
-    best, widest = (0, -1), 0
+    best = (0, -1)
+    widest = 0
     for position, row in enumerate(islice(rows, _HEADER_SEARCH_ROWS)):
         width = sum(not is_blank(cell) for cell in row)
-        roles = source.columns.count_roles(row) * source.header
+        roles = source.columns.count_roles(row) if source.header else 0
         plain = any(column_key(cell) in source.columns.own_names() for cell in row)
         plausible = (
             width > widest or (roles > 1 and not best[0]) or (plain and (roles > 1 or widest == 1))
@@ -93,7 +98,7 @@ def _first_rows(source: Source, separator: str, **dialect: Any) -> list[list[str
 
 
 def _best_dialect(source: Source) -> dict[str, Any]:
-    """The separator under which the first rows read best as a table."""
+    """Return the ``csv.reader`` options under which the first rows read best as a table."""
 
     def fit(separator: str) -> tuple[int, int]:
         rows = _first_rows(source, separator, skipinitialspace=True)
@@ -110,7 +115,10 @@ def _best_dialect(source: Source) -> dict[str, Any]:
 
 
 def _is_raw(source: Source, dialect: dict[str, Any]) -> bool:
-    """Whether the quotes of a TSV file are text: they do not pair up, or would join plain rows."""
+    """Return whether a TSV file's quotes are plain text, and do not enclose cells.
+
+    They are text if they do not pair up, or if pairing them would join ordinary rows.
+    """
     if dialect["delimiter"] != "\t" or not any('"' in line for line in source.own_lines()):
         return False
     try:
@@ -122,7 +130,7 @@ def _is_raw(source: Source, dialect: dict[str, Any]) -> bool:
 
 
 def is_total(row: Row) -> bool:
-    """Whether a row is a spreadsheet's line of sums: the word "Total", and then only numbers."""
+    """Return whether a row is a spreadsheet's sums: the word "Total", and then only numbers."""
     return bool(_TOTAL.fullmatch("\t".join(map(str, row)).lstrip()))
 
 
@@ -141,10 +149,11 @@ def _records(
     if source.header:
         position = 0 if source.part[0] else find_header(top, source)[1]
         source.skipped["above the header"] += sum(not _is_empty(row) for row in top[:position])
-        header, top = top[position], top[position + 1 :]
+        header = top[position]
+        top = top[position + 1 :]
     else:
         header = [str(number + 1) for number in range(len(first))]
-        if Columns().count_roles(first) > (len(first) > 1):
+        if Columns().count_roles(first) > (1 if len(first) > 1 else 0):
             warn(
                 f"The first row, {listing(first)}, looks like a header, but is read as a document."
             )
@@ -164,7 +173,8 @@ def _records(
                 raise InputError("A file whose header recurs cannot be read in parts.")
             source.skipped["repeating the header"] += 1
             header = [str(cell).lstrip("\ufeff").strip('"') for cell in row]
-            pick = source.columns.picker(header, source.partitions)  # Its order may differ.
+            # The order of its columns may differ.
+            pick = source.columns.picker(header, source.partitions)
         elif not following and number > 2 and is_total(row):
             source.skipped["of totals"] += 1
         elif separator and _MARKDOWN.fullmatch("".join(row)):
@@ -195,7 +205,10 @@ def _inner_rows(row: Row, separator: str) -> list[list[str]]:
 
 
 def _are_like(lines: list[list[str]], row: Row, top: Sequence[Row]) -> bool:
-    """Whether the lines of a row repeat, but for their digits, what another column holds."""
+    """Return whether the lines inside a row look like rows of the table themselves.
+
+    They do if, in some column, each line has a value that the ``top`` rows have too, digits aside.
+    """
     for i, cell in enumerate(row if lines else []):
         held = {re.sub(r"\d+", "0", other[i]) for other in top if len(other) == len(row)}
         if not re.search(r"[\r\n]", cell) and all(re.sub(r"\d+", "0", x[i]) in held for x in lines):
@@ -204,7 +217,10 @@ def _are_like(lines: list[list[str]], row: Row, top: Sequence[Row]) -> bool:
 
 
 def _hides_rows(row: Row, separator: str, top: Sequence[Row]) -> bool:
-    """Whether two stray quotes could explain a row. A tab in a text is rare, but as an indent."""
+    """Return whether a row could be several rows that two stray quotes have joined.
+
+    In a TSV file a tab on each line is evidence enough, unless it only indents the line.
+    """
     lines = _inner_rows(row, separator)
     tabbed = separator == "\t" and bool(lines) and all(line[0] for line in lines)
     return tabbed or _are_like(lines, row, top)

@@ -9,18 +9,23 @@ from tg_textgraph.text.terms.sentences import Sentences
 
 
 class Definition(NamedTuple):
-    """Token positions: the long form is ``start:stop``, and the short form ``stop + 1``."""
+    """The position of a definition: its long form is the tokens ``start:stop``.
+
+    The short form is the token ``stop + 1``, after the opening bracket.
+    """
 
     start: int
     stop: int
 
 
 def find_definitions(sentences: Sentences) -> Iterator[Definition]:
-    ids, spellings = sentences.ids, sentences.spellings
+    ids = sentences.ids
+    spellings = sentences.spellings
     if "(" not in spellings or ")" not in spellings:
         return
     is_short = np.array([2 <= len(s) <= 10 and sum(map(str.isupper, s)) >= 2 for s in spellings])
-    opens, closes = ids[:-2] == spellings.index("("), ids[2:] == spellings.index(")")
+    opens = ids[:-2] == spellings.index("(")
+    closes = ids[2:] == spellings.index(")")
     for stop in np.flatnonzero(opens & is_short[ids[1:-1]] & closes).tolist():
         short = spellings[ids[stop + 1]].removesuffix("s")
         if length := long_form_length(short, sentences.spell(max(stop - len(short) - 2, 0), stop)):
@@ -28,7 +33,7 @@ def find_definitions(sentences: Sentences) -> Iterator[Definition]:
 
 
 def long_form_length(short: str, before: list[str]) -> int:
-    """How many of the last tokens of ``before`` spell out ``short``; 0 if they do not.
+    """Return how many of the last tokens of ``before`` spell out ``short``, or 0.
 
     This is the rule of Schwartz and Hearst (2003): the letters appear in order, and the first
     starts a word. Initials are tried first, or "acute lymphatic leukaemia (ALL)" would match

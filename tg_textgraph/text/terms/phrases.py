@@ -1,4 +1,4 @@
-"""Phrase mining: which runs of words are terms, and where each one stands."""
+"""Phrase mining, which finds the runs of words that are terms, and their positions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,15 +9,16 @@ import numpy as np
 from tg_textgraph.text.terms.words import Words
 
 _LONGEST = 5
-# A term stands as a whole noun phrase in at least this share of its occurrences.
+# A term must be a whole noun phrase in at least this share of its occurrences.
 _LEAST_WHOLE_SHARE = 0.05
-# A phrase is this many times commoner than chance would make it, however it is cut in two.
+# A phrase must be this many times commoner than chance predicts from its two parts, wherever it is
+# cut in two.
 _LEAST_COHESION = 5.0
 
 
 @dataclass
 class Occurrences:
-    """Where one key is spelled out: for each length in tokens, arrays of start positions."""
+    """The places where one term occurs. ``runs`` pairs a length in tokens with start positions."""
 
     runs: list[tuple[int, np.ndarray]] = field(default_factory=list)
     count: int = 0
@@ -26,7 +27,10 @@ class Occurrences:
 
 
 def mine(words: Words, min_count: int) -> dict[str, Occurrences]:
-    """The keys that are frequent, cohesive, end in a noun, and can stand alone."""
+    """Return the corpus's terms, each as its key with its occurrences.
+
+    A term is frequent and cohesive, ends in a noun, and occurs as a whole noun phrase.
+    """
     found: dict[str, Occurrences] = defaultdict(Occurrences)
     for length, starts, cohesion in _repeated_runs(words):
         if len(starts := starts[words.is_noun[starts + length - 1]]):
@@ -47,7 +51,10 @@ def mine(words: Words, min_count: int) -> dict[str, Occurrences]:
 
 
 def locate(words: Words, key: str) -> Occurrences:
-    """Every run of tokens that spells a key, unless all are function words: "are a" is no area."""
+    """Return the occurrences of all runs of tokens whose keys join to form ``key``.
+
+    Runs of only function words are left out, so "are a" does not count as "area".
+    """
     entry = Occurrences()
     number = {word: i for i, word in enumerate(words.keys) if word and word in key}
 
@@ -69,13 +76,15 @@ def locate(words: Words, key: str) -> Occurrences:
 
 
 def segment(terms: Iterable[Occurrences], size: int, first: Iterable[int] = ()) -> np.ndarray:
-    """Read from left to right, taking the longest term at each place.
+    """Return non-overlapping mentions of the terms, as rows of ``(start, stop, term)``.
 
-    Returns a row ``(start, stop, term)`` per mention. No other term may overlap an occurrence
-    of the terms numbered in ``first``.
+    The text is read from left to right, taking the longest term at each position. No other term may
+    overlap an occurrence of the terms whose numbers are in ``first``.
     """
     terms = list(terms)
-    longest, term_at, reserved = np.zeros(size, int), np.zeros(size, int), np.zeros(size, int)
+    longest = np.zeros(size, int)
+    term_at = np.zeros(size, int)
+    reserved = np.zeros(size, int)
     first = set(first)
     for term in first:
         for length, starts in terms[term].runs:
@@ -85,9 +94,12 @@ def segment(terms: Iterable[Occurrences], size: int, first: Iterable[int] = ()) 
         for length, starts in occurrences.runs:
             free = (term in first) | (before[starts + length] == before[starts])
             starts = starts[free & (longest[starts] < length)]
-            longest[starts], term_at[starts] = length, term
+            longest[starts] = length
+            term_at[starts] = term
 
-    starts, taken, reached = np.flatnonzero(longest), [], 0
+    starts = np.flatnonzero(longest)
+    taken = []
+    reached = 0
     for start, length in zip(starts.tolist(), longest[starts].tolist(), strict=True):
         if start >= reached:
             taken.append(start)
@@ -97,10 +109,10 @@ def segment(terms: Iterable[Occurrences], size: int, first: Iterable[int] = ()) 
 
 
 def _repeated_runs(words: Words) -> Iterator[tuple[int, np.ndarray, float]]:
-    """Each run of content words seen twice or more: its length, its starts and its cohesion."""
+    """Yield the length, start positions and cohesion of each repeated run of content words."""
     starts = np.flatnonzero(words.is_content)
     codes = np.zeros(len(starts), np.int64)
-    # Per length and position, how often the run that starts there occurs.
+    # For each length and position, the number of occurrences of the run that starts there.
     frequency = np.zeros((_LONGEST + 1, len(words.ids)), np.int32)
     for length in range(1, _LONGEST + 1):
         longer = words.is_content[starts + length - 1]
@@ -109,7 +121,8 @@ def _repeated_runs(words: Words) -> Iterator[tuple[int, np.ndarray, float]]:
         _, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
         frequency[length, starts] = counts[codes]
         repeated = counts[codes] > 1
-        starts, codes = starts[repeated], codes[repeated]
+        starts = starts[repeated]
+        codes = codes[repeated]
         if not len(starts):
             return
         grouped = starts[np.argsort(codes, kind="stable")]

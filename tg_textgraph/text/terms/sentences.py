@@ -17,18 +17,19 @@ from tg_textgraph.text.corpus import Document, plain_texts
 TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+(?:['’\-‐‑][^\W_]+)*|\S")
 
 _ABBREVIATIONS = "al approx cf dr e.g eq fig i.e mr mrs st u.s vs"
-# What PDF extractors leave: glyph numbers, of which 173 is a hyphen at the end of a line.
+# PDF extractors leave glyph numbers behind. Number 173 is a hyphen at the end of a line.
 _LINE_HYPHEN = re.compile(r"(?:\(cid:173\)|\u00ad)\s*")
 _GLYPH = re.compile(r"\(cid:\d+\)")
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
-# Text without full stops is cut, at a space if it has one: sentences are reread and quoted whole.
+# A sentence is cut after 2,000 characters, at a space if possible, because sentences are later
+# encoded and quoted whole.
 _PART = re.compile(r"\S.{0,1999}(?= |$)|\S{2000}")
 # Punkt knows only the Latin script's marks, and needs a space after them.
 _OTHER_BREAK = re.compile(r"\n\s*\n|(?<=[。！？।؟])")
 
 
 def split_sentences(documents: Iterable[Document]) -> tuple[list[Document], np.ndarray]:
-    """The sentences as written, and the document of each. Every document has at least one."""
+    """Return the sentences, and the document number of each. Every document has at least one."""
     sentences: list[Document] = []
     counts = []
     for text in plain_texts(documents):
@@ -69,7 +70,9 @@ class Sentences:
     @classmethod
     def from_documents(cls, documents: Iterable[Document]) -> "Sentences":
         seen: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
-        texts, owners, rows = [], [], [np.empty(0, np.int32)]
+        texts = []
+        owners = []
+        rows = [np.empty(0, np.int32)]
         for number, document in enumerate(documents):
             text = document if isinstance(document, str) else " ".join(document)
             text = _GLYPH.sub(" ", _LINE_HYPHEN.sub("", unicodedata.normalize("NFKC", text)))
@@ -84,14 +87,15 @@ class Sentences:
         return cls(texts, np.array(owners, np.int64), ids, offsets, list(seen))
 
     def of(self, positions: np.ndarray) -> np.ndarray:
-        """The sentence that each token position lies in."""
+        """Return the number of the sentence that contains each token position."""
         return np.searchsorted(self.offsets, positions, side="right") - 1
 
     def spell(self, start: int, stop: int) -> list[str]:
         return [self.spellings[spelling] for spelling in self.ids[start:stop]]
 
     def span(self, start: int, stop: int) -> tuple[int, int]:
-        """Where a run of tokens lies in the text of its sentence."""
+        """Return the character offsets of the tokens ``start:stop`` in their sentence's text."""
         sentence = int(self.of(np.asarray(start)))
-        tokens, first = list(TOKEN.finditer(self.texts[sentence])), self.offsets[sentence]
+        tokens = list(TOKEN.finditer(self.texts[sentence]))
+        first = self.offsets[sentence]
         return tokens[start - first].start(), tokens[stop - first - 1].end()

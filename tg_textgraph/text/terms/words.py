@@ -1,7 +1,7 @@
-"""Which spellings are one word, and what part each word plays, judged from the corpus alone.
+"""The grouping of spellings into words, and a guess at each word's part of speech.
 
-There is no tagger to download. A few English function words show where noun phrases open and
-close, and every other word is judged by the words around it.
+Both use the corpus alone, so there is no tagger to download. A few English function words show
+where noun phrases open and close, and every other word is judged by the words around it.
 """
 
 import re
@@ -51,15 +51,16 @@ _NOT_STORED = ("sentences", "_number")
 
 
 class Words:
-    """The corpus's tokens as words: ``keys[ids[position]]``.
+    """The corpus's tokens as normalised words. The word at a position is ``keys[ids[position]]``.
 
     A key is lower-case and singular, without hyphens or a possessive, and with an abbreviation
-    spelled out. A term's key is its words' keys run together, so "pre-training", "pretraining"
-    and "pre training" meet, as do "acute MI" and "acute myocardial infarctions".
+    spelled out. A term's key is the concatenation of its words' keys. So "pre-training",
+    "pretraining" and "pre training" have the same key, and so do "acute MI" and "acute myocardial
+    infarctions".
     """
 
     def __init__(self, sentences: Sentences, names: Iterable[str] = ()) -> None:
-        """``names`` are a user's terms: their singulars count as known."""
+        """Analyse the sentences. ``names`` are a user's terms, which count as known nouns."""
         self.sentences = sentences
         lower = [spelling.lower() for spelling in sentences.spellings]
         stop_words = english_stop_words() | _MORE_STOP_WORDS | PREPOSITIONS | AUXILIARIES
@@ -71,12 +72,13 @@ class Words:
         def per_token(flags: np.ndarray) -> np.ndarray:
             return flags[sentences.ids]
 
-        # "Twenty-one" and "one-to-one" are no more than their parts.
+        # A hyphenated word is a stop word if all its parts are, as in "twenty-one".
         is_stop = np.array([stop_words.issuperset(spelling.split("-")) for spelling in lower])
         has_letter = np.array([any(map(str.isalpha, spelling)) for spelling in lower])
         self.is_function = per_token(is_stop & is_plain)
         self.is_content = per_token(has_letter) & ~self.is_function
-        #: Per token, whether the one before can open a noun phrase, and the next can close one.
+        #: For each token, whether the previous one can open a noun phrase (``opened``), and whether
+        #: the next one can close it (``closed``).
         self.opened = np.roll(per_token(among(DETERMINERS | PREPOSITIONS)), 1)
         self.closed = np.roll(per_token(among(CLOSERS | PREPOSITIONS | AUXILIARIES)), -1)
 
@@ -91,7 +93,7 @@ class Words:
         takes_object = share(np.roll(per_token(among(DETERMINERS)), -1))
         is_participle = np.array([form.endswith(("ed", "ly")) and len(form) > 6 for form in forms])
         self.is_content &= (takes_object < 0.15)[form_ids]
-        #: Per token, whether it can be the last word of a term.
+        #: For each token, whether it can be the last word of a term.
         self.is_noun = self.is_content & ((after_auxiliary < 0.1) & ~is_participle)[form_ids]
 
         # A plural is read as its singular only where that is a noun: "news" is not "new".
@@ -119,7 +121,7 @@ class Words:
         return self
 
     def keys_of(self, name: str) -> list[str]:
-        """The keys that a user's term may stand for, likeliest first."""
+        """Return the keys that a user's term may stand for, the likeliest first."""
         tokens = _tokens(name)
         readings = [
             "".join(self._long_forms.get(token, self._key(token)) for token in tokens),
@@ -129,7 +131,7 @@ class Words:
         return list(dict.fromkeys(readings))
 
     def _key(self, spelling: str) -> str:
-        if spelling.isupper():  # AIDS is no plural.
+        if spelling.isupper():  # An all-capital word such as AIDS is not a plural.
             return _plain(spelling.lower())
         first, _, last = spelling.lower().rpartition("-")
         return _plain(first) + self._singular(_plain(last)) or spelling
@@ -138,14 +140,18 @@ class Words:
         for plural, singular in _PLURALS:
             if word.endswith(plural) and not word.endswith("ss") and len(word) > 3:
                 candidate = word.removesuffix(plural) + singular
-                # A much rarer form is a typing error, or another word.
+                # A much rarer singular is probably a typing error or another word.
                 if 100 * self._nouns.get(candidate, 0) > self._frequency.get(word, 0):
                     return candidate
         return word
 
     def _spell_out_abbreviations(self) -> dict[str, str]:
-        """Give each short form its long form's key: its own document's, or the dominant one."""
-        sentences, keys = self.sentences, list(self._number)
+        """Replace each abbreviation by its long form, and return the dominant long forms.
+
+        A definition in the same document wins over the one that dominates the corpus.
+        """
+        sentences = self.sentences
+        keys = list(self._number)
         meanings: dict[str, Counter[str]] = defaultdict(Counter)
         local = {}
         for start, stop in find_definitions(sentences):
