@@ -1,4 +1,4 @@
-"""From texts to a PyG ``Data``. Nothing here knows of files or models."""
+"""The construction of PyG graphs from texts, independent of any model."""
 
 from typing import TYPE_CHECKING
 

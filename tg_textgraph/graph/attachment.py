@@ -1,4 +1,4 @@
-"""Adding new documents to a built graph."""
+"""The addition of new documents to a graph that is already built."""
 
 import copy
 from collections.abc import Mapping
@@ -18,9 +18,14 @@ from tg_textgraph.graph.targets import UNLABELLED
 def with_documents(
     data: Data, blocks: Mapping[EdgeType, tuple[sparse.coo_array, int]], x: Tensor | None
 ) -> Data:
-    """Each block is ``[sources, new documents]``, and comes with the node of its first source."""
+    """Return a copy of the graph with new document nodes at its end.
+
+    Each block is a matrix ``[sources, new documents]`` with the node number of its first source.
+    """
     words, _ = blocks["word", BUILT_IN, "document"]
-    size, count, larger = data.num_nodes, words.shape[1], copy.copy(data)
+    size = data.num_nodes
+    count = words.shape[1]
+    larger = copy.copy(data)
     x = _inputs(data, words.T.tocsr()) if x is None else x
     add_edges(larger, {edge: (*block, size) for edge, block in blocks.items()})
     for name in data.node_attrs():
@@ -34,6 +39,7 @@ def with_documents(
 
 
 def _inputs(data: Data, words: sparse.csr_array) -> Tensor:
+    """Return the rows of ``x`` for new documents, given their TF-IDF weights."""
     of_words, of_documents = (data.x[data.node_type == kind].cpu() for kind in (WORD, DOCUMENT))
     if data.x.is_floating_point():
         sums = words @ of_words.numpy()
@@ -44,8 +50,9 @@ def _inputs(data: Data, words: sparse.csr_array) -> Tensor:
 
 
 def renumbered(data: Data, order: Tensor) -> Data:
-    """A copy in which node ``i`` is the given graph's node ``order[i]``."""
-    moved, order = copy.copy(data), order.to(data.edge_index.device)
+    """Return a copy in which node ``i`` is the given graph's node ``order[i]``."""
+    moved = copy.copy(data)
+    order = order.to(data.edge_index.device)
     for name in data.node_attrs():
         moved[name] = data[name][order]
     moved.edge_index = order.argsort()[data.edge_index]

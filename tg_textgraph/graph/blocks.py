@@ -1,4 +1,4 @@
-"""Documents' edges as sparse matrices, before they become a ``HeteroData``."""
+"""The edges of attached documents as sparse matrices, before they become a ``HeteroData``."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Blocks(NamedTuple):
-    """What :meth:`WordGraph.attach` describes. Each matrix is of targets by sources."""
+    """The result of :meth:`WordGraph.attach` as arrays. Each matrix is ``[targets, sources]``."""
 
     nodes: dict[str, np.ndarray]
     edges: dict[tuple[str, str, str], sparse.csr_array]
@@ -23,7 +23,10 @@ class Blocks(NamedTuple):
         return self._replace(x=np.hstack([self.x, vectors]))
 
     def features(self) -> dict[str, sparse.csr_array]:
-        """By node type, documents by nodes. The pieces have been carried on through the words."""
+        """Return a ``[documents, nodes]`` matrix for each type of node.
+
+        A document's weights for pieces are summed over its words.
+        """
         found = {kind: edges for (kind, how, _), edges in self.edges.items() if how == "in"}
         if "piece" in found:
             found["piece"] = self.edges["word", "spells", "document"] @ found["piece"]
@@ -33,7 +36,8 @@ class Blocks(NamedTuple):
         import torch
         from torch_geometric.data import HeteroData
 
-        data, shared = HeteroData(), {}
+        data = HeteroData()
+        shared = {}
         data["document"].x = torch.from_numpy(self.x)
         data["document"].usable = torch.from_numpy(self.usable)
         for kind, nodes in self.nodes.items():
@@ -52,13 +56,17 @@ class Blocks(NamedTuple):
 def log_counts(
     rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, shape: tuple[int, int]
 ) -> sparse.csr_array:
+    """Return a matrix of log(1 + x), where x is the sum of the weights at each position."""
     counts = sparse.csr_array((weights, (rows, columns)), shape=shape)
     np.log1p(counts.data, out=counts.data)
     return counts
 
 
 def unit_rows(matrix: sparse.csr_array, column_factors: np.ndarray) -> sparse.csr_array:
-    """The scaled columns, in rows of length 1. An entry that becomes zero keeps its place."""
+    """Return the matrix with its columns scaled and then its rows normalised to length 1.
+
+    An entry that becomes zero is still stored.
+    """
     values = matrix.data * column_factors[matrix.indices]
     return divide_rows(matrix, row_lengths(matrix, values), values)
 

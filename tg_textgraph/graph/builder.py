@@ -1,4 +1,4 @@
-"""From texts to a graph of documents, words and topics."""
+"""The builder of a graph of documents, words and topics."""
 
 import io
 import pickle
@@ -80,20 +80,20 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         top_k: Keep a word-word edge only if it is among the ``top_k`` strongest of either word.
         topics: The number of LDA topic nodes, or ``"auto"`` to choose it from the texts.
         topic_method: ``"batch"``, or ``"online"`` for the paper's slower fit by scikit-learn.
-        topic_scaling: ``"probability"``, the default, gives the paper's P(topic | document)
-            and P(word | topic). ``"degree"``, which release 0.1's graphs keep as their default,
-            shares out a tenth of a node's degree by P(topic | node).
+        topic_scaling: ``"probability"``, the default, gives the paper's P(topic | document) and
+            P(word | topic). ``"degree"`` divides a tenth of each node's degree among its topic
+            edges, in proportion to P(topic | node).
         topic_weight: A factor on all topic edges.
         topics_per_document: Keep only each document's likeliest topics.
         words_per_topic: Keep only each topic's likeliest words.
-        relations: More kinds of edges: a :class:`Relation` by name.
+        relations: Further kinds of edges, as a dictionary of :class:`Relation` by name.
         features: A function from strings to vectors, such as an encoder. ``x`` then has the vectors
             of the texts and of the words, and zeros for topics, in place of node ids.
-        seed: Decides everything random.
+        seed: The seed of all random choices.
 
     Attributes:
         nodes_: The :class:`Nodes` of the last graph built.
-        classes_: Its labels, in the order of their numbers in ``data.y``.
+        classes_: That graph's labels, in the order of their numbers in ``data.y``.
         idf_: The inverse document frequency of each word.
         topic_model_: The fitted :class:`TopicModel`, or ``None`` without topics.
 
@@ -117,7 +117,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
 
     @classmethod
     def from_preset(cls, preset: str | None, **options: Any) -> Self:
-        """The settings of ``"paper"`` or ``"paper-mr"``, changed by any ``options``."""
+        """Return a builder with the settings of ``"paper"`` or ``"paper-mr"``, and ``options``."""
         check_choice("preset", preset, [*PRESETS, None])
         return cls(**(PRESETS[preset] if preset else {}) | options)
 
@@ -131,7 +131,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         test_size: float = 0.0,
         task: str | None = None,
     ) -> Data:
-        """Build the graph of a :class:`~tg_textgraph.text.Corpus`, or of its parts.
+        """Return the graph of a :class:`~tg_textgraph.text.Corpus`, or of texts and labels.
 
         Document ``i`` is node ``i``. Documents without a label are in no mask.
 
@@ -146,12 +146,13 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         corpus, targets = corpus_and_targets(
             texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=self.seed
         )
-        data, self.classes_ = self.build_edges(corpus), targets.classes
+        data = self.build_edges(corpus)
+        self.classes_ = targets.classes
         warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
         return targets.attach(self.extend(data, corpus))
 
     def build_edges(self, corpus: Corpus) -> Data:
-        """The graph of :meth:`build`, without labels, masks, relations or features."""
+        """Return the graph of :meth:`build` without labels, masks, relations or features."""
         self.version_ = GraphOptions.version_  # A loaded state may have had an older tokenizer.
         counted = Counts(self.tokenize(corpus), self)
         words, _, document_frequency, documents = counted.vocabulary()
@@ -172,23 +173,26 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
             blocks[WORD, TOPIC] = self._topic_edges(self.topic_model_).of_words(np.asarray(degree))
 
         self.nodes_ = Nodes(corpus.ids, words, len(self.topic_model_ or ()))
-        #: The documents, if a relation compares new ones with them.
+        #: The documents' texts, which are kept only if a relation compares new ones with them.
         self._texts: list[str] = []
         return assemble(blocks, self.nodes_.sizes)
 
     def extend(self, data: Data, corpus: Corpus) -> Data:
-        """Add the relations and the features to a graph from :meth:`build_edges`."""
+        """Return the graph from :meth:`build_edges`, with relations and features added in place."""
         texts = plain_texts(corpus.texts) if self.relations or self.features else []
-        names, blocks = self._names(texts), {}
+        names = self._names(texts)
+        blocks = {}
         for name, relation in (self.relations or {}).items():
-            source, target = relation.source, relation.target
+            source = relation.source
+            target = relation.target
             matrix = relation.matrix(name, names[source], names[target])
             if source == target:
                 matrix = sparse.triu(matrix.maximum(matrix.T), 1)
                 matrix = (matrix + matrix.T).tocoo()
-            starts = self.nodes_.slice(source).start, self.nodes_.slice(target).start
-            blocks[source, name, target] = matrix, *starts
-            blocks[target, name, source] = matrix.T, *starts[::-1]
+            source_start = self.nodes_.slice(source).start
+            target_start = self.nodes_.slice(target).start
+            blocks[source, name, target] = matrix, source_start, target_start
+            blocks[target, name, source] = matrix.T, target_start, source_start
         if blocks:
             add_edges(data, blocks)
         if self.features:
@@ -199,11 +203,12 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return data
 
     def attach(self, data: Data, texts: Corpus | Iterable[Document]) -> Data:
-        """A copy of the last graph built, with new documents as its last nodes.
+        """Return a copy of the last graph built, with new documents as its last nodes.
 
-        They only receive edges, so they change no other node's output, nor each other's. If all
-        documents share one id in ``x``, so do these. Otherwise each takes the id of its strongest
-        word. With dense ``x``, each gets its ``features``, or else the mean of its words' rows.
+        The new documents only receive edges, so they change neither the other nodes' outputs nor
+        each other's. If all documents share one id in ``x``, the new ones get that id. Otherwise
+        each gets the id of its strongest word. If ``x`` is dense, each gets its ``features``, or
+        else the weighted mean of its words' rows.
         """
         corpus = as_corpus(texts)
         edges = self.document_edges(corpus)
@@ -212,7 +217,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return self.attach_edges(data, edges, corpus.texts)
 
     def _check_weights(self, data: Data) -> None:
-        """Refuse a graph whose TF-IDF weights were rescaled, since new edges would not be."""
+        """Raise an error if the graph's TF-IDF weights were rescaled, as new edges are not."""
         words = self.nodes_.slice("word")
         sources, targets = data.edge_index.cpu().numpy()
         chosen = (sources < words.start) & (words.start <= targets) & (targets < words.stop)
@@ -223,28 +228,29 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         weights = data.edge_weight.detach().double().cpu().numpy()[chosen]
         idf = self.idf_[targets[chosen] - words.start]
         counts = np.maximum(np.round(weights / np.where(idf > 0, idf, 1)), 1)
-        if not np.allclose(weights, counts * idf, rtol=0.01, atol=1e-6):  # Half precision passes.
+        # The tolerance allows for half precision.
+        if not np.allclose(weights, counts * idf, rtol=0.01, atol=1e-6):
             raise InputError(
                 "This graph's weights are not the ones that the builder gave it, so those of new "
                 "documents would not match. Attach first, and transform the larger graph."
             )
 
     def attach_edges(self, data: Data, edges: sparse.coo_array, texts: list[Document]) -> Data:
-        """The work of :meth:`attach`, given the texts' :meth:`document_edges`."""
-        words, topics = self.nodes_.slice("word"), self.nodes_.slice("topic")
+        """Return the result of :meth:`attach`, given the texts' :meth:`document_edges`."""
+        words = self.nodes_.slice("word")
+        topics = self.nodes_.slice("topic")
         if int((data.node_type == WORD).sum()) != words.stop - words.start:
             raise InputError("This graph is not the one that the builder built last.")
-        by_source, plain = (
-            edges.T.tocsr(),
-            plain_texts(texts) if self.relations or self.features else [],
-        )
+        by_source = edges.T.tocsr()
+        plain = plain_texts(texts) if self.relations or self.features else []
         blocks: dict[EdgeType, tuple[sparse.coo_array, int]] = {}
         for kind, nodes in {"word": words, "topic": topics}.items():
             rows = by_source[nodes.start - words.start : nodes.stop - words.start]
             blocks[kind, BUILT_IN, "document"] = rows.tocoo(), nodes.start
         names = self._names(self._texts)
         for name, relation in self._functions().items():
-            source, target = relation.source, relation.target
+            source = relation.source
+            target = relation.target
             if target == "document":
                 matrix = relation.matrix(name, names[source], plain)
                 blocks[source, name, target] = matrix, self.nodes_.slice(source).start
@@ -254,17 +260,18 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return with_documents(data, blocks, self._vectors(plain) if self.features else None)
 
     def token_ids(self, texts: Corpus | Iterable[Document]) -> list[Tensor]:
-        """For each text, the node of each of its words, in order. Other words are left out."""
+        """Return, for each text, the nodes of its words in order. Unknown words are left out."""
         self._check_built()
         tokens = self.known_tokens(texts)
         nodes = torch.from_numpy(tokens.ids).long() + self.nodes_.slice("word").start
         return list(nodes.split(np.diff(tokens.offsets).tolist()))
 
     def connect(self, texts: Corpus | Iterable[Document]) -> tuple[Tensor, Tensor]:
-        """The edges that new documents get from the last graph's words and topics.
+        """Return the edges that new documents get from the last graph's words and topics.
 
-        Returns a bipartite ``(edge_index, edge_weight)``: sources are nodes of that graph, and
-        targets are positions in ``texts``. Nothing is refitted, and unknown words are ignored.
+        The result is a bipartite ``(edge_index, edge_weight)``. Its sources are nodes of that
+        graph, and its targets are positions in ``texts``. Nothing is refitted, and unknown words
+        are ignored.
         """
         edges = self.document_edges(texts)
         warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), edges.shape[0])
@@ -272,20 +279,23 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return torch.from_numpy(edge_index).long(), torch.from_numpy(edges.data)
 
     def save(self, path: StrPath) -> None:
-        """Write the options and what ``build`` learned to one file, with no code and no graph."""
+        """Save the options and what ``build`` learned. The file holds no code and no graph."""
         classes = [json_option("classes", label) for label in self.classes_]
         if not all(type(label) in (str, int, float, bool) for label in classes):
             raise InputError("Only text and numbers can be saved as labels.")
         head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "classes": classes}
-        content = io.BytesIO()  # torch would not say that a disk is full.
+        content = io.BytesIO()  # torch's own writer would not report a full disk clearly.
         torch.save(head | self.state_dict(), content)
         with atomic_path(path) as scratch:
             scratch.write_bytes(content.getbuffer())
 
     @classmethod
     def load(cls, path: StrPath, **code: Any) -> Self:
-        """Open a saved builder. Pass your own ``tokenizer``, ``stemmer``, ``relations`` or
-        ``features`` again."""
+        """Return the builder that :meth:`save` wrote.
+
+        If it had your own ``tokenizer``, ``stemmer``, ``relations`` or ``features``, pass them
+        again.
+        """
         with Path(path).expanduser().open("rb") as file:
             try:
                 state = torch.load(file, weights_only=True)
@@ -314,7 +324,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return self
 
     def state_dict(self) -> dict[str, Any]:
-        """What ``build`` learned from the texts, as tensors and strings alone."""
+        """Return what ``build`` learned from the texts, using only tensors and plain values."""
         self._check_built()
         return {
             "version": self.version_,
@@ -328,14 +338,15 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         }
 
     def private_state_dict(self) -> dict[str, Any]:
-        """The ``state_dict`` for a saved model, in which the words of a single text are hashed.
+        """Return the ``state_dict`` with hashes in place of words that occur in only one text.
 
-        A relation that compares new documents with the words needs them all spelled out.
+        Nothing is hashed if a relation compares new documents with the words, because that needs
+        their spellings.
         """
         ends = [{relation.source, relation.target} for relation in self._functions().values()]
         if {"document", "word"} in ends:
             return self.state_dict()
-        # A model of an earlier release may not list its documents. Its rarest words are hashed.
+        # An older saved model may not list its documents. Its rarest words are then hashed.
         documents = len(self.nodes_.documents) or np.exp(self.idf_.max())
         document_frequency = np.rint(documents / np.exp(self.idf_))
         return self.state_dict() | self.stored_words(self.nodes_.words, document_frequency)
@@ -344,21 +355,23 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         """Restore a ``state_dict`` into a builder that has the same options."""
         options = state.get("options", {})
         self.check_stored_options(options, [name for name in options if name != "seed"])
-        self.version_, self._texts = state.get("version", 1), state.get("texts", [])
+        self.version_ = state.get("version", 1)
+        self._texts = state.get("texts", [])
         self.salt_ = state.get("salt")
-        topics, words = state["topics"], state["words"]
+        topics = state["topics"]
+        words = state["words"]
         self.topic_model_ = None if topics is None else TopicModel(np.asarray(topics), words)
         self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))
         self.idf_ = np.asarray(state["idf"])
 
     def document_edges(self, texts: Texts) -> sparse.coo_array:
-        """The edges of :meth:`connect` as a matrix, ``[documents, words and topics]``."""
+        """Return the edges of :meth:`connect` as a matrix, ``[documents, words and topics]``."""
         self._check_built()
         counts = self.known_tokens(texts).counts()
         return sparse.hstack(list(self._document_blocks(counts).values()), format="csr").tocoo()
 
     def known_tokens(self, texts: Texts) -> Tokens:
-        """The texts' tokens, numbered as the word nodes are. Other words are left out."""
+        """Return the texts' tokens, numbered as the word nodes are, without unknown words."""
         tokens = self.tokenize(texts)
         return tokens.restrict(spell_out(self.nodes_.words, tokens.words, self.salt_))
 
@@ -378,9 +391,14 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return vectors
 
     def _topic_edges(self, model: TopicModel) -> TopicEdges:
-        pruning = self.topics_per_document, self.words_per_topic
-        scaling = self.topic_scaling or ("degree" if self.version_ == 1 else "probability")
-        return TopicEdges(model, scaling, self.topic_weight, *pruning)
+        default_scaling = "degree" if self.version_ == 1 else "probability"
+        return TopicEdges(
+            model=model,
+            scaling=self.topic_scaling or default_scaling,
+            weight=self.topic_weight,
+            topics_per_document=self.topics_per_document,
+            words_per_topic=self.words_per_topic,
+        )
 
     def _document_blocks(self, counts: sparse.csr_array) -> dict[tuple[int, int], sparse.csr_array]:
         # A word that every document holds keeps its edges, at weight 0, as in the paper's graph.
@@ -403,7 +421,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return idle
 
     def _usual_values(self, name: str) -> list[Any]:
-        """A preset sets its options whether or not the graph uses them."""
+        """Return the values that do not count as setting an option: its default and preset."""
         default = getattr(type(self), name)
         return [default, _PAPER.get(name, default)]
 

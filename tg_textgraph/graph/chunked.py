@@ -16,7 +16,7 @@ from tg_textgraph._memory import check_memory
 from tg_textgraph.graph.counts import Vocabulary
 from tg_textgraph.graph.ngrams import BOUNDARY, PHRASE_BASE, commonest_phrases, count_phrases
 from tg_textgraph.graph.options import GraphOptions
-from tg_textgraph.graph.pmi import count_windows, strongest_per_row
+from tg_textgraph.graph.pmi import count_windows, pmi_rows, strongest_per_row
 from tg_textgraph.ops import processes
 from tg_textgraph.text.vocabulary import Tokens
 
@@ -25,17 +25,18 @@ _BLOCK_ROWS = 256
 
 @dataclass(frozen=True)
 class ChunkedCounts:
-    """As :class:`Counts`. Each count calls ``chunks()`` for this process's documents."""
+    """The counts of :class:`Counts`, for documents that are read in chunks.
+
+    Each method calls ``chunks()`` to read this process's documents again.
+    """
 
     chunks: Callable[[], Iterable[Tokens]]
     options: GraphOptions
 
     def vocabulary(self) -> Vocabulary:
-        own, totals, documents = (
-            [Counter[str](), Counter[str]()],
-            [Counter[str](), Counter[str]()],
-            0,
-        )
+        own = [Counter[str](), Counter[str]()]
+        totals = [Counter[str](), Counter[str]()]
+        documents = 0
         for words, *counts, size in map(Vocabulary.of, self.chunks()):
             for counter, values in zip(own, counts, strict=True):
                 counter.update(dict(zip(words, np.asarray(values).tolist(), strict=True)))
@@ -43,12 +44,14 @@ class ChunkedCounts:
         for counters in processes.gather(own):
             for total, counter in zip(totals, counters, strict=True):
                 total.update(counter)
-        words, documents = list(totals[0]), sum(processes.gather(documents))
+        words = list(totals[0])
+        documents = sum(processes.gather(documents))
         frequency, in_documents = (np.array([total[word] for word in words]) for total in totals)
         return Vocabulary(words, frequency, in_documents, documents).choose(self.options)
 
     def phrases(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        table, last = _PairTable(len(words) + 1), len(words)  # The last stands for BOUNDARY.
+        last = len(words)  # The last row and column stand for BOUNDARY.
+        table = _PairTable(len(words) + 1)
         for tokens in self.chunks():
             keys, found = count_phrases(tokens, words)
             first, second = np.minimum(np.divmod(keys, PHRASE_BASE), last)
@@ -62,30 +65,32 @@ class ChunkedCounts:
         return keys, found
 
     def pmi(self, words: list[str]) -> sparse.csr_array:
-        together, alone, windows = _PairTable(len(words)), np.zeros(len(words), np.int64), 0
+        together = _PairTable(len(words))
+        alone = np.zeros(len(words), np.int64)
+        windows = 0
         for tokens in self.chunks():
             counted = count_windows(tokens.restrict(words), self.options.window, "windows")
             entries = counted.together.tocoo()
             together.add(entries.row, entries.col, entries.data)
-            alone, windows = alone + counted.alone.astype(np.int64), windows + counted.total
+            alone = alone + counted.alone.astype(np.int64)
+            windows = windows + counted.total
         if max(processes.gather(windows)) >= 2**32:
             raise InputError("One process may count 4 billion windows at most. Use more processes.")
 
-        alone, windows, parts = processes.total(alone), sum(processes.gather(windows)), []
+        alone = processes.total(alone)
+        windows = sum(processes.gather(windows))
+        parts = []
         for start, block in together.blocks(mirrored=True):
-            counts, top_k = sparse.coo_array(block), self.options.top_k
-            expected = alone[start + counts.row].astype(float) * alone[counts.col]
-            pmi = np.log(counts.data.astype(float) * windows / expected)
-            kept = pmi > self.options.min_pmi
-            ends = counts.row[kept], counts.col[kept]
-            part = sparse.csr_array((pmi[kept].astype(np.float32), ends), shape=block.shape)
-            parts.append(strongest_per_row(part, top_k) if top_k else part)
+            part = pmi_rows(sparse.csr_array(block), alone, windows, self.options.min_pmi, start)
+            if self.options.top_k:
+                part = strongest_per_row(part, self.options.top_k)
+            parts.append(part)
         edges = sparse.vstack(parts, format="csr")
         return edges.maximum(edges.T)
 
 
 class _PairTable:
-    """Counts by two words. The system gives it memory only where it is written to."""
+    """A dense table of counts for pairs of words. Only the pages written to take memory."""
 
     def __init__(self, words: int) -> None:
         remedy = f"Lower {option('max_paired_words')}."
@@ -93,12 +98,12 @@ class _PairTable:
         self.counts = np.zeros((words, words), np.uint32)
 
     def add(self, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
-        """No pair may be given twice in one call."""
+        """Add the counts to their cells. No pair of words may occur twice in one call."""
         cells = rows.astype(np.int64) * len(self.counts) + columns
         self.counts.ravel()[cells] += counts.astype(np.uint32)
 
     def blocks(self, mirrored: bool = False) -> Iterator[tuple[int, np.ndarray]]:
-        """Runs of rows, summed over all processes, each with the number of its first row."""
+        """Yield blocks of rows, summed over all processes, each after its first row's number."""
         for start in range(0, len(self.counts), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             block = self.counts[rows].astype(np.int64)

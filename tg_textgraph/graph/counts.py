@@ -17,7 +17,7 @@ _TOKEN_SHARE_TO_KEEP = 0.95
 
 
 class Vocabulary(NamedTuple):
-    """Words, with how often each occurs and in how many of the ``documents``."""
+    """Words with their total counts and document frequencies, and the number of documents."""
 
     words: list[str]
     frequency: np.ndarray
@@ -31,7 +31,7 @@ class Vocabulary(NamedTuple):
         return cls(tokens.words, frequency, in_documents, len(tokens))
 
     def choose(self, options: GraphOptions) -> "Vocabulary":
-        """The words that pass the limits, commonest first, ties in alphabetical order."""
+        """Return the words that pass the options' limits, commonest first, then by alphabet."""
         words, frequency, in_documents, documents = self
         min_count = options.min_count or _automatic_min_count(frequency)
         keep = (frequency >= min_count) & (in_documents / documents <= options.max_df)
@@ -47,7 +47,7 @@ class Vocabulary(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    """Of documents that fit in memory. :class:`ChunkedCounts` gives the same of any number."""
+    """The vocabulary, phrases and PMI edges of documents that fit in memory."""
 
     tokens: Tokens
     options: GraphOptions
@@ -56,16 +56,16 @@ class Counts:
         return Vocabulary.of(self.tokens).choose(self.options)
 
     def check_fits(self, words: list[str]) -> None:
-        """Refuse a graph that cannot fit in memory, if these words have word-word edges."""
+        """Raise an error if a graph with edges among these words would not fit in memory."""
         window = self.options.window if self.options.word_edges else None
         check_build(self.tokens.restrict(words), window, self.options.top_k)
 
     def phrases(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The keys of the bigrams of these words, in order, and their document frequencies."""
+        """Return the sorted keys of the bigrams of these words, and their document frequencies."""
         return count_phrases(self.tokens, words)
 
     def pmi(self, words: list[str], counting: str = "windows") -> sparse.csr_array:
-        """The word-word edges among these words."""
+        """Return the matrix of PMI edges among these words."""
         from tg_textgraph.graph.pmi import count_windows, pmi_edges
 
         windows = count_windows(self.tokens.restrict(words), self.options.window, counting)
@@ -73,7 +73,7 @@ class Counts:
 
 
 def _automatic_min_count(frequency: np.ndarray) -> int:
-    """The paper's limit of 5, lowered as far as it takes to keep 95% of the tokens."""
+    """Return the paper's ``min_count`` of 5, lowered until 95% of the tokens are kept."""
     for limit in range(_USUAL_MIN_COUNT, 1, -1):
         if frequency[frequency >= limit].sum() >= _TOKEN_SHARE_TO_KEEP * frequency.sum():
             return limit

@@ -1,4 +1,4 @@
-"""From blocks of an adjacency matrix to a PyG ``Data``, and counts of what it holds."""
+"""The assembly of a PyG ``Data`` from blocks of its adjacency matrix, and counts of its parts."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ DOCUMENT, WORD, TOPIC = range(len(NODE_TYPES))
 
 
 def assemble(blocks: Mapping[tuple[int, int], sparse.csr_array], sizes: Sequence[int]) -> Data:
-    """Join blocks, keyed by the types of their rows and columns, into an undirected graph.
+    """Return the undirected graph of the blocks, which are keyed by row and column node type.
 
     A block between two types is mirrored; a block within one must be symmetric. Edges come
     out sorted by source and then target. Only pairs of types that have edges get an
@@ -27,8 +27,9 @@ def assemble(blocks: Mapping[tuple[int, int], sparse.csr_array], sizes: Sequence
             if source != target:
                 directed[target, source] = block.T.tocsr()
 
-    types, starts = range(len(sizes)), np.cumsum([0, *sizes])
-    # Per node, how many of its edges lead to each type of node, and their edge_type.
+    types = range(len(sizes))
+    starts = np.cumsum([0, *sizes])
+    # For each node, the number of its edges to each type of node, and their edge_type.
     runs = np.zeros((starts[-1], len(sizes)), np.int64)
     run_types = np.zeros_like(runs)
     for edge_type, ((source, target), block) in enumerate(directed.items()):
@@ -54,7 +55,10 @@ def assemble(blocks: Mapping[tuple[int, int], sparse.csr_array], sizes: Sequence
 
 
 def graph_counts(data: Data) -> dict[str, int]:
-    """The numbers of nodes and edges of each type. Word-word edges count in both directions."""
+    """Return the numbers of nodes and edges of each type.
+
+    Word-word edges are counted in both directions, and all others in one.
+    """
     kinds = data.node_type.to(torch.uint8)
     pairs = kinds[data.edge_index[0]] * len(NODE_TYPES) + kinds[data.edge_index[1]]
     edges = pairs.bincount(minlength=len(NODE_TYPES) ** 2).view(len(NODE_TYPES), -1).tolist()
@@ -71,7 +75,7 @@ def graph_counts(data: Data) -> dict[str, int]:
 
 
 def wordless_documents(data: Data) -> torch.Tensor:
-    """A mask of the document nodes that no other node's edge with a weight leads to."""
+    """Return a mask of the documents that get no edge of positive weight from another node."""
     sources, targets = data.edge_index
     degree = data.edge_weight.new_zeros(data.num_nodes)
     degree.index_add_(0, targets, data.edge_weight.masked_fill(sources == targets, 0))

@@ -1,4 +1,4 @@
-"""The low-rank form of a graph."""
+"""The low-rank factorisation of a graph's adjacency matrix."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,12 +12,12 @@ from tg_textgraph.ops.cpu import Pattern
 
 _EXTRA_DIRECTIONS = 20
 _POWER_STEPS = 3
-# For so few nodes a dense product is quick, and spares a first run the compiling of the kernel.
+# Up to this many nodes, a dense product is quick and saves compiling the sparse kernel.
 _MOST_DENSE_NODES = 1000
 
 
 def factorise(edges: sparse.csr_array, rank: int, seed: int) -> np.ndarray:
-    """A symmetric matrix's leading eigenvectors, each times the root of its eigenvalue's size.
+    """Return a symmetric matrix's leading eigenvectors, each scaled by sqrt(|eigenvalue|).
 
     This is Halko, Martinsson and Tropp's randomised method. scikit-learn has it too, but its
     sparse products take several times as long as ours.
@@ -34,7 +34,7 @@ def factorise(edges: sparse.csr_array, rank: int, seed: int) -> np.ndarray:
     values, vectors = torch.linalg.eigh(basis.T @ image)
     leading = values.abs().argsort(descending=True, stable=True)[:rank]
     leading = leading[values[leading].abs() > 1e-4 * values.abs().max()]
-    # From the image, not the basis, so that a node without edges gets exactly zero.
+    # Using the image and not the basis gives a node without edges exactly zero.
     factors = (image @ vectors[:, leading] / values[leading].abs().sqrt()).numpy()
     return np.pad(factors, [(0, 0), (0, max(0, 1 - len(leading)))])
 

@@ -1,4 +1,4 @@
-"""Telling measurements, which stay floats, from the names of classes."""
+"""The decision whether numeric labels are regression targets or the names of classes."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 
 TASKS = ("classification", "regression")
-# So many different numbers may well be classes, however few the rows.
+# Up to this many distinct whole numbers are taken for classes, however few the rows are.
 _FEW_VALUES = 20
 
 
@@ -25,9 +25,9 @@ def corpus_and_targets(
     test_size: float,
     seed: int,
 ) -> tuple[Corpus, Targets]:
-    """Return the corpus of a builder's or a dataset's arguments, and its classes or numbers."""
+    """Return the corpus and its targets, from the arguments of a builder or a dataset."""
     check_choice("task", task, [*TASKS, None])
-    if hasattr(labels, "detach"):  # A tensor.
+    if hasattr(labels, "detach"):  # The labels are a tensor.
         labels = labels.detach().cpu().numpy()
     if hasattr(labels, "__next__"):
         labels = list(labels)
@@ -81,7 +81,7 @@ def _are_measurements(cells: np.ndarray, values: np.ndarray, dimensions: int) ->
     has_fractions = bool((distinct % 1).any())
     are_many = len(distinct) > max(_FEW_VALUES, len(values) / 2)
     are_floats = any(isinstance(cell, float | np.floating) for cell in cells)
-    if dimensions == 2:  # Otherwise these are lists of labels, or indicators.
+    if dimensions == 2:  # Rows without floats are lists of labels, or indicators.
         return are_floats and (has_fractions or are_many)
     if not has_fractions and not are_many:
         return False

@@ -1,4 +1,4 @@
-"""Which document, word or topic each node of a graph is."""
+"""The mapping between a graph's nodes and its documents, words and topics."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,7 +16,8 @@ class Node(NamedTuple):
 class Nodes:
     """The names of a graph's nodes: the documents in input order, then words, then topics.
 
-    ``nodes[i]`` is node ``i``, and ``nodes.index("word", "oil")`` goes the other way.
+    ``nodes[i]`` gives the type and name of node ``i``, and ``nodes.index("word", "oil")`` gives the
+    number of a named node.
     """
 
     def __init__(
@@ -47,13 +48,13 @@ class Nodes:
         return [len(names) for names in self._names.values()]
 
     def slice(self, type: str) -> slice:
-        """The nodes of one type, to index a tensor with: ``out[nodes.slice("word")]``."""
+        """Return the slice of one type's nodes, for use as in ``out[nodes.slice("word")]``."""
         check_choice("type", type, NODE_TYPES)
         start = sum(self.sizes[: NODE_TYPES.index(type)])
         return slice(start, start + len(self._names[type]))
 
     def index(self, type: str, name: object) -> int:
-        """The node of a document id, a word or a topic."""
+        """Return the node number of a document id, a word or a topic."""
         start = self.slice(type).start
         try:
             return start + self._names[type].index(str(name))

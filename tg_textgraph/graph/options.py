@@ -17,15 +17,20 @@ from tg_textgraph.text.vocabulary import Tokens
 MAX_WINDOW = 1000
 MAX_TOPICS = 1000
 
-#: The options that may be a user's code, and what a file holds in place of that code.
-CODE, OWN = ("tokenizer", "stemmer", "relations", "features"), {"own": True}
+#: The options that may be a user's code.
+CODE = ("tokenizer", "stemmer", "relations", "features")
+#: The value that a saved file holds in place of such code.
+OWN = {"own": True}
 
 Texts = Corpus | Iterable[Document] | Tokens
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GraphOptions:
-    """What :class:`TextGraphBuilder` and :class:`WordGraph` share. The first describes each."""
+    """The options that :class:`WordGraph` shares with :class:`TextGraphBuilder`.
+
+    They are described in :class:`TextGraphBuilder`.
+    """
 
     tokenizer: Any = "unicode"
     stop_words: str | Collection[str] | None = "english"
@@ -40,12 +45,12 @@ class GraphOptions:
     topics: int | str = 0
     seed: int = 0
 
-    #: A graph that release 0.1 stored is of version 1, and keeps that release's tokens and weights.
+    #: A graph that was stored as version 1 keeps the tokens and weights of that version.
     version_ = 2
     _WORD_EDGE_OPTIONS: ClassVar[tuple[str, ...]] = ("window", "min_pmi", "top_k")
     #: The salt of the hashed words, if the vocabulary is that of a saved model.
     salt_ = cast("str | None", None)
-    #: By word, how many of the documents that hold it only repeat a text that was counted already.
+    #: For each word, how many of the documents that contain it are copies of another one.
     repeats_ = cast("Mapping[str, int]", MappingProxyType({}))
 
     @property
@@ -60,20 +65,20 @@ class GraphOptions:
         return partial(unicode_tokens, punctuation=punctuation)
 
     def tokenize(self, texts: Texts) -> Tokens:
-        """Cut texts into words once, for several later calls."""
+        """Return the texts as word ids, which later calls accept in their place."""
         if isinstance(texts, Tokens):
             return texts
         return Tokens.from_documents(as_corpus(texts).texts, self.analyzer)
 
     def count_copies(self, copies: list[Document]) -> None:
-        """Note the documents that are copies of others, so that their words stay private."""
+        """Count the words of duplicate documents, so that saving counts each text once."""
         if copies:
             tokens = self.tokenize(copies)
             counts = np.bincount(tokens.counts().indices, minlength=len(tokens.words))
             self.repeats_ = dict(zip(tokens.words, counts.tolist(), strict=True))
 
     def stored_words(self, words: list[str], document_frequency: np.ndarray) -> dict[str, Any]:
-        """A saved model's ``words``, with those of a single text hashed, and their ``salt``."""
+        """Return ``words`` and ``salt`` for a saved model, with the words of one text hashed."""
         if self.salt_ is not None:
             return {"words": words, "salt": self.salt_}
         repeats = np.array([self.repeats_.get(word, 0) for word in words])
@@ -92,9 +97,10 @@ class GraphOptions:
             raise InputError(f"min_pmi must be 0 or more, not {self.min_pmi!r}.")
 
     def check_effects(self, names: Iterable[str] | None = None) -> None:
-        """Refuse any of these options, or of all, that is set but that another one turns off.
+        """Raise an error if an option is set although another one turns it off.
 
-        Only building calls this, so a saved graph opens with whatever options it was given.
+        ``names`` limits the check to some options. Only building calls this, so a saved graph opens
+        with whatever options it has.
         """
         idle = self._idle_options()
         for name in idle if names is None else names:
@@ -114,7 +120,7 @@ class GraphOptions:
         return {f.name: json_option(f.name, getattr(self, f.name)) for f in fields(self)}
 
     def check_stored_options(self, stored: Mapping[str, Any], names: Iterable[str]) -> None:
-        """Refuse a state that was made under other options. Release 0.1 recorded none."""
+        """Raise an error if the state records other values for these options."""
         own = self.stored_options()
         for name in names:
             if stored.get(name, own[name]) != own[name]:
@@ -130,6 +136,7 @@ class GraphOptions:
 
 
 def json_option(name: str, value: Any) -> Any:
+    """Return an option's value in a form that JSON can store, with ``OWN`` in place of code."""
     if value is None or isinstance(value, str):
         return value
     if name in CODE:

@@ -1,8 +1,8 @@
 """Word-word edges: pointwise mutual information over sliding windows.
 
-No window is ever listed. The windows that hold two given positions start at consecutive
-places, so their number is a difference. Each word gathers its row of counts from the
-neighbourhoods of its occurrences.
+The windows are never listed. Those that contain two given positions start at consecutive positions,
+so a subtraction gives their number. Each word's row of counts is gathered from the neighbourhoods
+of its occurrences.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ COUNTINGS = ("windows", "pairs")
 
 @dataclass(frozen=True)
 class WindowCounts:
-    """The W(i, j) for j < i, the W(i) and the W of the PMI formula."""
+    """The counts in the PMI formula: W(i, j) for j < i, W(i), and the number of windows W."""
 
     together: sparse.csr_array
     alone: np.ndarray
@@ -26,7 +26,10 @@ class WindowCounts:
 
 
 def count_windows(tokens: Tokens, window: int, counting: str) -> WindowCounts:
-    """Count the windows that hold two words, or with ``"pairs"`` the pairs of their positions."""
+    """Return how many windows contain each word and each pair of words.
+
+    With ``counting="pairs"``, a window counts once for each pair of the two words' positions.
+    """
     size = len(tokens.words)
     first, fresh, last = _window_ranges(tokens.ids, tokens.offsets, size, window)
     starts = np.concatenate([[0], np.cumsum(np.bincount(tokens.ids, minlength=size))])
@@ -46,15 +49,12 @@ def count_windows(tokens: Tokens, window: int, counting: str) -> WindowCounts:
 
 
 def pmi_edges(counts: WindowCounts, min_pmi: float, top_k: int | None) -> sparse.csr_array:
-    """The symmetric matrix of the PMI values above ``min_pmi``.
+    """Return the symmetric matrix of the PMI values above ``min_pmi``.
 
     With ``top_k``, an edge stays if it is among the ``top_k`` strongest of either of its words.
     """
-    together = counts.together
-    rows = _pmi_rows(
-        together.data, together.indices, together.indptr, counts.alone, counts.total, min_pmi
-    )
-    upper = sparse.csr_array(rows, shape=together.shape).T.tocsr()  # Transposing sorts each row.
+    lower = pmi_rows(counts.together, counts.alone, counts.total, min_pmi)
+    upper = lower.T.tocsr()  # Transposing sorts each row.
     edges = upper + upper.T.tocsr()
     if top_k is None:
         return edges
@@ -62,8 +62,23 @@ def pmi_edges(counts: WindowCounts, min_pmi: float, top_k: int | None) -> sparse
     return chosen.maximum(chosen.T)
 
 
+def pmi_rows(
+    together: sparse.csr_array, alone: np.ndarray, total: int, min_pmi: float, first_word: int = 0
+) -> sparse.csr_array:
+    """Return the PMI values above ``min_pmi`` for some rows of the counts W(i, j).
+
+    Row 0 of ``together`` is the word ``first_word``. ``alone`` has W(i) for all words, and
+    ``total`` is W.
+    """
+    alone = np.asarray(alone, float)
+    rows = _pmi_rows(
+        together.data, together.indices, together.indptr, alone, total, min_pmi, first_word
+    )
+    return sparse.csr_array(rows, shape=together.shape)
+
+
 def strongest_per_row(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
-    """Keep the ``k`` largest entries of each row; of equal ones, those stored first."""
+    """Return the matrix with only the ``k`` largest entries of each row. The first wins a tie."""
     pruned = matrix.copy()
     map_ranges(
         lambda start, stop: _zero_weakest(pruned.data, pruned.indptr, k, start, stop),
@@ -77,15 +92,19 @@ def strongest_per_row(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
 def _window_ranges(
     ids: np.ndarray, offsets: np.ndarray, size: int, window: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Per position, where the windows that hold it start: from ``first`` to ``last``.
+    """Return ``first``, ``fresh`` and ``last``: where the windows around each position start.
 
-    From ``fresh`` on, they hold no earlier occurrence of the same word. Crediting a window
-    to that first occurrence alone counts it once per word.
+    The windows that contain a position start from ``first`` to ``last``. Those from ``fresh`` on
+    contain no earlier occurrence of the same word, so counting only them counts each window once
+    per word.
     """
-    first, fresh, last = np.empty_like(ids), np.empty_like(ids), np.empty_like(ids)
+    first = np.empty_like(ids)
+    fresh = np.empty_like(ids)
+    last = np.empty_like(ids)
     previous = np.full(size, -1)
     for document in range(len(offsets) - 1):
-        start, stop = offsets[document], offsets[document + 1]
+        start = offsets[document]
+        stop = offsets[document + 1]
         for position in range(start, stop):
             first[position] = max(start, position - window + 1)
             fresh[position] = max(first[position], previous[ids[position]] + 1)
@@ -96,7 +115,8 @@ def _window_ranges(
 
 @kernel
 def _group_by_word(ids: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    positions, free = np.empty_like(ids), starts.copy()
+    positions = np.empty_like(ids)
+    free = starts.copy()
     for position, word in enumerate(ids):
         positions[free[word]] = position
         free[word] += 1
@@ -114,18 +134,20 @@ def _count_rows(
     first_word: int,
     stop_word: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows ``first_word:stop_word`` of the lower triangle of W(i, j), as unsorted CSR arrays."""
+    """Return some rows of the lower triangle of W(i, j), as unsorted CSR arrays."""
     capacity = 0
     for word in range(first_word, stop_word):
         capacity += min(word, (starts[word + 1] - starts[word]) * 2 * window)
-    columns, counts = np.empty(capacity + 1, np.int32), np.empty(capacity, np.int64)
+    columns = np.empty(capacity + 1, np.int32)
+    counts = np.empty(capacity, np.int64)
     offsets = np.zeros(stop_word - first_word + 1, np.int32)
-    row, used = np.zeros(len(starts), np.int64), 0
+    row = np.zeros(len(starts), np.int64)
+    used = 0
     for word in range(first_word, stop_word):
         row_start = used
         for here in positions[starts[word] : starts[word + 1]]:
             for there in range(since[here], min(last[here] + window, len(ids))):
-                # No branches: which neighbours count is too random to predict.
+                # This loop has no branches, because the processor could not predict them.
                 other = ids[there]
                 shared = min(last[here], last[there]) - max(since[here], since[there]) + 1
                 shared *= (shared > 0) & (other < word)
@@ -147,17 +169,22 @@ def _pmi_rows(
     alone: np.ndarray,
     total: int,
     min_pmi: float,
+    first_word: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values, kept_columns = np.empty(len(columns), np.float32), np.empty_like(columns)
-    kept_offsets, used = np.zeros_like(offsets), 0
-    for word in range(len(alone)):
-        for slot in range(offsets[word], offsets[word + 1]):
-            # One division of two whole numbers, so that independent words get exactly 0.
-            pmi = np.log(float(together[slot]) * total / (alone[word] * alone[columns[slot]]))
+    values = np.empty(len(columns), np.float32)
+    kept_columns = np.empty_like(columns)
+    kept_offsets = np.zeros_like(offsets)
+    used = 0
+    for row in range(len(offsets) - 1):
+        for slot in range(offsets[row], offsets[row + 1]):
+            # A single division of two whole numbers gives independent words exactly 0.
+            expected = alone[first_word + row] * alone[columns[slot]]
+            pmi = np.log(float(together[slot]) * total / expected)
             if pmi > min_pmi:
-                values[used], kept_columns[used] = pmi, columns[slot]
+                values[used] = pmi
+                kept_columns[used] = columns[slot]
                 used += 1
-        kept_offsets[word + 1] = used
+        kept_offsets[row + 1] = used
     return values[:used], kept_columns[:used], kept_offsets
 
 

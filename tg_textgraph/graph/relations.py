@@ -1,4 +1,4 @@
-"""Named kinds of edges, beside those that a graph has from its words and topics."""
+"""Named kinds of edges that users add to a graph's built-in ones."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from tg_textgraph._errors import InputError, check_choice, check_integer
 from tg_textgraph.graph.nodes import NODE_TYPES
 
-#: From words or texts to one vector for each.
+#: A function from a list of words or texts to one vector for each.
 Vectors = Callable[[list[str]], Any]
 EdgeType = tuple[str, str, str]
 
@@ -28,7 +28,7 @@ class Relation:
 
     Args:
         source: ``"document"``, ``"word"`` or ``"topic"``.
-        target: Likewise.
+        target: The type of the other end, which may be the same.
         weights: A function from the sources and the targets to a ``[sources, targets]`` matrix,
             dense or sparse, in which 0 is no edge. It gets two lists of strings: the documents'
             texts, the words, or the topics' numbers. In place of the function you may give the
@@ -53,7 +53,7 @@ class Relation:
 
     @classmethod
     def nearest(cls, vectors: Vectors, k: int = 10, among: str = "word") -> "Relation":
-        """Join each word, or each ``"document"``, to its ``k`` nearest, by their cosine.
+        """Return a relation from each word or document to its ``k`` nearest by cosine.
 
         ``vectors`` is a function from strings to vectors, such as an encoder. A cosine of 0 or
         less gives no edge.
@@ -81,7 +81,8 @@ class _Nearest:
     k: int
 
     def __call__(self, sources: list[str], targets: list[str]) -> sparse.coo_array:
-        same, parts = sources is targets, []
+        same = sources is targets
+        parts = []
         known = torch.from_numpy(normalize(self.vectors(sources))).float()
         asked = known if same else torch.from_numpy(normalize(self.vectors(targets))).float()
         for rows in torch.arange(len(asked)).split(max(1, _COSINES_AT_ONCE // len(known))):
@@ -95,37 +96,48 @@ class _Nearest:
 
 
 def edge_type_ids(data: Data) -> dict[EdgeType, int]:
-    """The ids in ``data.edge_type``, by ``(source type, relation, target type)``.
+    """Return the ids in ``data.edge_type``, by ``(source type, relation, target type)``.
 
-    The builder's own relations are all named ``"to"``. If you add edges by hand under a new id,
-    between types that have a relation already, theirs is ``"to_ID"``.
+    The builder's own relations are all named ``"to"``. Edges that you add by hand under a new id,
+    between types that already have a relation, are named ``"to_ID"``.
     """
     if len(data.edge_type) != data.num_edges:
         raise InputError(
             f"There are {data.num_edges} edges, but {len(data.edge_type)} edge types. A transform "
             "has added or removed edges without their edge_type."
         )
-    count, names, found = len(NODE_TYPES), data.get("relation_names", {}), dict[EdgeType, int]()
+    count = len(NODE_TYPES)
+    names = data.get("relation_names", {})
+    found = dict[EdgeType, int]()
     for key in edge_keys(data).bincount().nonzero().view(-1).tolist():
-        number, source, target = key // count**2, key // count % count, key % count
+        number = key // count**2
+        source = key // count % count
+        target = key % count
         edge = NODE_TYPES[source], names.get(number, BUILT_IN), NODE_TYPES[target]
         found[(edge[0], f"{edge[1]}_{number}", edge[2]) if edge in found else edge] = number
     return found
 
 
 def edge_keys(data: Data) -> torch.Tensor:
-    """For each edge, its ``edge_type`` and its two nodes' types as one number."""
-    kinds, count = data.node_type.int(), len(NODE_TYPES)
-    return (data.edge_type.int() * count + kinds[data.edge_index[0]]) * count + kinds[
-        data.edge_index[1]
-    ]
+    """Return one number for each edge, which encodes its ``edge_type`` and its nodes' types."""
+    kinds = data.node_type.int()
+    count = len(NODE_TYPES)
+    sources = kinds[data.edge_index[0]]
+    targets = kinds[data.edge_index[1]]
+    return (data.edge_type.int() * count + sources) * count + targets
 
 
 def add_edges(data: Data, blocks: Mapping[EdgeType, tuple[sparse.coo_array, int, int]]) -> None:
-    """Append the entries of matrices, each given with the nodes of its first row and column."""
-    ids, size = edge_type_ids(data), data.num_edges
+    """Add the matrices' entries to the graph as edges, in place.
+
+    Each matrix comes with the node numbers of its first row and its first column.
+    """
+    ids = edge_type_ids(data)
+    size = data.num_edges
     others = set(data.edge_attrs()) - {"edge_index", "edge_weight", "edge_type"}
-    ends, weights, types = [data.edge_index], [data.edge_weight], [data.edge_type]
+    ends = [data.edge_index]
+    weights = [data.edge_weight]
+    types = [data.edge_type]
     for edge, (matrix, first_row, first_column) in blocks.items():
         if matrix.nnz:
             number = ids.setdefault(edge, max(ids.values(), default=-1) + 1)
@@ -135,14 +147,15 @@ def add_edges(data: Data, blocks: Mapping[EdgeType, tuple[sparse.coo_array, int,
             ends.append(torch.from_numpy(found).to(data.edge_index))
             weights.append(torch.from_numpy(matrix.data).to(data.edge_weight))
             types.append(data.edge_type.new_full([matrix.nnz], number))
-    data.edge_index, data.edge_weight = torch.cat(ends, dim=1), torch.cat(weights)
+    data.edge_index = torch.cat(ends, dim=1)
+    data.edge_weight = torch.cat(weights)
     data.edge_type = torch.cat(types)
     for name in others:
         data[name] = padded(data[name], len(data.edge_type) - size)
 
 
 def padded(values: Any, count: int, fill: int = 0) -> Any:
-    """A tensor or a list, with so many more rows."""
+    """Return a tensor with ``count`` more rows of ``fill``, or a list with more ``None``."""
     if isinstance(values, list):
         return values + [None] * count
     values = torch.as_tensor(values)

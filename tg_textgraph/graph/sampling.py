@@ -20,8 +20,8 @@ ALL = -1
 class WeightedSampler(BaseSampler):
     """A sampler for PyG's ``NodeLoader`` that needs neither torch-sparse nor pyg-lib.
 
-    Each node's incoming edges are drawn without repeats, with chances in proportion to their
-    weights. Give the loader :meth:`reweight` as its ``transform``.
+    Each node's incoming edges are drawn without replacement, with probabilities proportional to
+    their weights. Give the loader :meth:`reweight` as its ``transform``.
 
     Args:
         data: A graph with ``edge_index``, and perhaps ``edge_weight``.
@@ -47,18 +47,19 @@ class WeightedSampler(BaseSampler):
         weights = torch.ones(data.num_edges) if data.edge_weight is None else data.edge_weight
         if len(weights) and not 0 <= weights.min() <= weights.max() < torch.inf:
             raise InputError("Edges are drawn by weight, so those must be finite and not negative.")
-        self.num_neighbors, self._weights = (
-            list(num_neighbors),
-            weights.detach().float().cpu().numpy(),
-        )
+        self.num_neighbors = list(num_neighbors)
+        self._weights = weights.detach().float().cpu().numpy()
         self._sources, targets = data.edge_index.cpu().numpy()
         found = _group_by_target(self._sources, targets, self._weights, data.num_nodes)
         self._offsets, self._edges, self._degrees, self._has_loop = found
 
     def sample_from_nodes(self, index: NodeSamplerInput, **_: Any) -> SamplerOutput:
-        """The input nodes come first, as in ``NeighborLoader``'s batches."""
-        layers, edges, targets = [index.node.cpu().numpy()], [], []
-        place, size = np.full(len(self._degrees), -1), len(index.node)
+        """Return a sampled neighbourhood. The input nodes come first, as in ``NeighborLoader``."""
+        layers = [index.node.cpu().numpy()]
+        edges = []
+        targets = []
+        place = np.full(len(self._degrees), -1)
+        size = len(index.node)
         place[layers[0]] = np.arange(size)
         for count in self.num_neighbors:
             starts = torch.rand(len(layers[-1]), dtype=torch.float64).numpy()
@@ -73,7 +74,10 @@ class WeightedSampler(BaseSampler):
             size += len(layers[-1])
         node, column, edge = (np.concatenate(parts) for parts in (layers, targets, edges))
         return SamplerOutput(
-            *map(torch.from_numpy, (node, place[self._sources[edge]], column, edge)),
+            node=torch.from_numpy(node),
+            row=torch.from_numpy(place[self._sources[edge]]),
+            col=torch.from_numpy(column),
+            edge=torch.from_numpy(edge),
             num_sampled_nodes=list(map(len, layers)),
             num_sampled_edges=list(map(len, edges)),
             metadata=(index.input_id, index.time),
@@ -83,27 +87,29 @@ class WeightedSampler(BaseSampler):
         raise NotImplementedError("WeightedSampler samples around nodes, for NodeLoader.")
 
     def reweight(self, batch: Data) -> Data:
-        """Give each node of a batch the degree that it has in the whole graph.
+        """Return the batch, reweighted so that each node has its degree in the whole graph.
 
-        The drawn edges take on the weight of those left out, and each outermost node gets its
-        degree as a loop. So a layer that normalises by degree, ours or ``GCNConv``, estimates
-        what it gives on the whole graph.
+        The sampled edges take on the weight of those left out, and each outermost node gets its
+        degree as a self loop. A layer that normalises by degree, such as ours or ``GCNConv``, then
+        estimates its output on the whole graph.
         """
-        nodes, device = batch.n_id.cpu().numpy(), batch.edge_index.device
-        degrees, targets = self._degrees[nodes], batch.edge_index[1].cpu().numpy()
+        nodes = batch.n_id.cpu().numpy()
+        device = batch.edge_index.device
+        degrees = self._degrees[nodes]
+        targets = batch.edge_index[1].cpu().numpy()
         limits = np.repeat([*self.num_neighbors, ALL], batch.num_sampled_nodes)
         is_drawn = (limits != ALL) & (np.diff(self._offsets)[nodes] > limits)
-        # Dividing an edge's weight by its chance gives the larger of it and the step of the draw.
-        weights = np.maximum(
-            self._weights[batch.e_id.cpu()], (is_drawn * degrees / limits)[targets]
-        )
+        # An edge's weight divided by its probability is the larger of that weight and the spacing
+        # of the sampled points.
+        spacing = np.where(is_drawn, degrees / limits, 0)
+        weights = np.maximum(self._weights[batch.e_id.cpu()], spacing[targets])
         sums = np.bincount(targets, weights, len(nodes))
         weights *= (degrees / np.where(sums, sums, 1))[targets]
 
         outer = np.arange(len(nodes) - batch.num_sampled_nodes[-1], len(nodes))
         loops = degrees[outer] + ~self._has_loop[nodes[outer]]
         for name in set(batch.edge_attrs()) - {"edge_index", "edge_weight"}:
-            batch[name] = padded(batch[name], len(outer), -(name == "e_id"))
+            batch[name] = padded(batch[name], len(outer), -1 if name == "e_id" else 0)
         ends: Tensor = torch.from_numpy(outer).to(device).expand(2, -1)
         batch.edge_index = torch.cat([batch.edge_index, ends], dim=1)
         batch.edge_weight = torch.from_numpy(np.concatenate([weights, loops])).float().to(device)
@@ -114,17 +120,16 @@ class WeightedSampler(BaseSampler):
 def _group_by_target(
     sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    offsets, degrees, has_loop = (
-        np.zeros(size + 1, np.int64),
-        np.zeros(size),
-        np.zeros(size, np.bool_),
-    )
+    offsets = np.zeros(size + 1, np.int64)
+    degrees = np.zeros(size)
+    has_loop = np.zeros(size, np.bool_)
     for edge, target in enumerate(targets):
         offsets[target + 1] += 1
         degrees[target] += weights[edge]
         has_loop[target] |= sources[edge] == target
     offsets = np.cumsum(offsets)
-    edges, free = np.empty(len(targets), np.int32), offsets.copy()
+    edges = np.empty(len(targets), np.int32)
+    free = offsets.copy()
     for edge, target in enumerate(targets):
         edges[free[target]] = edge
         free[target] += 1
@@ -141,17 +146,26 @@ def _draw(
     count: int,
     starts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Systematic sampling: the edges under ``count`` evenly spaced points of a node's weights."""
+    """Return the sampled edges, and for each the position of its target in ``nodes``.
+
+    This is systematic sampling: it takes the edges under ``count`` evenly spaced points on the
+    running sum of a node's weights.
+    """
     sizes = offsets[nodes + 1] - offsets[nodes]
     room = sizes if count == ALL else np.minimum(sizes, count)
-    drawn, owners, used = np.empty(room.sum(), np.int64), np.empty(room.sum(), np.int64), 0
+    drawn = np.empty(room.sum(), np.int64)
+    owners = np.empty(room.sum(), np.int64)
+    used = 0
     for place, node in enumerate(nodes):
-        step, stop = degrees[node] / max(count, 1), used + room[place]
-        point, total = starts[place] * step, 0.0
+        step = degrees[node] / max(count, 1)
+        stop = used + room[place]
+        point = starts[place] * step
+        total = 0.0
         for edge in edges[offsets[node] : offsets[node + 1]]:
             total += weights[edge]
             if used < stop and (point < total or room[place] == sizes[place]):
-                drawn[used], owners[used] = edge, place
+                drawn[used] = edge
+                owners[used] = place
                 used += 1
                 while step and point < total:
                     point += step

@@ -21,17 +21,18 @@ if TYPE_CHECKING:
 
 UNLABELLED = -1
 MAX_CLASSES = 2500
-# Fewer distinct texts would leave too few to validate on, so only test rows keep their copies.
+# With fewer distinct texts than this, keeping copies together would leave too few to validate on.
+# They are then kept together only when test rows are drawn.
 _FEWEST_DISTINCT = 20
 
 
 @dataclass(frozen=True)
 class Targets:
-    """Per document, its class number and its split; ``-1`` and ``""`` if it has no label.
+    """The class number and the split of each document, or ``-1`` and ``""`` if it has no label.
 
-    Where documents have several labels, ``y`` has a column of zeros and ones per class.
-    For regression there are no classes, and ``y`` holds floats, with NaN for no label.
-    Rows with the same number in ``copies`` have the same text, and no draw parts them.
+    Where documents have several labels, ``y`` has a column of zeros and ones per class. For
+    regression there are no classes, and ``y`` holds floats, with NaN for no label. Rows with the
+    same number in ``copies`` have the same text, and are held out together.
     """
 
     classes: list[Hashable]
@@ -49,7 +50,7 @@ class Targets:
         classes: list[Hashable] | None = None,
         check: bool = True,
     ) -> Targets:
-        """Keep the corpus's own splits, and draw from the training rows those it lacks."""
+        """Return the corpus's targets. Splits that it lacks are drawn from its training rows."""
         classes = classes or _sorted(
             {name for label in corpus.labels for name in each_label(label)}
         )
@@ -76,7 +77,7 @@ class Targets:
     def from_measurements(
         cls, corpus: Corpus, values: np.ndarray, val_size: float, test_size: float, seed: int
     ) -> Targets:
-        """Split as :meth:`from_corpus` does, with a number or a row of numbers for each text."""
+        """Return regression targets, split as in :meth:`from_corpus`."""
         unlabelled = np.isnan(values).reshape(len(values), -1).any(axis=1)
         splits = _own_splits(corpus, unlabelled)
         if "train" not in splits:
@@ -102,11 +103,15 @@ class Targets:
         return self.y.ndim == 2
 
     def members(self) -> np.ndarray:
-        """``[documents, classes]``: whether each document is in each class."""
+        """Return a boolean matrix ``[documents, classes]`` of each document's classes."""
         return self.y > 0 if self.multi_label else self.y[:, None] == np.arange(len(self.classes))
 
     def strata(self) -> np.ndarray:
-        """The class by which to split each row: of several, the rarest; of none, one more."""
+        """Return one class for each row, to stratify by.
+
+        A row with several labels gets its rarest. Rows with an empty set of labels form an extra
+        class.
+        """
         if self.is_regression:
             return np.zeros(len(self.y), int)
         if not self.multi_label:
@@ -116,20 +121,22 @@ class Targets:
         return np.where(members.any(axis=1), rarest, len(self.classes))
 
     def holding_out(self, split: str, share: float, random: np.random.Generator) -> Targets:
-        """Move a share of the training rows to ``split``, unless it has rows already."""
+        """Return targets with a share of the training rows moved to ``split``, if it is empty."""
         rows = np.flatnonzero(self.splits == "train")
-        if split == "test" and self.copies is not None:  # Validation rows are learned from too.
+        # A test row must not be a copy of a validation row, which is also learned from.
+        if split == "test" and self.copies is not None:
             rows = rows[~np.isin(self.copies[rows], self.copies[self.splits == "val"])]
         if split in self.splits or not len(rows):
             return self
-        distinct, splits = self._distinct(rows), self.splits.copy()
+        distinct = self._distinct(rows)
+        splits = self.splits.copy()
         count = int(share * len(distinct) + 1e-9)
         drawn = hold_out(distinct, self.strata()[distinct], count, random, split == "test")
         splits[self._with_copies(drawn, rows)] = split
         return replace(self, splits=splits)
 
     def folds(self, count: int, random: np.random.Generator) -> list[np.ndarray]:
-        """Up to ``count`` disjoint, stratified folds of the training rows."""
+        """Return up to ``count`` disjoint, stratified folds of the training rows."""
         distinct = self._distinct(rows := np.flatnonzero(self.splits == "train"))
         drawn = folds(distinct, self.strata()[distinct], count, random)
         return [whole for fold in drawn if len(whole := self._with_copies(fold, rows))]
@@ -140,10 +147,14 @@ class Targets:
         return rows[np.sort(np.unique(self.copies[rows], return_index=True)[1])]
 
     def _with_copies(self, drawn: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Copies may differ in their labels. Those that would take a class's last rows stay."""
+        """Return the drawn rows and their copies, except those that would empty a class.
+
+        That can happen because copies of a text may have different labels.
+        """
         if self.copies is None:
             return drawn
-        copies, strata = self.copies[rows], self.strata()[rows]
+        copies = self.copies[rows]
+        strata = self.strata()[rows]
         taken = np.isin(copies, self.copies[drawn])
         return rows[taken & ~np.isin(copies, copies[~np.isin(strata, strata[~taken])])]
 
@@ -155,7 +166,10 @@ class Targets:
         return y if self.is_regression else y.long()
 
     def attach(self, data: Data, nodes: np.ndarray | None = None) -> Data:
-        """Set ``y`` and the three masks. The documents are ``nodes``, by default the first."""
+        """Return the graph with ``y`` and the three masks set in place.
+
+        ``nodes`` are the documents' node numbers. By default, the documents are the first nodes.
+        """
         import torch
 
         nodes = np.arange(len(self.y)) if nodes is None else nodes

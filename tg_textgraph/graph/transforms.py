@@ -22,12 +22,13 @@ class ToHeteroData(BaseTransform):
     """
 
     def forward(self, data: Data) -> HeteroData:
-        # A transform that adds edges, such as loops, leaves edge_type short. That loses nothing
-        # unless the graph has relations of the user's own.
+        # A transform that adds edges, such as self loops, does not extend edge_type. It can be
+        # rebuilt from the node types, unless the graph has relations of the user's own.
         if len(data.get("edge_type", ())) != data.num_edges and "relation_names" not in data:
             data.edge_type = torch.zeros_like(data.edge_index[0])
         kinds, node_type = data.node_type.unique(return_inverse=True)
-        relations, edge_type = list(edge_type_ids(data)), edge_keys(data).unique(True, True)[1]
+        relations = list(edge_type_ids(data))
+        edge_type = edge_keys(data).unique(True, True)[1]
         del data.edge_type, data.relation_names
         names = [NODE_TYPES[kind] for kind in kinds]
         return data.to_heterogeneous(node_type, edge_type, names, relations)
@@ -50,7 +51,8 @@ class LSAFeatures(BaseTransform):
         self.seed = seed
 
     def forward(self, data: Data) -> Data:
-        kinds, (sources, targets) = data.node_type.cpu().numpy(), data.edge_index.cpu().numpy()
+        kinds = data.node_type.cpu().numpy()
+        (sources, targets) = data.edge_index.cpu().numpy()
         is_word = kinds == WORD
         kept = is_word[targets] & ~is_word[sources]
         entries = data.edge_weight.cpu().numpy()[kept], (sources[kept], targets[kept])

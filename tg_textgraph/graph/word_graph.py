@@ -1,4 +1,4 @@
-"""A graph of words alone, which any document can be attached to."""
+"""A graph without document nodes, to which any document can be attached."""
 
 from __future__ import annotations
 
@@ -36,15 +36,15 @@ _PIECE_LENGTHS = (1, 2, 3, 4)
 class WordGraph(GraphOptions):
     """The default classifier's graph: words, phrases (bigrams) and pieces (character n-grams).
 
-    Words are joined to each other by PMI. There are no document nodes: :meth:`attach` gives any
-    documents their edges, and changes nothing.
+    Words are joined to each other by PMI. There are no document nodes: :meth:`attach` returns the
+    edges of any documents, and leaves the graph unchanged.
 
     It takes :class:`TextGraphBuilder`'s ``tokenizer``, ``stop_words``, ``stemmer``, ``min_count``,
     ``max_df``, ``max_words``, ``window``, ``word_edges``, ``min_pmi``, ``top_k``, ``topics`` and
-    ``seed``, with three differences. ``min_count`` is 1 and ``max_words`` 500,000 by default,
+    ``seed``, with three differences. ``min_count`` is 1 and ``max_words`` is 500,000 by default,
     because a linear model gains from rare words. And ``stop_words="english"`` keeps those words as
-    *function words*, which have no word-word edges, because "not" and "too" carry meaning.
-    The words of your own list are dropped, as they are by the builder.
+    *function words*, because "not" and "too" carry meaning. Function words have no word-word edges.
+    The words of your own stop list are dropped, as they are by the builder.
 
     Args:
         max_paired_words: Only this many of the commonest words get phrases and word-word edges.
@@ -55,7 +55,8 @@ class WordGraph(GraphOptions):
             They are function words too.
 
     Attributes:
-        words_: The word of each word node. After loading, a word of a single text is a hash.
+        words_: The word of each word node. In a loaded graph, a word that occurred in only one text
+            is a hash.
         linked_: The word nodes that have word-word and topic edges.
         vectors_: ``[linked words, rank]``, the low-rank form of the word-word edges.
         topic_model_: The :class:`TopicModel` of the linked words, or ``None``.
@@ -100,14 +101,15 @@ class WordGraph(GraphOptions):
         return self._analyzer
 
     def fit(self, texts: Texts | ChunkedCounts) -> Self:
-        """Learn the nodes, and the edges among them."""
+        """Learn the nodes and the edges among them from the texts, and return the graph."""
         from tg_textgraph.graph.chunked import ChunkedCounts
 
         if not isinstance(texts, ChunkedCounts):  # A stream sets limits of its own.
             self.check_effects()
         counts = texts if isinstance(texts, ChunkedCounts) else Counts(self.tokenize(texts), self)
         self._set_words(counts.vocabulary())
-        linked, empty = self.linked_words(), np.zeros(0, np.int64)
+        linked = self.linked_words()
+        empty = np.zeros(0, np.int64)
         if isinstance(counts, Counts):
             counts.check_fits(linked)
         paired = self.words_[: self.max_paired_words]
@@ -132,25 +134,27 @@ class WordGraph(GraphOptions):
         return {kind: size for kind, size in sizes.items() if size}
 
     def attach(self, texts: Texts) -> HeteroData:
-        """Documents, with the part of the graph that sends them messages.
+        """Return a graph of the documents and of the nodes that send them messages.
 
-        Each other node type has ``n_id``, its nodes' numbers in the whole graph. The edges are
-        ``(type, "in", "document")`` for words, phrases and topics, ``("piece", "in", "word")``,
-        and ``("word", "spells", "document")``, which carries the pieces on. A word that the graph
-        lacks has the ``n_id`` 0, and an ``"in"`` edge of weight 0. ``data["document"].x`` is
-        the sum of the words' ``vectors_``, and ``usable`` marks documents with a known word
-        or a known part of one. A document's features of each node type have unit length.
+        Each node type other than documents has ``n_id``, its nodes' numbers in the whole graph. The
+        edges are ``(type, "in", "document")`` for words, phrases and topics, ``("piece", "in",
+        "word")``, and ``("word", "spells", "document")``, which passes a word's pieces on to the
+        document. An unknown word has the ``n_id`` 0 and an ``"in"`` edge of weight 0.
+
+        ``data["document"].x`` is the weighted sum of the words' ``vectors_``, and ``usable`` marks
+        the documents with a known word or a known part of one. A document's features of each node
+        type have unit length.
         """
         return self.blocks(texts).to_data()
 
     def blocks(self, texts: Texts) -> Blocks:
-        """The same as :meth:`attach`, in NumPy's and SciPy's arrays."""
+        """Return the result of :meth:`attach` as NumPy and SciPy arrays, without using torch."""
         tokens = self.tokenize(texts)
         ids = self._ids(tokens.words)
         weights = ngrams.position_weights(tokens, even_if_short=self.version_ == 1)
         nodes = {"word": np.maximum(ids, 0)}
         frequency = log_counts(tokens.documents(), tokens.ids, weights, (len(tokens), len(ids)))
-        words = unit_rows(frequency, (ids >= 0) * self._weights("word", nodes["word"]))
+        words = unit_rows(frequency, np.where(ids >= 0, self._weights("word", nodes["word"]), 0))
         edges = {("word", "in", "document"): words}
         ignored = self._function_words.__contains__ if self.version_ == 1 else is_punctuation
         known = (ids >= 0) & ~np.fromiter(map(ignored, tokens.words), bool, len(ids))
@@ -167,51 +171,53 @@ class WordGraph(GraphOptions):
         if self.topic_model_:
             linked_words = spell_out(self.topic_model_.words, tokens.words, self.salt_)
             counts = tokens.restrict(linked_words).counts()
-            shares = self.topic_model_.topic_given_document(counts) * (counts.sum(1) > 0)[:, None]
+            shares = self.topic_model_.topic_given_document(counts)
+            shares[counts.sum(axis=1) == 0] = 0
             nodes["topic"] = np.arange(len(self.topic_model_))
             edges["topic", "in", "document"] = sparse.csr_array(np.sqrt(shares))
 
         rows = self._vector_rows[ids]
-        linked = (rows >= 0) * self._idf("word", nodes["word"])
-        sent = linked[rows >= 0, None] * self.vectors_[rows[rows >= 0]]
+        idf = self._idf("word", nodes["word"])
+        sent = idf[rows >= 0, None] * self.vectors_[rows[rows >= 0]]
         x = frequency[:, rows >= 0] @ sent
         x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
         return Blocks(nodes, edges, x, frequency @ known > 0)
 
     def propagated(self, tokens: Tokens) -> np.ndarray:
-        """``[words, rank]``: what each word of one document adds to its ``x``."""
+        """Return what each word of a single document adds to its ``x``, as ``[words, rank]``."""
         ids = self._ids(tokens.words)
         weights = ngrams.position_weights(tokens, even_if_short=self.version_ == 1)
-        rows, frequency = (
-            self._vector_rows[ids],
-            np.log1p(np.bincount(tokens.ids, weights, len(ids))),
-        )
+        rows = self._vector_rows[ids]
+        frequency = np.log1p(np.bincount(tokens.ids, weights, len(ids)))
         sent = np.zeros((len(ids), self.vectors_.shape[1]))
         sent[rows >= 0] = self.vectors_[rows[rows >= 0]]
         sent *= (frequency * self._idf("word", ids))[:, None]
         return sent / max(float(np.linalg.norm(sent.sum(axis=0))), 1e-12)
 
     def linked_words(self) -> list[str]:
-        """The words that have word-word and topic edges, commonest first."""
+        """Return the words that have word-word and topic edges, commonest first."""
         return [self.words_[node] for node in self.linked_]
 
     def links(self, texts: Texts) -> sparse.csr_array:
-        """The PMI edges that texts give the linked words, of which ``vectors_`` is a summary."""
+        """Return the PMI edges among the linked words, counted in these texts.
+
+        For the texts given to ``fit``, ``vectors_`` is the low-rank form of this matrix.
+        """
         tokens = self.tokenize(texts)
         return Counts(tokens, self).pmi(spell_out(self.linked_words(), tokens.words, self.salt_))
 
     def vector_rows(self, words: Sequence[str]) -> np.ndarray:
-        """Each word's row of ``vectors_``, or -1 if it has none."""
+        """Return each word's row of ``vectors_``, or -1 if it has none."""
         return self._vector_rows[self._ids(words)]
 
     def document_frequency(self, words: Sequence[str]) -> np.ndarray:
-        """How many of the documents given to ``fit`` contain each word."""
+        """Return how many of the documents given to ``fit`` contain each word."""
         return np.append(self._document_frequency["word"], 0)[self._ids(words)]
 
     holders = document_frequency  # Its name in release 0.1.
 
     def phrase(self, node: int) -> tuple[str, str]:
-        """The two words of a phrase node, of which one may be ``"<start>"`` or ``"<end>"``."""
+        """Return the two words of a phrase node. One may be ``"<start>"`` or ``"<end>"``."""
         first, second = divmod(int(self._phrases[node]), ngrams.PHRASE_BASE)
         return (
             "<start>" if first == ngrams.BOUNDARY else self.words_[first],
@@ -219,16 +225,16 @@ class WordGraph(GraphOptions):
         )
 
     def name(self, kind: str, node: int) -> str:
-        """A word, a phrase or a piece; for any other node, its number."""
+        """Return the text of a word, phrase or piece node, or the number of any other node."""
         if kind == "phrase":
             return " ".join(self.phrase(node))
         names = {"word": self.words_, "piece": self._pieces}
         return names[kind][node] if kind in names else str(node)
 
     def state_dict(self) -> dict[str, Any]:
-        """What ``fit`` learned, as arrays, numbers and strings alone.
+        """Return what ``fit`` learned, using only arrays, numbers and strings.
 
-        The words of a single text are hashed, and so are the pieces that no other word has.
+        Words that occur in only one text are hashed, and so are the pieces that only they contain.
         """
         vocabulary = self.stored_words(self.words_, self._document_frequency["word"])
         return {
@@ -251,9 +257,13 @@ class WordGraph(GraphOptions):
         self.check_stored_options(state.get("options", {}), ["tokenizer", "stop_words", "stemmer"])
         self._forget_indexes()
         self.set_version(state.get("version", 1))
-        self._documents, self._document_frequency = state["documents"], state["holders"]
-        self.words_, self._pieces, self._phrases = state["words"], state["pieces"], state["phrases"]
-        self.linked_, self.vectors_ = state["linked"], state["vectors"]
+        self._documents = state["documents"]
+        self._document_frequency = state["holders"]
+        self.words_ = state["words"]
+        self._pieces = state["pieces"]
+        self._phrases = state["phrases"]
+        self.linked_ = state["linked"]
+        self.vectors_ = state["vectors"]
         self.num_word_edges_ = state["word_word_edges"]
         self.salt_ = state.get("salt")
         if self.salt_ is not None:
@@ -275,7 +285,7 @@ class WordGraph(GraphOptions):
             self.topic_model_ = TopicModel(state["topics"], self.linked_words())
 
     def _stored_pieces(self, stored_words: list[str]) -> list[str]:
-        """The pieces, with its key in place of each that is part of no readable word."""
+        """Return the pieces, with a hash in place of each one that occurs only in hashed words."""
         if self.salt_ is not None or not self._pieces:
             return self._pieces
         readable = [word for word in stored_words if not is_hash(word)]
@@ -284,11 +294,12 @@ class WordGraph(GraphOptions):
         return [piece if shown else f"#{key:016x}" for piece, key, shown in rows]
 
     def _set_words(self, vocabulary: Vocabulary) -> None:
-        """Start again from these words and their pieces."""
+        """Reset the graph to these words and their pieces, without any edges."""
         self._forget_indexes()
         self.salt_ = None
         words, _, frequency, documents = vocabulary
-        self.words_, self._documents = words, documents
+        self.words_ = words
+        self._documents = documents
         self._document_frequency = {"word": frequency}
         content = np.flatnonzero(
             [
@@ -296,7 +307,8 @@ class WordGraph(GraphOptions):
                 for word in words[: self.max_paired_words]
             ]
         )
-        if not len(content):  # "who are you" and "how are you" can still be told apart.
+        # Texts of only stop words, like "who are you" and "how are you", can still be classified.
+        if not len(content):
             readable = [not is_punctuation(word) for word in words[: self.max_paired_words]]
             content = np.flatnonzero(readable) if self.version_ > 1 else content
         if not len(content):
@@ -308,10 +320,11 @@ class WordGraph(GraphOptions):
             frequency[content] >= min(_LINKED_WORD_DOCUMENTS, frequency[content].max())
         ]
         self.linked_ = common[:_MOST_LINKED_WORDS]
-        self.vectors_, self.num_word_edges_ = np.zeros((len(self.linked_), 0), np.float32), 0
+        self.vectors_ = np.zeros((len(self.linked_), 0), np.float32)
+        self.num_word_edges_ = 0
         self.topic_model_ = None
 
-        spelled = len(words) * self.pieces
+        spelled = len(words) if self.pieces else 0
         self._pieces, counts = ngrams.commonest_ngrams(
             words[:spelled], frequency[:spelled], _PIECE_LENGTHS
         )
@@ -321,36 +334,45 @@ class WordGraph(GraphOptions):
         from tg_textgraph.graph.factorise import factorise
 
         vectors = normalize(factorise(edges, self.rank, self.seed))
-        # Without their common part, documents' sums point in different directions.
+        # Removing the mean vector makes the documents' sums point in different directions.
         weights = self._document_frequency["word"][self.linked_] * self._idf("word", self.linked_)
         vectors -= np.average(vectors, axis=0, weights=weights)
-        self.vectors_, self.num_word_edges_ = vectors, edges.nnz
+        self.vectors_ = vectors
+        self.num_word_edges_ = edges.nnz
 
     def _phrase_edges(
         self, tokens: Tokens, ids: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, sparse.csr_array]:
-        """Phrases without a node count towards the length, as the rarest would."""
+        """Return the nodes of the documents' phrases, and the ``[documents, phrases]`` weights.
+
+        A phrase without a node still counts in its row's length, with the weight of a rarest
+        phrase.
+        """
         starts, keys = ngrams.phrase_keys(tokens, ids)
         columns, keys = pd.factorize(keys, sort=True)
         nodes = np.minimum(np.searchsorted(self._phrases, keys), len(self._phrases) - 1)
         known = self._phrases[nodes] == keys
         shape = len(tokens), len(keys)
         found = log_counts(tokens.documents()[starts], columns, weights[starts], shape)
-        rarest = np.sqrt(1 + np.log((1 + self._documents) / 2)) * (self.version_ > 1)
+        rarest = np.sqrt(1 + np.log((1 + self._documents) / 2)) if self.version_ > 1 else 0.0
         factors = np.where(known, self._weights("phrase", nodes), rarest)
         return nodes[known], unit_rows(found, factors)[:, known]
 
     def _piece_edges(self, words: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
         owners, keys = ngrams.hash_word_ngrams(words, _PIECE_LENGTHS)
         found = self._piece_index.get_indexer(pd.Index(keys))
-        owners, found = owners[found >= 0], found[found >= 0]
+        owners = owners[found >= 0]
+        found = found[found >= 0]
         columns, nodes = pd.factorize(found, sort=True)
         offsets = np.searchsorted(owners, np.arange(len(words) + 1))
         entries = self._weights("piece", found), columns, offsets
         return nodes, sparse.csr_array(entries, shape=(len(words), len(nodes)))
 
     def _weights(self, kind: str, nodes: np.ndarray) -> np.ndarray:
-        """A root of the IDF, since the labels scale the features too. A piece's can fall to 0."""
+        """Return the weights of these nodes, each a root of an inverse document frequency.
+
+        A root suffices because the labels scale the features too. A piece's weight can be near 0.
+        """
         if self.version_ == 1:
             return self._idf(kind, nodes)
         if kind == "piece":
@@ -375,19 +397,22 @@ class WordGraph(GraphOptions):
         longest = max(_PIECE_LENGTHS)
         keys = ngrams.hash_ngrams([piece[:longest] for piece in self._pieces])
         for node, piece in enumerate(self._pieces):
-            if len(piece) > longest:  # It is a key, from a saved model.
+            if len(piece) > longest:  # A saved model holds this piece as its hash.
                 keys[node] = int(piece[1:], 16)
         return pd.Index(keys)
 
     @cached_property
     def _long_pieces(self) -> np.ndarray:
-        """Those that make a text usable: of four Latin letters, or two in most other scripts."""
+        """A mask of the pieces that are long enough to make a text usable.
+
+        That takes four bytes of UTF-8: four Latin letters, or two letters in most other scripts.
+        """
         sizes = [len(piece.strip().encode(errors="replace")) for piece in self._pieces]
         return (np.array(sizes) >= 4) & (self.version_ > 1)
 
     @cached_property
     def _vector_rows(self) -> np.ndarray:
-        rows = np.full(len(self.words_) + 1, -1)  # The last is for unknown words.
+        rows = np.full(len(self.words_) + 1, -1)  # The last entry is for unknown words.
         rows[self.linked_] = np.arange(len(self.linked_))
         return rows
 

@@ -14,7 +14,8 @@ from tg_textgraph.graph.pmi import strongest_per_row
 from tg_textgraph.graph.topics.model import TopicModel
 
 SCALINGS = ("degree", "probability")
-# Chosen on validation data. At 1, topics outweigh the words, and a gate squares their signal.
+# The share was chosen on validation data. At 1, topics outweigh the words, and a gate squares their
+# signal.
 _PART_OF_DEGREE = 0.1
 
 
@@ -29,7 +30,7 @@ class TopicEdges:
     words_per_topic: int | None
 
     def of_documents(self, counts: sparse.csr_array, degree: np.ndarray) -> sparse.csr_array:
-        """``[documents, topics]``. A document with no usable word gets no edge."""
+        """Return the edges ``[documents, topics]``. A document with no usable word gets none."""
         shares = self.model.topic_given_document(counts)
         kept = _strongest(shares, self.topics_per_document)
         return self._scaled(
@@ -37,7 +38,7 @@ class TopicEdges:
         )
 
     def of_words(self, degree: np.ndarray) -> sparse.csr_array:
-        """``[words, topics]``."""
+        """Return the edges ``[words, topics]``."""
         kept = _strongest(self.model.word_given_topic(), self.words_per_topic).T.tocsr()
         if self.scaling == "probability":
             return self._scaled(kept, np.ones(len(degree)))

@@ -1,4 +1,4 @@
-"""LDA for all documents at once, from the package's sparse products."""
+"""A batch fit of LDA that uses the package's sparse products."""
 
 import numpy as np
 import torch
@@ -7,13 +7,14 @@ from torch import Tensor
 
 from tg_textgraph.ops import cpu
 
-# Variational updates with a small prior lock in whatever they start from. So plain EM, which
-# does not, finds the topics first.
-_EM_STEPS, _VARIATIONAL_STEPS = 40, 15
+# Variational updates with a small prior stay close to their starting point. So plain EM, which does
+# not, finds the topics first.
+_EM_STEPS = 40
+_VARIATIONAL_STEPS = 15
 
 
 def fit_lda(counts: sparse.csr_array, topics: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pseudo-counts, ``[documents, topics]`` and ``[topics, words]``, under priors 1/K."""
+    """Return the pseudo-counts ``[documents, topics]`` and ``[topics, words]``, with priors 1/K."""
     entries = counts.tocoo()
     rows, columns = (torch.from_numpy(ends) for ends in entries.coords)
     seen = torch.from_numpy(entries.data).float()
@@ -25,7 +26,8 @@ def fit_lda(counts: sparse.csr_array, topics: int, seed: int) -> tuple[np.ndarra
     )
     for step in range(_EM_STEPS + _VARIATIONAL_STEPS):
         shares = _shares if step < _EM_STEPS else _expected_shares
-        theta, beta = shares(documents, 1), shares(words, 0)
+        theta = shares(documents, 1)
+        beta = shares(words, 0)
         ratio = seen / (cpu.row_dots(theta, rows, beta, columns) + 1e-25)
         documents = 1 / topics + theta * forward.multiply(forward.arrange(ratio), None, beta)
         words = 1 / topics + beta * backward.multiply(backward.arrange(ratio), None, theta)
@@ -37,5 +39,5 @@ def _shares(counts: Tensor, dim: int) -> Tensor:
 
 
 def _expected_shares(counts: Tensor, dim: int) -> Tensor:
-    """exp E[log share]. The floor keeps the products clear of subnormal numbers."""
+    """Return exp E[log share], with a floor that keeps products clear of subnormal numbers."""
     return (counts.digamma() - counts.sum(dim, keepdim=True).digamma()).clamp(min=-30).exp()

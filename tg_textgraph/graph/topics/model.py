@@ -15,7 +15,7 @@ METHODS = ("batch", "online")
 _AUTO_CANDIDATES = (10, 20, 40, 80)
 _AUTO_DOCUMENTS = 2000
 _AUTO_DOCUMENTS_PER_TOPIC = 5
-# In nats per token, so about 2% of perplexity.
+# The gain is in nats per token, so this is about 2% of perplexity.
 _AUTO_LEAST_GAIN = 0.02
 
 
@@ -48,7 +48,10 @@ class TopicModel:
         seed: int,
         method: str = "batch",
     ) -> Self:
-        """Both priors are 1/K. ``"online"`` is the gated GCN paper's fit, by scikit-learn."""
+        """Return a model fitted to the word counts, with both priors at 1/K.
+
+        ``method="online"`` uses scikit-learn's online fit, as the gated GCN paper does.
+        """
         from tg_textgraph.graph.topics.lda import fit_lda
 
         count = choose_topic_count(counts, seed) if topics == "auto" else int(topics)
@@ -63,7 +66,7 @@ class TopicModel:
         return len(self.pseudo_counts)
 
     def top_words(self, count: int = 10) -> list[list[str]]:
-        """Each topic's likeliest words. Those that a saved model has as hashes are left out."""
+        """Return each topic's likeliest words, without those that a saved model has hashed."""
         check_integer("count", count, 1)
         readable = np.flatnonzero([not is_hash(word) for word in self.words])
         order = np.argsort(-self.pseudo_counts[:, readable], axis=1, kind="stable")
@@ -71,16 +74,16 @@ class TopicModel:
         return [[self.words[word] for word in topic] for topic in ranks]
 
     def word_given_topic(self) -> np.ndarray:
-        """P(word | topic), ``[topics, words]``."""
+        """Return P(word | topic), as ``[topics, words]``."""
         return self.pseudo_counts / self.pseudo_counts.sum(axis=1, keepdims=True)
 
     def topic_given_document(self, counts: sparse.csr_array) -> np.ndarray:
-        """P(topic | document), ``[documents, topics]``, from each document's word counts."""
+        """Return P(topic | document), as ``[documents, topics]``, from the word counts."""
         return self._lda.transform(counts.astype(np.float64))
 
 
 def choose_topic_count(counts: sparse.csr_array, seed: int) -> int:
-    """Double the number of topics for as long as that predicts hidden words clearly better.
+    """Return a number of topics, doubled while that predicts hidden words clearly better.
 
     A fifth of the tokens of a sample of documents are hidden, and LDA is fitted to the rest.
     No label is read, and the cost does not grow with the corpus.
@@ -93,7 +96,8 @@ def choose_topic_count(counts: sparse.csr_array, seed: int) -> int:
     hidden = random.binomial(sample.data, 0.2)
     visible = sparse.csr_array((sample.data - hidden, sample.coords), sample.shape, dtype=float)
 
-    chosen, best = _AUTO_CANDIDATES[0], -np.inf
+    chosen = _AUTO_CANDIDATES[0]
+    best = -np.inf
     for topics in _AUTO_CANDIDATES:
         if not hidden.any() or topics * _AUTO_DOCUMENTS_PER_TOPIC > sample.shape[0]:
             break
@@ -102,5 +106,6 @@ def choose_topic_count(counts: sparse.csr_array, seed: int) -> int:
         score = np.average(np.log(likelihood), weights=hidden)
         if score < best + _AUTO_LEAST_GAIN:
             break
-        chosen, best = topics, score
+        chosen = topics
+        best = score
     return chosen
