@@ -1,4 +1,4 @@
-"""A frozen encoder whose work is kept on disk, so that a rerun repeats none of it."""
+"""A cache on disk of a frozen encoder's vectors, so that a rerun need not encode again."""
 
 import hashlib
 import sqlite3
@@ -18,14 +18,14 @@ from tg_textgraph.encoders.pretrained import Encoded, PretrainedModel
 from tg_textgraph.storage import caches
 
 FORMAT_VERSION = 1
-# Less work than this is over too soon for a progress bar.
+# Up to this many texts are encoded without a progress bar.
 _FEWEST_SHOWN = 64
 
 Model = TypeVar("Model", bound=PretrainedModel)
 
 
 def cache_folder(cache: StrPath | bool) -> Path | None:
-    """The folder to cache in. ``True`` is the user's cache folder, and ``False`` is none."""
+    """Return the cache's folder: the given one, the user's for ``True``, ``None`` for ``False``."""
     if cache is False:
         return None
     if cache is not True:
@@ -34,23 +34,24 @@ def cache_folder(cache: StrPath | bool) -> Path | None:
         return folder
     from platformdirs import user_cache_path
 
-    caches.size_limit()  # A mistyped limit is an error, whatever becomes of the folder.
+    caches.size_limit()  # A mistyped limit is an error even if the folder turns out unusable.
     folder = user_cache_path("tg_textgraph")
     try:
         caches.open_folder(folder)
-    except InputError as error:  # Nobody asked for this folder, and the work can do without it.
+    except InputError as error:  # The default folder is optional, so its failure is only a warning.
         warnings.warn(f"{error} Going on without a cache.", stacklevel=2)
         return None
-    with suppress(OSError):  # Earlier releases left it open to others. Some disks have no modes.
+    # An existing folder may be readable by others. Some file systems have no permissions.
+    with suppress(OSError):
         folder.chmod(0o700)
     return folder
 
 
 class VectorCache(Generic[Model]):
-    """A model's outputs in an SQLite file, keyed by the model's weights and the tokens it reads.
+    """A cache of a model's outputs in an SQLite file, keyed by its weights and input tokens.
 
-    They are stored, and always returned, at half precision: a rerun gives the same result.
-    If the file cannot be read or written, the work goes on without it.
+    The vectors are stored at half precision. New ones are rounded too, so a rerun gives the same
+    result. If the file cannot be read or written, the work goes on without it.
     """
 
     def __init__(self, encoder: Model, folder: Path | None, variant: str = "") -> None:
@@ -60,7 +61,7 @@ class VectorCache(Generic[Model]):
         self.path = None if folder is None else folder / name
 
     def __call__(self, texts: Sequence[Encoded], task: str) -> np.ndarray:
-        """``[texts, spans * width]``. ``task`` labels the progress bar."""
+        """Return the vectors, ``[texts, spans * width]``. ``task`` labels the progress bar."""
         distinct = list(dict.fromkeys(texts))
         found = self._read(distinct)
         missing = [text for text in distinct if text not in found]
@@ -70,7 +71,7 @@ class VectorCache(Generic[Model]):
                 with torch.inference_mode():
                     vectors = self.encoder(batch).half().cpu().numpy()
                 values = {text: row.tobytes() for text, row in zip(batch, vectors, strict=True)}
-                self._write(values)  # An interrupted run keeps its work.
+                self._write(values)  # Writing each batch lets an interrupted run keep its work.
                 found |= values
                 bar.update(len(batch))
         if missing and self.path:
@@ -98,7 +99,7 @@ class VectorCache(Generic[Model]):
         self._use(write)
 
     def _use(self, work: Callable[[sqlite3.Connection], None]) -> None:
-        """Do the work in one transaction, or else give up the file."""
+        """Run ``work`` in one transaction. If the file is unusable, stop using it."""
         if self.path is None:
             return
         try:
@@ -113,7 +114,7 @@ class VectorCache(Generic[Model]):
         except (OSError, sqlite3.OperationalError) as error:
             caches.warn_of_unsaved(self.path, error)
             self.path = None
-        except sqlite3.DatabaseError:  # It is damaged, and the next batch starts a new one.
+        except sqlite3.DatabaseError:  # The file is damaged. The next batch starts a new one.
             caches.remove(self.path)
 
 

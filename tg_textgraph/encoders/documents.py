@@ -27,13 +27,14 @@ _TEXTS_AT_ONCE = 2048
 
 @dataclass(frozen=True)
 class EncoderOptions:
-    """
+    """The options of a :class:`DocumentEncoder`.
+
     Args:
         max_length: The most tokens to read, from a document's start.
         cache: A folder for the vectors, ``True`` for the user's cache folder, or ``False``.
-        pooling: In place of the model's own.
-        prefix: Likewise.
-        bfloat16: Multiply in 16 bits, where the device has instructions for that.
+        pooling: A pooling to use in place of the model's own.
+        prefix: A text to put before each document, in place of the model's own.
+        bfloat16: Whether to multiply in 16 bits, if the device has instructions for that.
     """
 
     max_length: int = 128
@@ -48,9 +49,10 @@ class EncoderOptions:
 
 
 class DocumentEncoder:
-    """A document's last hidden states, pooled by the model's own recipe, at length 1.
+    """An encoder that pools each document's last hidden states into a vector of length 1.
 
-    ``saved`` is an earlier :meth:`state_dict`, whose revision and recipe are used again.
+    It pools as the model's own files say. ``saved`` is an earlier :meth:`state_dict`, whose
+    revision and recipe are then used again.
     """
 
     def __init__(
@@ -68,14 +70,14 @@ class DocumentEncoder:
         self.model.recipe = Recipe(**saved.get("recipe", {})) if saved else self._recipe(chosen)
         recipe = self.model.recipe
         self.model.in_bfloat16 = chosen.bfloat16 and has_bfloat16(device)
-        # These poolings are told apart by their spans, which are in the cache's keys.
+        # These poolings can share a cache file, because their spans differ and are in its keys.
         variant = "" if recipe.pooling in ("mean", "cls", "lasttoken") else f"-{recipe.pooling}"
         if self.model.in_bfloat16:
             variant += "-bfloat16"
         self._cache = VectorCache(self.model, folder, variant)
-        #: What follows the pooling. The cache holds its input, and fine-tuning leaves it alone.
+        #: The modules after the pooling. The cache holds their input, and they are not fine-tuned.
         self.head = torch.nn.Sequential()
-        #: Of the pretrained weights, also after fine-tuning.
+        #: A hash of the pretrained weights, which fine-tuning does not change.
         self.fingerprint = self._cache.fingerprint
         if recipe.has_head:
             width = self.model.width * len(recipe.poolings)
@@ -101,7 +103,7 @@ class DocumentEncoder:
         return replace(own or Recipe(), **{k: v for k, v in given.items() if v is not None})
 
     def state_dict(self) -> dict[str, Any]:
-        """What a saved model records, so as to get the same vectors again."""
+        """Return what a saved model must record to get the same vectors again."""
         tuned = self.model.state_dict() if self.is_fine_tuned else {}
         return {
             "weights": {name: weight.cpu().numpy() for name, weight in tuned.items()},
@@ -117,11 +119,12 @@ class DocumentEncoder:
         return normalize(vectors).astype(np.float32)
 
     def tokenize(self, texts: list[Document]) -> list[Encoded]:
-        plain, starts = plain_texts(texts), range(0, len(texts), _TEXTS_AT_ONCE)
+        plain = plain_texts(texts)
+        starts = range(0, len(texts), _TEXTS_AT_ONCE)
         return [t for i in starts for t in self.model.tokenize_whole(plain[i : i + _TEXTS_AT_ONCE])]
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
-        """Refuse another tokenizer, and take any fine-tuned weights."""
+        """Load any fine-tuned weights, and raise an error if the tokenizer has changed."""
         if saved.get("tokenizer") not in (None, self.model.tokenizer_fingerprint()):
             raise InputError(
                 "The encoder's tokenizer is not the one that this model was trained with."
@@ -132,25 +135,29 @@ class DocumentEncoder:
 
     def mark_fine_tuned(self) -> None:
         """Stop using the cache, whose vectors are those of the pretrained weights."""
-        self._cache, self.is_fine_tuned = VectorCache(self.model, None), True
+        self._cache = VectorCache(self.model, None)
+        self.is_fine_tuned = True
 
 
 Encoder = DocumentEncoder | WordVectors
 
 
 def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder:
-    """A function from a list of texts or words to their float32 vectors, each of length 1.
+    """Return a function from a list of texts or words to float32 vectors of length 1.
 
     Args:
-        name: A Hugging Face model's name or folder. Or a text file of word vectors, in the format
-            of word2vec or GloVe and perhaps compressed; a text then gets its words' mean.
-        device: Where a model runs.
-        **options: For a model, ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
-            a ``pooling`` or a ``prefix`` in place of the model's own; and ``bfloat16``, which is
-            faster on processors that have it. Word vectors need no cache, and refuse the others.
+        name: A Hugging Face model's name or folder, or a text file of word vectors in the format of
+            word2vec or GloVe, which may be compressed. With word vectors, a text gets the mean of
+            its words.
+        device: The device that a model runs on.
+        **options: A model takes ``max_length`` (128 tokens by default), ``cache`` (a folder, or
+            ``False``), a ``pooling`` or a ``prefix`` in place of its own, and ``bfloat16``, which
+            is faster on processors that support it. Word vectors need no cache, and refuse the
+            other options.
     """
     if (path := Path(name).expanduser()).is_file():
-        is_saved = options.pop("saved", None) is not None  # It opens with whatever it was given.
+        # A saved model opens with whatever options it has.
+        is_saved = options.pop("saved", None) is not None
         check_options(str(name), options, EncoderOptions)
         for key, value in options.items():
             if key != "cache" and value != getattr(EncoderOptions, key) and not is_saved:

@@ -20,7 +20,7 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 class Dense(torch.nn.Module):
-    """A linear layer with its activation, under the names that its checkpoint uses."""
+    """A linear layer and its activation, with the parameter names of sentence-transformers."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
@@ -31,14 +31,15 @@ class Dense(torch.nn.Module):
         ends = config.get("module_input_name"), config.get("module_output_name")
         if not set(ends) <= {None, _POOLED}:
             raise ValueError("it has a Dense module that does not act on the pooled vector")
-        widths = config["in_features"], config["out_features"]
-        self.linear = torch.nn.Linear(*widths, bias=config.get("bias", True))
+        in_features = config["in_features"]
+        out_features = config["out_features"]
+        self.linear = torch.nn.Linear(in_features, out_features, bias=config.get("bias", True))
         self.activation = getattr(torch.nn, kind)()
         self.residual: torch.nn.Module | None = None
-        if config.get("use_residual") and widths[0] == widths[1]:
+        if config.get("use_residual") and in_features == out_features:
             self.residual = torch.nn.Identity()
         elif config.get("use_residual"):
-            self.residual = torch.nn.Linear(*widths, bias=False)
+            self.residual = torch.nn.Linear(in_features, out_features, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         out = self.activation(self.linear(x))
@@ -63,9 +64,13 @@ _WITH_WEIGHTS = {"Dense": Dense, "LayerNorm": LayerNorm}
 
 
 def load_head(name: str, revision: str | None, width: int) -> torch.nn.Sequential:
-    """Return a model's frozen modules for pooled vectors of this width. No code of its is run."""
+    """Return the model's frozen modules that follow a pooling of this width.
+
+    No code from the model's files is run.
+    """
     modules = head_modules(_read_json(name, "modules.json", revision))
-    with torch.random.fork_rng([]):  # The caller's random state stays as it is.
+    # Initialising layers must not change the caller's random state.
+    with torch.random.fork_rng([]):
         head = torch.nn.Sequential(*(_load_module(name, revision, module) for module in modules))
     try:
         head(torch.zeros(1, width))

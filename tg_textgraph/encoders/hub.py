@@ -1,4 +1,4 @@
-"""Finding a model's files: in a folder, in the hub's local cache, or on the hub."""
+"""The search for a model's files in a folder, in the hub's local cache, or on the hub."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def expand(name: str) -> str:
 
 
 def check_reachable(name: str) -> None:
-    """One request with a time limit, where the hub's client would retry for minutes."""
+    """Raise an error if one request to the hub fails. Its client would retry for minutes."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     try:
@@ -43,7 +43,7 @@ def cached_revision(name: str, revision: str | None) -> str | None:
 def find_file(
     name: str, file: str, revision: str | None, download: bool = False
 ) -> Path | Literal[False] | None:
-    """Return a file's path: ``False`` if the model has none, and ``None`` if only the hub knows."""
+    """Return a file's path, ``False`` if the model lacks it, or ``None`` if it is not cached."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -58,7 +58,7 @@ def find_file(
 
 
 def fetch_first(name: str, files: Sequence[str], revision: str | None) -> Path:
-    """Return the first of these files that the model has. The hub is asked only if none is here."""
+    """Return the path of the first of these files that the model has, preferring local ones."""
     found = [find_file(name, file, revision) for file in files]
     if any(found):
         return next(path for path in found if path)
@@ -71,7 +71,7 @@ def fetch_first(name: str, files: Sequence[str], revision: str | None) -> Path:
 
 
 def read_json(name: str, file: str, revision: str | None, download: bool = False) -> Any:
-    """Return a file's content: ``{}`` if the model has none, and ``None`` if only the hub knows."""
+    """Return a file's content, ``{}`` if the model lacks it, or ``None`` if it is not cached."""
     path = find_file(name, file, revision, download)
     if not path:
         return None if path is None else {}

@@ -31,7 +31,10 @@ class Encoded(NamedTuple):
 
 
 class PretrainedModel(torch.nn.Module):
-    """``name`` is on the hub or a folder, and ``loader`` is a class such as ``AutoModel``."""
+    """A Hugging Face model with its tokenizer.
+
+    ``name`` is a model on the hub or a folder, and ``loader`` is a class such as ``AutoModel``.
+    """
 
     def __init__(self, name: str, loader: Any, revision: str | None = None) -> None:
         super().__init__()
@@ -56,7 +59,7 @@ class PretrainedModel(torch.nn.Module):
         self._special = set(self.tokenizer.all_special_ids) - {self.tokenizer.unk_token_id}
 
     def _load(self, loader: Any, revision: str | None, offline: bool) -> set[str]:
-        """Return the names of the weights that the checkpoint lacks."""
+        """Load the tokenizer and the model, and return the names of any missing weights."""
         from transformers import AutoTokenizer
 
         where = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
@@ -68,18 +71,18 @@ class PretrainedModel(torch.nn.Module):
             )
         except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
             raise hub.unloadable(self.name, error) from error
-        # Without its files, a tokenizer loads as one that knows no word.
+        # If its files are missing, a tokenizer loads without error but has no vocabulary.
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise InputError(f"{self.name} holds no tokenizer. Save the model's own beside it.")
         return set(loading["missing_keys"])
 
     def tokenizer_fingerprint(self) -> str:
-        """A hash of the vocabulary, and of how the tokenizer treats case, accents and symbols."""
+        """Return a hash of the vocabulary and of the handling of case, accents and symbols."""
         described = sorted(self.tokenizer.get_vocab().items()), self.tokenizer(_PROBE)["input_ids"]
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:24]
 
     def fingerprint(self) -> str:
-        """A hash of a sample of the trained weights."""
+        """Return a hash of a sample of the trained weights."""
         digest = hashlib.sha256()
         for key, weight in self.state_dict().items():
             if weight.is_floating_point() and key not in self.untrained:
@@ -87,14 +90,15 @@ class PretrainedModel(torch.nn.Module):
         return digest.hexdigest()[:24]
 
     def batches(self, texts: Sequence[Encoded]) -> Iterator[list[Encoded]]:
-        """Yield groups of texts to read together. Texts of one length need no padding."""
+        """Yield the texts in batches of similar length, which need little padding."""
         ordered = sorted(texts, key=lambda text: len(text.ids))
         for start in range(0, len(ordered), _BATCH):
             yield ordered[start : start + _BATCH]
 
     def _pad(self, batch: Sequence[Encoded]) -> tuple[Tensor, Tensor]:
-        """The ids and the attention mask."""
-        device, rows = self.model.device, [torch.tensor(text.ids) for text in batch]
+        """Return the batch's padded token ids and its attention mask."""
+        device = self.model.device
+        rows = [torch.tensor(text.ids) for text in batch]
         ids = pad_sequence(rows, True, self.tokenizer.pad_token_id or 0).to(device)
         return ids, pad_sequence([torch.ones_like(row) for row in rows], True).to(device)
 
@@ -102,7 +106,10 @@ class PretrainedModel(torch.nn.Module):
         return self._rows([text])[0]
 
     def _rows(self, texts: list[str]) -> list[list[int]]:
-        """A literal "[MASK]" in a user's text is read as its letters, or else dropped."""
+        """Return each text's token ids, without special tokens.
+
+        A literal "[MASK]" in a user's text is tokenised as ordinary characters, or else dropped.
+        """
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
         rows = self.tokenizer(texts, **options)["input_ids"]
         return [[token for token in row if token not in self._special] for row in rows]

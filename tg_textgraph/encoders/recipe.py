@@ -1,4 +1,4 @@
-"""How a model's authors turn its hidden states into one vector: the pooling, and a prefix."""
+"""The pooling and the prefix with which a model's authors turn a text into one vector."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from typing import Any
 from tg_textgraph._errors import check_choice
 from tg_textgraph.encoders.hub import read_json
 
-# In the order in which sentence-transformers concatenates them.
+# The poolings, in the order in which sentence-transformers concatenates them.
 _FLAGS = {
     "cls_token": "cls",
     "max_tokens": "max",
@@ -28,12 +28,12 @@ _PREFIXES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are also those of a saved model that does not record a field."""
+    """How a model turns a text into one vector. A saved model may leave out default fields."""
 
     #: Several poolings are joined by "+", and their vectors are concatenated.
     pooling: str = "mean"
     prefix: str = ""
-    #: Without this, the prefix is read, but left out of the pooling.
+    #: Whether the prefix's tokens are pooled too. The model reads them in either case.
     pools_prefix: bool = True
     lower_case: bool = False
     #: Whether the model's further modules, such as Dense, follow the pooling.
@@ -49,10 +49,12 @@ class Recipe:
 
 
 def read_recipe(name: str, revision: str | None, download: bool = False) -> Recipe | None:
-    """From sentence-transformers' files, or ``None`` if the hub's local cache does not tell."""
+    """Return the recipe in the model's sentence-transformers files, or ``None`` if not cached."""
     if (modules := read_json(name, "modules.json", revision, download)) is None:
         return None
-    pooling, settings, reading = dict[str, Any](), dict[str, Any](), dict[str, Any]()
+    pooling = dict[str, Any]()
+    settings = dict[str, Any]()
+    reading = dict[str, Any]()
     for module in modules:
         if module_kind(module) == "Pooling":
             pooling = read_json(name, f"{module['path']}/config.json", revision, download)
@@ -75,22 +77,26 @@ def module_kind(module: Mapping[str, Any]) -> str:
 
 
 def head_modules(modules: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    """Return the modules besides the transformer and the pooling that turn a vector."""
+    """Return the modules other than the transformer and the pooling that change the vector."""
     found = [m for m in modules if module_kind(m) not in ("Transformer", "Pooling", "Dropout")]
-    while found and module_kind(found[-1]) == "Normalize":  # Every vector ends at length 1.
+    # Every vector is normalised at the end anyway.
+    while found and module_kind(found[-1]) == "Normalize":
         found.pop()
     return found
 
 
 def _pooling(config: Mapping[str, Any]) -> str:
-    """Return the pooling that newer files name, or that older ones have flags for."""
+    """Return the pooling's name, from a newer file's name or from an older file's flags."""
     flagged = [mode for flag, mode in _FLAGS.items() if config.get(f"pooling_mode_{flag}")]
     modes = config.get("pooling_mode") or flagged or "mean"
     return modes if isinstance(modes, str) else "+".join(modes)
 
 
 def _prefix(name: str, settings: dict) -> str:
-    """A query's prefix is for every text only where the documents have one too, as in E5."""
+    """Return the prefix to put before every text, or an empty string.
+
+    A model's query prefix is used only if it has a document prefix too, as E5 does.
+    """
     prompts = {key.lower(): text for key, text in (settings.get("prompts") or {}).items() if text}
     wanted = ["classification", str(settings.get("default_prompt_name")).lower()]
     wanted += ["query"] if prompts.keys() & {"document", "passage"} else []

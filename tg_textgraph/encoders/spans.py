@@ -15,7 +15,7 @@ from tg_textgraph.encoders.recipe import Recipe
 
 
 class SpanEncoder(PretrainedModel):
-    """Gives one vector per marked span: the mean of its tokens' last hidden states.
+    """An encoder that gives each marked span the mean of its tokens' last hidden states.
 
     Args:
         name: A model on the Hugging Face hub, or a folder that holds one.
@@ -23,7 +23,7 @@ class SpanEncoder(PretrainedModel):
         revision: The hub's commit to load.
     """
 
-    #: For whole texts. Another pooling than the mean applies to any span.
+    #: The recipe for whole texts. Its pooling also applies to marked spans.
     recipe = Recipe()
     #: Whether the model's products are in bfloat16.
     in_bfloat16 = False
@@ -33,18 +33,24 @@ class SpanEncoder(PretrainedModel):
 
         super().__init__(name, AutoModel, revision)
         check_integer("max_length", max_length, 8)
-        if hasattr(self.model, "decoder"):  # The config of a saved T5 encoder does not tell.
+        # The config of a saved T5 encoder does not say that it has no decoder.
+        if hasattr(self.model, "decoder"):
             self.model = self.model.get_encoder()
         self.max_length = min(max_length, _positions(self.model), self.tokenizer.model_max_length)
         self.width: int = self.model.config.hidden_size
-        # What the model expects around a text, such as [CLS] and [SEP].
-        bare, framed = (self._ids("a"), self.tokenizer("a")["input_ids"])
+        # Find the tokens that the model expects around a text, such as [CLS] and [SEP].
+        bare = self._ids("a")
+        framed = self.tokenizer("a")["input_ids"]
         start = next(i for i in range(len(framed)) if framed[i : i + len(bare)] == bare)
-        self._before, self._after = framed[:start], framed[start + len(bare) :]
+        self._before = framed[:start]
+        self._after = framed[start + len(bare) :]
         self._room = self.max_length - len(self._before) - len(self._after)
 
     def tokenize(self, text: str, spans: Sequence[Span], mask: bool = False) -> Encoded:
-        """With ``mask``, each span becomes one mask token. Cropping never drops a span."""
+        """Return the text's token ids, with its character spans converted to token spans.
+
+        With ``mask``, each span becomes one mask token. Cropping a long text never drops a span.
+        """
         order = sorted(range(len(spans)), key=spans.__getitem__)
         cuts = [0, *(end for i in order for end in spans[i]), len(text)]
         if cuts != sorted(cuts) or any(start == stop for start, stop in spans):
@@ -52,9 +58,9 @@ class SpanEncoder(PretrainedModel):
                 f"The spans {list(spans)} overlap, are empty, or lie outside the text."
             )
         # A space belongs to the word after it, for tokenizers that keep spaces.
-        cuts[1:-1] = [
-            cut - (i % 2 == 0 and text[cut - 1 : cut] == " ") for i, cut in enumerate(cuts[1:-1])
-        ]
+        for i in range(1, len(cuts) - 1, 2):
+            if text[cuts[i] - 1 : cuts[i]] == " ":
+                cuts[i] -= 1
         parts = [self._ids(text[start:stop]) for start, stop in pairwise(cuts)]
         for i in range(1, len(parts), 2):
             parts[i] = [self.tokenizer.mask_token_id] if mask else parts[i] or self._ids("?")
@@ -66,12 +72,14 @@ class SpanEncoder(PretrainedModel):
         return Encoded(ids, tuple(found[span] for span in range(len(spans))))
 
     def tokenize_whole(self, texts: Sequence[str]) -> list[Encoded]:
-        """The start of each text, with a span for each pooling, framing tokens included."""
-        # No token is this long on average, and a tokenizer would read a whole book to cut it.
+        """Return each text's first tokens, framed by special tokens, with a span per pooling."""
+        # Texts are cut first, because a tokenizer would read a whole book. No tokenizer's tokens
+        # average 50 characters.
         starts = [
             self.recipe.prefix + " ".join(text.split())[: 50 * self.max_length] for text in texts
         ]
-        starts = [text.encode(errors="replace").decode() for text in starts]  # Lone surrogates.
+        # This replaces lone surrogates.
+        starts = [text.encode(errors="replace").decode() for text in starts]
         if self.recipe.lower_case:
             starts = [text.lower() for text in starts]
         framed = ([*self._before, *ids[: self._room], *self._after] for ids in self._rows(starts))
@@ -88,8 +96,9 @@ class SpanEncoder(PretrainedModel):
         return [Encoded(tuple(ids), spans(len(ids))) for ids in rows]
 
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
-        """``[texts, spans, width]``, for texts with equally many spans."""
-        device, (ids, attention) = self.model.device, self._pad(batch)
+        """Return the spans' vectors, ``[texts, spans, width]``. All texts need equally many."""
+        device = self.model.device
+        (ids, attention) = self._pad(batch)
         with torch.autocast(device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext():
             states = self.model(input_ids=ids, attention_mask=attention).last_hidden_state.float()
         starts, stops = torch.tensor([text.spans for text in batch], device=device).split(1, dim=2)
@@ -101,7 +110,7 @@ class SpanEncoder(PretrainedModel):
 
 
 def _pool(states: Tensor, inside: Tensor, pooling: str) -> Tensor:
-    """Pool the states in each span. ``inside`` is ``[texts, spans, tokens]``."""
+    """Return the pooled states of each span. ``inside`` is a mask ``[texts, spans, tokens]``."""
     if pooling == "max":
         return states[:, None].where(inside[..., None], -torch.inf).amax(dim=2)
     weights = inside
@@ -112,23 +121,27 @@ def _pool(states: Tensor, inside: Tensor, pooling: str) -> Tensor:
 
 
 def _positions(model: Any) -> int:
-    """The most tokens that it can read. RoBERTa numbers them from its padding id on."""
+    """Return the most tokens that a model can read. RoBERTa's positions follow its padding id."""
     count = getattr(model.config, "max_position_embeddings", -1)
     first = getattr(getattr(model, "embeddings", None), "padding_idx", None)
     return sys.maxsize if count < 0 else count - (0 if first is None else first + 1)
 
 
 def _crop(parts: list[list[int]], room: int) -> list[list[int]]:
-    """Shorten context and spans, which alternate, from the places farthest from any span."""
+    """Return the parts cut to ``room`` tokens in all, dropping those farthest from any span.
+
+    The parts alternate between context and spans, and start with context.
+    """
     ranked = []
     for index, part in enumerate(parts):
         for position in range(len(part)):
-            from_start, from_end = position + 1, len(part) - position
+            from_start = position + 1
+            from_end = len(part) - position
             if index % 2:
                 distance = 0.0 if position else -1.0
             elif index in (0, len(parts) - 1):
                 distance = from_start if index else from_end
-            else:  # What stands between two spans says most about them.
+            else:  # The words between two spans say most about their relation.
                 distance = min(from_start, from_end) / 2
             ranked.append((distance, position, index))
     kept = {(index, position) for _, position, index in sorted(ranked)[:room]}

@@ -18,9 +18,10 @@ from tg_textgraph.text.vocabulary import Tokens
 
 
 class WordVectors:
-    """The mean of a text's known words' vectors, at length 1, or zeros if it has none.
+    """An encoder that gives a text the normalised mean of its words' pretrained vectors.
 
-    Words are matched in lower case, and the first spelling in the file counts.
+    A text without a known word gets zeros. Words are matched in lower case, and the first spelling
+    in the file is used.
     """
 
     def __init__(self, path: StrPath) -> None:
@@ -54,7 +55,7 @@ class WordVectors:
         return {"fingerprint": self.fingerprint}
 
     def load_state_dict(self, saved: Mapping[str, Any]) -> None:
-        """The file holds all that there is."""
+        """Do nothing, because all of this encoder's state is in its file."""
 
     def __call__(self, texts: list[Document]) -> np.ndarray:
         whole = [

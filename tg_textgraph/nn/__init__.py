@@ -1,4 +1,4 @@
-"""Layers and models. Nothing here knows of files or training loops."""
+"""Layers and models, independent of files and training loops."""
 
 from tg_textgraph.nn.baselines import SGC, SSGC, BertGCN, TextING, WideMLP
 from tg_textgraph.nn.conv import TextGCNConv

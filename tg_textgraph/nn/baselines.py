@@ -1,4 +1,4 @@
-"""The baselines of the text graph literature. Each is also an example of a model on our layers."""
+"""The baselines of the text graph literature, which also show how to build on our layers."""
 
 import torch
 import torch.nn.functional as F
@@ -21,12 +21,12 @@ class SGC(torch.nn.Module):
     .. math::
         S^K X W + b
 
-    It propagates the class scores, which are narrow, and so never holds :math:`S^K X`.
+    It propagates the class scores, which are narrow, so it never stores :math:`S^K X`.
 
     Args:
         in_channels: ``data.num_nodes`` for node ids, or the width of the node features.
         out_channels: The number of classes.
-        hops: :math:`K`.
+        hops: The number of propagation steps, :math:`K`.
 
     Example:
         >>> ids, edge_index = torch.arange(3)[:, None], torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
@@ -42,14 +42,14 @@ class SGC(torch.nn.Module):
         self.bias = torch.nn.Parameter(torch.zeros(out_channels))
 
     def powers(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None) -> list[Tensor]:
-        r""":math:`S^k X W`, for :math:`k` from 1 to :math:`K`."""
+        r"""Return :math:`S^k X W` for each :math:`k` from 1 to :math:`K`."""
         powers = [self.conv(x, edge_index, edge_weight)]
         for hop in self.hops:
             powers.append(hop(powers[-1], edge_index, edge_weight))
         return powers
 
     def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
-        """Logits, ``[N, out_channels]``."""
+        """Return each node's logits, ``[N, out_channels]``."""
         return self.powers(x, edge_index, edge_weight)[-1] + self.bias
 
 
@@ -65,7 +65,7 @@ class SSGC(SGC):
     """
 
     def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
-        """Logits, ``[N, out_channels]``."""
+        """Return each node's logits, ``[N, out_channels]``."""
         return torch.stack(self.powers(x, edge_index, edge_weight)).mean(0) + self.bias
 
 
@@ -73,8 +73,8 @@ class WideMLP(torch.nn.Module):
     """The bag-of-words model from `"Bag-of-Words vs. Graph vs. Sequence in Text Classification"
     <https://arxiv.org/abs/2109.03777>`_: one wide hidden layer on a bag of words.
 
-    A document's bag is its incoming edges, each counted once, at length 1. So the graph needs no
-    word-word edges, and no weights.
+    A document's bag of words is its incoming edges, each counted once, normalised to length 1. So
+    the graph needs neither word-word edges nor weights.
 
     Args:
         in_channels: ``data.num_nodes`` for node ids, or the width of the node features.
@@ -92,7 +92,7 @@ class WideMLP(torch.nn.Module):
         self.out = Linear(hidden_channels, out_channels)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        """Logits, ``[N, out_channels]``."""
+        """Return each node's logits, ``[N, out_channels]``."""
         lengths = degree(edge_index[1], len(x)).clamp(min=1).sqrt()
         hidden = self.bias.addcdiv(self.conv(x, edge_index), lengths[:, None]).relu()
         return self.out(dropout(hidden, self.conv.dropout, self.training))
@@ -113,7 +113,7 @@ class BertGCN(torch.nn.Module):
         in_channels: The width of the encoder's vectors.
         hidden_channels: The width of the GCN's hidden layer.
         out_channels: The number of classes.
-        graph_share: :math:`\lambda`.
+        graph_share: The weight of the GCN's prediction, :math:`\lambda`.
         multi_label: Mix sigmoids in place of softmaxes, and return their logits.
     """
 
@@ -129,11 +129,12 @@ class BertGCN(torch.nn.Module):
         super().__init__()
         check_share("graph_share", graph_share)
         self.gcn = TextGCN(in_channels, hidden_channels, out_channels, bias=True)
-        self.head, self.multi_label = Linear(in_channels, out_channels), multi_label
+        self.head = Linear(in_channels, out_channels)
+        self.multi_label = multi_label
         self.graph_share = graph_share
 
     def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
-        """Logits, ``[N, out_channels]``."""
+        """Return each node's logits, ``[N, out_channels]``."""
         logits = torch.stack([self.gcn(x, edge_index, edge_weight), self.head(x)])
         shares = x.new_tensor([self.graph_share, 1 - self.graph_share]).log()[:, None, None]
         if self.multi_label:
@@ -170,7 +171,8 @@ class TextING(torch.nn.Module):
         super().__init__()
         check_integer("steps", steps, 1, 100)
         check_share("dropout", dropout)
-        self.embed, self.dropout = embed, dropout
+        self.embed = embed
+        self.dropout = dropout
         self.first = (torch.nn.Embedding if embed else Linear)(in_channels, hidden_channels)
         torch.nn.init.xavier_uniform_(self.first.weight)
         self.steps = torch.nn.ModuleList(Propagation(add_self_loops=False) for _ in range(steps))
@@ -185,7 +187,7 @@ class TextING(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> Tensor:
-        """Logits, ``[graphs, out_channels]``."""
+        """Return each graph's logits, ``[graphs, out_channels]``."""
         if self.embed:
             x = dropout(self.first(x[:, 0]), self.dropout, self.training).tanh()
         else:

@@ -28,10 +28,10 @@ class TextGCNConv(Propagation):
     normalised when it is first seen, and again whenever its tensors change.
 
     Args:
-        in_channels: The width of the input; for node ids, the number of nodes in the whole graph.
-            At -1 the first input decides, and must then hold the highest id.
+        in_channels: The width of the input, or for node ids the number of nodes in the whole graph.
+            At -1 it is taken from the first input, which must then contain the highest id.
         out_channels: The width of the output.
-        dropout: The share of inputs dropped in training. For node ids, whole nodes drop.
+        dropout: The share of inputs dropped in training. For node ids, whole nodes are dropped.
         bias: Whether to add a bias. The paper has none.
         normalize: Turn this off for weights that are normalised already.
         add_self_loops: Give a loop of weight 1 to each node without one. By default, only
@@ -90,7 +90,7 @@ class TextGCNConv(Propagation):
     def forward(
         self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
     ) -> Tensor:
-        """Each node's new row, from its own and its neighbours' rows of ``x``."""
+        """Return each node's new row, from its own and its neighbours' rows of ``x``."""
         out = super().forward(x, edge_index, edge_weight)
         return out if self.bias is None else out + self.bias
 
@@ -103,7 +103,7 @@ class TextGCNConv(Propagation):
         return rows, None
 
     def _transform(self, x: Tensor) -> Tensor:
-        """``dropout(X) @ W``, or for node ids a look-up, whose dropout the product applies."""
+        """Return ``dropout(X) @ W``, or for node ids the rows of ``W`` without any dropout."""
         if x.is_floating_point() and x.dim() == 2 and x.size(1) == self.in_channels:
             if x.layout == torch.strided:
                 return dropout(x, self.dropout, self.training) @ self.weight
@@ -130,7 +130,7 @@ class TextGCNConv(Propagation):
                 )
             return torch.equal(ids, torch.arange(self.in_channels).to(ids))
 
-        # On a prepared graph, remembering the answer spares a GPU from waiting at every step.
+        # On a prepared graph, caching the answer saves a GPU synchronisation at every step.
         if not torch.compiler.is_compiling() and memo_of(ids).get(self.in_channels, is_every_node):
             return self.weight
         return self.weight.index_select(0, ids)
@@ -142,7 +142,7 @@ class TextGCNConv(Propagation):
         self.reset_parameters()
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        # A weight without a shape cannot be detached.
+        # An uninitialised weight cannot be detached.
         super()._save_to_state_dict(destination, prefix, keep_vars or is_lazy(self.weight))
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:

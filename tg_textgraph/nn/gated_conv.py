@@ -63,7 +63,8 @@ class GatedGCNConv(TextGCNConv):
     def forward(
         self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
     ) -> Tensor:
-        branches, gate = super().forward(x, edge_index, edge_weight), GATES[self.gate]
+        branches = super().forward(x, edge_index, edge_weight)
+        gate = GATES[self.gate]
         if self.gate_first:
             return torch.relu(gate(*branches.chunk(2, dim=1)))
         return gate(*branches.relu().chunk(2, dim=1))

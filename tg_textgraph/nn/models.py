@@ -14,7 +14,7 @@ from tg_textgraph.nn.gated_conv import GatedGCNConv
 
 
 class _Stack(torch.nn.Module):
-    """Convolutions in a row. Subclasses choose the hidden ones and what follows each."""
+    """A sequence of convolutions. Subclasses choose the layers and the activation."""
 
     def __init__(self, convs: Iterable[TextGCNConv]) -> None:
         super().__init__()
@@ -25,17 +25,17 @@ class _Stack(torch.nn.Module):
             conv.reset_parameters()
 
     def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
-        """Logits, ``[N, out_channels]``."""
+        """Return each node's logits, ``[N, out_channels]``."""
         return self.convs[-1](self.embed(x, edge_index, edge_weight), edge_index, edge_weight)
 
     def embed(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
-        """The output of the last hidden layer, ``[N, hidden_channels]``."""
+        """Return the output of the last hidden layer, ``[N, hidden_channels]``."""
         for conv in list(self.convs)[:-1]:
             x = self.activate(conv(x, edge_index, edge_weight))
         return x
 
     def activate(self, x: Tensor) -> Tensor:
-        """What follows each hidden convolution."""
+        """Return a hidden convolution's output after the activation."""
         return x
 
 
@@ -72,7 +72,10 @@ class TextGCN(_Stack):
     ) -> None:
         check_integer("num_layers", num_layers, 1)
         widths = [in_channels, *[hidden_channels] * (num_layers - 1), out_channels]
-        super().__init__(TextGCNConv(*io, dropout=dropout, **options) for io in pairwise(widths))
+        super().__init__(
+            TextGCNConv(width_in, width_out, dropout=dropout, **options)
+            for width_in, width_out in pairwise(widths)
+        )
 
     def activate(self, x: Tensor) -> Tensor:
         return x.relu()

@@ -22,8 +22,8 @@ class Propagation(MessagePassing):
     .. math::
         X' = D^{-1/2} (A + I) D^{-1/2} \, X
 
-    It makes no message per edge, and takes the masks of PyG's explainers. The arguments and the
-    forms of the graph are those of :class:`TextGCNConv`; ``x`` is dense features.
+    It creates no message per edge, and supports the masks of PyG's explainers. The arguments and
+    the forms of the graph are those of :class:`TextGCNConv`, and ``x`` holds dense features.
 
     Example:
         >>> Propagation()(torch.tensor([[2.0], [4.0]]), torch.tensor([[0, 1], [1, 0]]))
@@ -45,7 +45,7 @@ class Propagation(MessagePassing):
     def forward(
         self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
     ) -> Tensor:
-        """Each node's new row, from its own and its neighbours' rows of ``x``."""
+        """Return each node's new row, from its own and its neighbours' rows of ``x``."""
         x, targets = (x, None) if isinstance(x, Tensor) else x
         num_targets = None if targets is None else targets.size(0)
         if is_sparse(edge_index) and edge_index.size(0) != edge_index.size(1):
@@ -80,12 +80,12 @@ class Propagation(MessagePassing):
         )
 
     def _explainer_mask(self) -> Tensor:
-        """The factor per edge that PyG would put on its message. Added loops get none."""
+        """Return the explainer's mask, one factor per edge. Self loops are left unmasked."""
         mask = self._edge_mask.sigmoid() if self._apply_sigmoid else self._edge_mask
         return mask.where(self._loop_mask, 1) if self.add_self_loops else mask
 
     def _rows(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
-        """What each node sends, and any factors on those rows."""
+        """Return the row that each node sends, and optional dropout factors for those rows."""
         if not x.is_floating_point():
             raise InputError("Propagation takes features, not node ids. Look the ids up first.")
         return x, None
@@ -104,8 +104,9 @@ class Propagation(MessagePassing):
             x = x if kept is None else x * kept[:, None]
             edge_index, edge_weight = self._per_edge(x, edge_index, edge_weight, num_targets)
             if self.explain:
-                # PyG hands a subclass its parent's generated `propagate`, which cannot explain.
-                # And GraphMaskExplainer takes messages to be as wide as the output.
+                # PyG gives a subclass its parent's generated `propagate`, which cannot explain, so
+                # the generic one is called. The branches go one by one, because GraphMaskExplainer
+                # expects messages as wide as the output.
                 send = partial(MessagePassing.propagate, self, edge_index, size)
                 parts = x.chunk(self._branches, dim=1)
                 return torch.cat([send(x=part, edge_weight=edge_weight) for part in parts], dim=1)
@@ -115,7 +116,8 @@ class Propagation(MessagePassing):
                 self.message_and_aggregate(edge_index, x, edge_weight, num_targets, kept)
             )
         else:
-            # This tag is what makes `propagate` fuse. Our product takes edges in any order.
+            # `propagate` only fuses for edges tagged as sorted. Our product takes them in any
+            # order.
             edge_index = EdgeIndex(edge_index.contiguous(), sparse_size=size, sort_order="col")
         # propagate_type: (x: Tensor, edge_weight: Optional[Tensor], num_targets: Optional[int],
         #                  kept: Optional[Tensor])
@@ -126,15 +128,16 @@ class Propagation(MessagePassing):
     def _per_edge(
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, num_targets: int | None
     ) -> tuple[Tensor, Tensor]:
-        """The edges, added loops included, with their final weights."""
+        """Return the edges, including the added self loops, and their final weights."""
         weights = x.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
         weights, loops = edge_coefficients(
             edge_index, weights, len(x), num_targets, self.normalize, self.add_self_loops
         )
         if loops is None:
             return edge_index, weights
-        # One loop per node, after all other edges: the order that PyG's edge masks assume.
-        is_loop, nodes = edge_index[0] == edge_index[1], torch.arange(len(x), device=x.device)
+        # PyG's edge masks assume one loop per node, placed after all other edges.
+        is_loop = edge_index[0] == edge_index[1]
+        nodes = torch.arange(len(x), device=x.device)
         loops = loops.index_add(0, edge_index[0, is_loop], weights[is_loop])
         edge_index = torch.cat([edge_index[:, ~is_loop], nodes.expand(2, -1)], dim=1)
         return edge_index, torch.cat([weights[~is_loop], loops])

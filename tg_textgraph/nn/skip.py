@@ -12,7 +12,7 @@ from tg_textgraph.ops import neighbour_sum
 
 
 class SkipGCN(torch.nn.Module):
-    r"""Class scores for documents attached to a :class:`~tg_textgraph.graph.WordGraph`.
+    r"""A model that scores documents attached to a :class:`~tg_textgraph.graph.WordGraph`.
 
     .. math::
         \underbrace{A_w W_w + A_p W_p + A_t W_t}_{\text{skip}}
@@ -50,7 +50,7 @@ class SkipGCN(torch.nn.Module):
         torch.nn.init.zeros_(self.bias)
 
     def forward(self, data: HeteroData) -> Tensor:
-        """``[documents, out_channels]``."""
+        """Return each document's logits, ``[documents, out_channels]``."""
         x = data["document"].x.to(self.weight.dtype)
         out = x @ self.weight + self.bias
         for kind, conv in self.convs.items():

@@ -1,4 +1,4 @@
-"""Pages that show results. Nothing here knows how they were computed."""
+"""Self-contained HTML pages that show results."""
 
 from tg_textgraph.report.classifier_page import save_classifier_page
 from tg_textgraph.report.taxonomy_page import save_taxonomy_page

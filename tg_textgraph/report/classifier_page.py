@@ -24,14 +24,15 @@ def save_classifier_page(
     suspects: Sequence[Any] = (),
     refitted: bool = False,
 ) -> None:
-    """Write scores beside an SVM's, curves, confusions, top words, a map, and mistakes.
+    """Write an HTML page of the scores, curves, confusions, top words, map and mistakes.
 
     Args:
-        suspects: From :func:`~tg_textgraph.classify.suspect_labels`. The first of those
-            whose label the model disputes are shown.
+        suspects: The result of :func:`~tg_textgraph.classify.suspect_labels`. The page shows the
+            first rows whose label the model disputes.
         refitted: Say that the saved model also learned from the test rows.
     """
-    classifier, history = evaluation.classifier, evaluation.classifier.history_
+    classifier = evaluation.classifier
+    history = evaluation.classifier.history_
     losses = {"training": history.train_loss, "validation": history.val_loss}
     curves = {"Loss": losses, "Accuracy": {"validation": history.val_accuracy}}
     disputed = [suspect for suspect in suspects if suspect.is_disputed]
@@ -59,9 +60,10 @@ def save_classifier_page(
 
 
 def _chart(name: str, curves: dict[str, list[float]], steps: int) -> dict[str, Any]:
-    """Lines in a box of 100 by 100, from the lowest value to the highest."""
+    """Return a chart's data, with the curves scaled to fill a box of 100 by 100."""
     values = [value for curve in curves.values() for value in curve]
-    low, high = min(values), max(values)
+    low = min(values)
+    high = max(values)
     lines = {
         rows: " ".join(
             f"{100 * step / max(steps - 1, 1):.1f},{100 * (high - value) / (high - low or 1):.1f}"
@@ -74,7 +76,7 @@ def _chart(name: str, curves: dict[str, list[float]], steps: int) -> dict[str, A
 
 
 def _coverage(evaluation: Evaluation) -> dict[str, Any]:
-    """The precision at each hundredth of the test rows."""
+    """Return a chart of the precision against the percentage of test rows answered."""
     precision = evaluation.coverage()[1]
     curve = precision[np.ceil(np.arange(1, 101) * len(precision) / 100).astype(int) - 1].tolist()
     return _chart("Precision", {"test": curve}, 100) | {
@@ -83,7 +85,7 @@ def _coverage(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _confusion(evaluation: Evaluation) -> dict[str, Any]:
-    """Return the matrix of the most confused pairs of classes, and then of the commonest."""
+    """Return the confusion matrix. It shows the most confused classes, then the commonest."""
     classes = [row.label for row in evaluation.scores.per_class] if evaluation.scores else []
     support = Counter(evaluation.true)
     counts = Counter(zip(evaluation.true, evaluation.predicted, strict=True))
@@ -106,7 +108,7 @@ def _confusion(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _points(evaluation: Evaluation) -> dict[Hashable, list[tuple[float, float, str]]]:
-    """By label, each document's place in a box of 100 by 100, and its id and first words."""
+    """Return the map's points by label: x and y from 0 to 100, and the document's caption."""
     corpus, places = evaluation.map()
     places = 100 * (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
     points: dict[Hashable, list[tuple[float, float, str]]] = {}
@@ -119,7 +121,7 @@ def _points(evaluation: Evaluation) -> dict[Hashable, list[tuple[float, float, s
 
 
 def _highlights(explanation: Explanation) -> list[tuple[str, float]]:
-    """The first passages, each with its contribution as a share of the strongest."""
+    """Return the first passages, each with its contribution relative to the strongest."""
     shown = explanation.passages[:_PASSAGES_SHOWN]
     strongest = max((abs(value) for _, value in shown), default=0) or 1
     rest = [(" …", 0.0)] if len(shown) < len(explanation.passages) else []

@@ -1,4 +1,4 @@
-"""Filling a template, so that users' text stays text."""
+"""The rendering of HTML templates, with all users' text escaped."""
 
 from typing import Any
 

@@ -11,19 +11,23 @@ from tg_textgraph._files import StrPath
 from tg_textgraph.report.pages import write_page
 from tg_textgraph.taxonomy import Filing, Node, Taxonomy
 
-_TYPICAL, _UNFILED_SHOWN = 5, 50
-# Explaining a document takes some milliseconds, so a large tree's are shown without their terms.
+_TYPICAL = 5
+_UNFILED_SHOWN = 50
+# Explaining a document takes some milliseconds, so above this number the documents are shown
+# without their terms.
 _MOST_EXPLAINED = 1000
 
 
 def save_taxonomy_page(
     taxonomy: Taxonomy, path: StrPath, title: str = "Taxonomy", filing: Filing | None = None
 ) -> None:
-    """Write a searchable tree with each node's cluster and evidence, to edit and download.
+    """Write an HTML page on which the tree can be searched, edited and downloaded.
 
-    With a ``filing`` under that taxonomy, it also shows each node's documents, and the unfiled.
+    It shows each node's cluster and evidence. With a ``filing`` under that taxonomy, it also shows
+    each node's documents and the unfiled ones.
     """
-    data, more = {"taxonomy": taxonomy.to_dict()}, {}
+    data = {"taxonomy": taxonomy.to_dict()}
+    more = {}
     if filing:
         data |= _filed(filing, taxonomy)
         groups = list(_unfiled(filing))
@@ -58,22 +62,26 @@ def _filed(filing: Filing, taxonomy: Taxonomy) -> dict[str, Any]:
 
 
 def _typical(filing: Filing, rows: list[int]) -> list[int]:
-    """The most confident documents, taking the topics that they are filed under in turn."""
+    """Return the most confident documents, taking one from each of their topics in turn."""
     turns: dict[tuple[str, ...], Iterator[int]] = defaultdict(count)
     return sorted(rows, key=lambda row: next(turns[filing.assignments[row].path]))[:_TYPICAL]
 
 
 def _note(filing: Filing, explained: bool, row: int) -> str:
-    places, terms = filing.places[row], filing.terms(row) if explained else []
+    places = filing.places[row]
+    terms = filing.terms(row) if explained else []
     note = f"Document {places[0].id}, under {', '.join(str(place.label) for place in places)}"
     return f"{note} for: {', '.join(terms)}" if terms else note
 
 
 def _unfiled(filing: Filing) -> Iterator[dict[str, Any]]:
-    """Each proposed branch, and then the documents in none."""
+    """Yield the unfiled documents in groups: each proposed branch, and then all the rest."""
     rest = {row for row, assignment in enumerate(filing.assignments) if not assignment.path}
     rest -= {row for branch in filing.missing for row in branch.rows}
-    for name, terms, rows in [*filing.missing, *[("", list[str](), sorted(rest))] * bool(rest)]:
+    groups = [(branch.name, branch.terms, branch.rows) for branch in filing.missing]
+    if rest:
+        groups.append(("", [], sorted(rest)))
+    for name, terms, rows in groups:
         documents = [(filing.corpus.ids[row], _start(filing, row)) for row in rows[:_UNFILED_SHOWN]]
         yield {"name": name, "terms": terms, "count": len(rows), "documents": documents}
 
@@ -81,4 +89,5 @@ def _unfiled(filing: Filing) -> Iterator[dict[str, Any]]:
 def _start(filing: Filing, row: int) -> str:
     text = filing.corpus.texts[row]
     words = text[:2000].split() if isinstance(text, str) else text
-    return " ".join(words[:50])[:500] + " …" * (len(words) > 50)
+    start = " ".join(words[:50])[:500]
+    return f"{start} …" if len(words) > 50 else start
