@@ -41,10 +41,13 @@ class ConceptSpace:
     """
 
     def __init__(self, index: TermIndex, concepts: Sequence[int], seed: int) -> None:
-        self.index, self.seed, self.clusters = index, seed, [[term] for term in concepts]
+        self.index = index
+        self.seed = seed
+        self.clusters = [[term] for term in concepts]
 
     def fit(self) -> Self:
-        index, concepts = self.index, [cluster[0] for cluster in self.clusters]
+        index = self.index
+        concepts = [cluster[0] for cluster in self.clusters]
         random = np.random.default_rng(self.seed)
         stream, sentences = _word_stream(index)
         documents = index.sentences.documents[sentences]
@@ -74,14 +77,14 @@ class ConceptSpace:
                 stream[kept], sentences[kept], documents[kept], rates, noise, concept_of,
                 words, contexts, document_vectors, concept_vectors, random,
             )  # fmt: skip
-            # All words share one direction, which says nothing of their meaning.
+            # Remove the direction that all words share, which says nothing of their meaning.
             self.terms = normalize(words[: len(index)] - words[: len(index)].mean(axis=0))
             if concepts:
                 self._grow_clusters(words[: len(index)] @ concept_vectors.T, companions)
         return self
 
     def _grow_clusters(self, logits: np.ndarray, companions: list[np.ndarray]) -> None:
-        """Each cluster gains the free companion that is nearest to it and predicts its concept."""
+        """Add to each cluster the unused companion that is most similar and specific to it."""
         taken = [term for cluster in self.clusters for term in cluster]
         distinctness = special.softmax(logits, axis=1)
         for concept, cluster in enumerate(self.clusters):
@@ -93,9 +96,9 @@ class ConceptSpace:
 
 
 def _associated(index: TermIndex, term: int) -> np.ndarray:
-    """The terms that share several sentences with this one, and far more than chance would.
+    """Return a mask of the terms that share sentences with this one far more than by chance.
 
-    In the first epochs the vectors alone would choose at random.
+    Only these may join its cluster, because in the first epochs the vectors are still random.
     """
     shared = index.companions(term)
     chance = index.counts * index.counts[term] / len(index.sentences.texts)
@@ -103,7 +106,10 @@ def _associated(index: TermIndex, term: int) -> np.ndarray:
 
 
 def _word_stream(index: TermIndex) -> tuple[np.ndarray, np.ndarray]:
-    """The text as terms and, numbered after them, other content words; and their sentences."""
+    """Return the corpus as a sequence of ids, and the sentence number of each.
+
+    Terms keep their own ids, and the other content words are numbered after them.
+    """
     words = index.words
     in_term = np.zeros(len(words.ids) + 1, np.int8)
     in_term[index.starts] += 1
@@ -133,9 +139,11 @@ def _train_epoch(
 ) -> None:
     step = np.zeros(words.shape[1], np.float32)
     for here, word in enumerate(stream):
-        vector, rate = words[word], rates[here]
+        vector = words[word]
+        rate = rates[here]
         step[:] = 0
-        reach, neighbours = 1 + int(random.random() * _WINDOW), 0
+        reach = 1 + int(random.random() * _WINDOW)
+        neighbours = 0
         for there in range(max(here - reach, 0), min(here + reach + 1, len(stream))):
             if there != here and sentences[there] == sentences[here]:
                 logistic_step(vector, contexts[stream[there]], 1.0, rate, step)
@@ -159,7 +167,10 @@ def _train_epoch(
 def logistic_step(
     vector: np.ndarray, target: np.ndarray, label: float, rate: float, step: np.ndarray
 ) -> None:
-    """Descend the logistic loss of a dot product: in ``target``, and for ``vector`` in ``step``."""
+    """Take a gradient step on the logistic loss of the dot product of two vectors.
+
+    ``target`` is updated in place, and the update for ``vector`` is added to ``step``.
+    """
     dot = np.float32(0)
     for lane in range(len(vector)):
         dot += vector[lane] * target[lane]
@@ -173,7 +184,10 @@ def logistic_step(
 def softmax_step(
     vector: np.ndarray, targets: np.ndarray, label: int, rate: float, step: np.ndarray
 ) -> None:
-    """Likewise for the cross-entropy of choosing row ``label`` among ``targets``."""
+    """Take a gradient step on the cross-entropy of choosing row ``label`` among ``targets``.
+
+    ``targets`` is updated in place, and the update for ``vector`` is added to ``step``.
+    """
     logits = (targets * vector).sum(axis=1)
     shares = np.exp(logits - logits.max())
     shares /= shares.sum()

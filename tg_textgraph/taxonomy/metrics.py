@@ -12,10 +12,10 @@ from tg_textgraph.taxonomy.tree import ROOT, name_key, path_key
 
 @dataclass(frozen=True)
 class TaxonomyScores:
-    """Shares from 0 to 1, over ``(parent, child)`` edges and ``(ancestor, descendant)`` pairs.
+    """Precision, recall and F1 of a tree's edges and ancestor pairs, each from 0 to 1.
 
-    Names match in any letter case. The root is no node, so first-layer topics have no edge.
-    A name with several parents has an edge to each.
+    Names match in any letter case. The root does not count as a node, so first-layer topics have no
+    edge. A name with several parents has an edge to each.
 
     Example:
         >>> scores = TaxonomyScores.of({"animal": ["fish", "tuna"]}, {"animal": {"fish": "tuna"}})
@@ -32,22 +32,32 @@ class TaxonomyScores:
 
     @classmethod
     def of(cls, predicted: SeedSource, gold: SeedSource) -> Self:
-        """Each is a :class:`Taxonomy`, a file, or seeds in any other form."""
-        scores, trees = [], (_paths(predicted), _paths(gold))
-        for start in (-2, 0):
-            found, true = ({(a, p[-1]) for p in paths for a in p[start:-1]} for paths in trees)
-            right = len(found & true)
-            scores += [right / max(len(found), 1), right / max(len(true), 1)]
-            scores.append(2 * right / max(len(found) + len(true), 1))
-        return cls(*scores)
+        """Return the scores of a predicted tree against a gold one.
+
+        Each tree is a :class:`Taxonomy`, a file, or seeds in any other form.
+        """
+        found = _paths(predicted)
+        true = _paths(gold)
+        edge_precision, edge_recall, edge_f1 = _agreement(_edges(found), _edges(true))
+        precision, recall, f1 = _agreement(_ancestor_pairs(found), _ancestor_pairs(true))
+        return cls(
+            edge_precision=edge_precision,
+            edge_recall=edge_recall,
+            edge_f1=edge_f1,
+            ancestor_precision=precision,
+            ancestor_recall=recall,
+            ancestor_f1=f1,
+        )
 
 
 @dataclass(frozen=True)
 class PlacementScores:
-    """Means from 0 to 1 over the placed terms. Of several gold parents, the best match counts.
+    """Scores of ranked parents against a gold tree, as means from 0 to 1 over the terms.
+
+    If a term has several gold parents, the best match counts.
 
     Attributes:
-        top_1: Whether the first parent is the gold's.
+        top_1: The share of terms whose first parent is the gold one.
         mrr: The reciprocal of the gold parent's rank, or 0 if it is not listed.
         wu_palmer: Twice the depth of the deepest node above both the first parent and the
             gold's, over the sum of their depths. The root has depth 1.
@@ -64,7 +74,10 @@ class PlacementScores:
 
     @classmethod
     def of(cls, parents: Mapping[str, Sequence[tuple[str, float]]], gold: SeedSource) -> Self:
-        """``parents`` is as :meth:`CoRel.rank_parents` gives it, and ``gold`` holds its terms."""
+        """Return the scores of the parents that :meth:`CoRel.rank_parents` gave.
+
+        ``gold`` is a tree that contains the ranked terms.
+        """
         if not parents or not all(parents.values()):
             raise InputError("Give one or more terms, each with one or more parents.")
         places: dict[str, list[tuple[str, ...]]] = {ROOT: [()]}
@@ -91,6 +104,24 @@ class PlacementScores:
 def _paths(source: SeedSource) -> list[tuple[str, ...]]:
     """Return, for each node, the names from a first-layer topic down to it."""
     return [tuple(map(name_key, path)) for path, _ in read_tree(source).paths()]
+
+
+def _edges(paths: list[tuple[str, ...]]) -> set[tuple[str, str]]:
+    return {(path[-2], path[-1]) for path in paths if len(path) > 1}
+
+
+def _ancestor_pairs(paths: list[tuple[str, ...]]) -> set[tuple[str, str]]:
+    return {(ancestor, path[-1]) for path in paths for ancestor in path[:-1]}
+
+
+def _agreement(
+    found: set[tuple[str, str]], true: set[tuple[str, str]]
+) -> tuple[float, float, float]:
+    """Return the precision, the recall and the F1 of the pairs that were found."""
+    right = len(found & true)
+    precision = right / max(len(found), 1)
+    recall = right / max(len(true), 1)
+    return precision, recall, 2 * right / max(len(found) + len(true), 1)
 
 
 def _wu_palmer(first: tuple[str, ...], second: tuple[str, ...]) -> float:

@@ -1,4 +1,4 @@
-"""What word order alone says of terms: lists, Hearst patterns, compounds and usage."""
+"""Evidence about terms from word order alone: lists, Hearst patterns, compounds and usage."""
 
 from itertools import combinations
 
@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from tg_textgraph.text.terms.index import TermIndex
 
 _LIST, _PARENT_FIRST, _PARENT_LAST = range(3)
-# What stands between two mentions, without commas, stops and brackets.
+# The kind of link that the words between two mentions make, ignoring commas, stops and brackets.
 _LINKS = {
     **dict.fromkeys(["", "and", "or", "as well as"], _LIST),
     **dict.fromkeys(
@@ -23,7 +23,7 @@ _LONGEST_LIST = 20
 
 
 class Patterns:
-    """Sparse ``[terms, terms]`` matrices of evidence.
+    """Counts of the patterns that relate two terms, as sparse ``[terms, terms]`` matrices.
 
     Attributes:
         listed: How often two terms stand in one list, as in "A, B and C".
@@ -39,28 +39,32 @@ class Patterns:
 
 
 def usage_vectors(index: TermIndex) -> sparse.csr_array:
-    """Unit rows of the words just around each term, weighted by positive PMI.
+    """Return a unit vector for each term of the words just around it, weighted by positive PMI.
 
     Terms of one kind fill the same slots ("patients with _", "the task of _"), whatever
     their subject.
     """
-    ids, size = index.words.ids.astype(np.int64), len(index.words.keys)
-    left, right = ids[index.starts - 1], ids[index.stops]
-    further_left, further_right = ids[index.starts - 2], ids.take(index.stops + 1, mode="clip")
+    ids = index.words.ids.astype(np.int64)
+    size = len(index.words.keys)
+    left = ids[index.starts - 1]
+    right = ids[index.stops]
+    further_left = ids[index.starts - 2]
+    further_right = ids.take(index.stops + 1, mode="clip")
     blocks = []
     for slot in (left, right, further_left * size + left, right * size + further_right):
         columns = np.unique(slot, return_inverse=True)[1]
         entries = np.ones(len(slot)), (index.terms, columns)
         block = sparse.csr_array(entries, shape=(len(index), columns.max() + 1)).tocoo()
         chance = index.counts[block.row] * np.bincount(columns)[block.col] / len(slot)
-        shared = np.bincount(block.col)[block.col] >= 5
-        weights = np.maximum(np.log(block.data / chance), 0) * np.log1p(block.data) * shared
+        weights = np.maximum(np.log(block.data / chance), 0) * np.log1p(block.data)
+        weights[np.bincount(block.col)[block.col] < 5] = 0  # Too few terms have this context.
         blocks.append(sparse.csr_array((weights, block.coords), block.shape))
     return normalize(sparse.hstack(blocks, format="csr"))
 
 
 def _read_links(index: TermIndex) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
-    terms, closed = index.terms.tolist(), index.words.closed[index.stops - 1]
+    terms = index.terms.tolist()
+    closed = index.words.closed[index.stops - 1]
     gaps = index.starts[1:] - index.stops[:-1]
     near = (gaps > 0) & (gaps <= _LONGEST_LINK) & (np.diff(index.mention_sentences) == 0)
     links = {}

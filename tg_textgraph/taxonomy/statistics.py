@@ -1,4 +1,4 @@
-"""What a corpus says of its terms, whatever the seeds."""
+"""The statistics of a corpus's terms that do not depend on the seeds."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,15 +17,17 @@ _DEGREE_WORDS = {"less", "more", "most", "very", "highly", "quite", "relatively"
 
 @dataclass(frozen=True)
 class TermStatistics:
-    """Each array has a row per term.
+    """The corpus statistics of the terms, as arrays with one row per term.
 
     Attributes:
         embeddings: Unit vectors from the local and document losses of concept learning.
         usage: Unit vectors of the words just around the term.
         listed, hearst, compounds: ``[terms, terms]``, as in :class:`Patterns`.
         documents: A 0/1 matrix of terms by documents.
-        focus: The mean cosine between the term's documents: high for "asthma", low for "item".
-        syntax: Shares that show what part the term, its first word and its last word play.
+        focus: The mean cosine between the documents that mention the term. It is high for "asthma"
+            and low for "item".
+        syntax: Features that hint at the part of speech of the term, its first word and its last
+            word, such as how often each follows a determiner.
     """
 
     embeddings: np.ndarray
@@ -39,11 +41,13 @@ class TermStatistics:
 
     @classmethod
     def of(cls, index: TermIndex, seed: int) -> Self:
-        embeddings, patterns = ConceptSpace(index, [], seed).fit().terms, Patterns(index)
+        embeddings = ConceptSpace(index, [], seed).fit().terms
+        patterns = Patterns(index)
         documents = index.in_documents().T.tocsr()
         matrices = usage_vectors(index), patterns.listed, patterns.hearst, patterns.compounds
         usage, listed, hearst, compounds = (sparse.csr_array(m, dtype=np.float32) for m in matrices)
-        focus, syntax = _focus(documents, embeddings), _syntax(index)
+        focus = _focus(documents, embeddings)
+        syntax = _syntax(index)
         return cls(embeddings, usage, listed, hearst, compounds, documents, focus, syntax)
 
     def state_dict(self) -> dict[str, Any]:
@@ -68,12 +72,14 @@ class TermStatistics:
 def _focus(documents: sparse.csr_array, embeddings: np.ndarray) -> np.ndarray:
     vectors = normalize(documents.T @ embeddings)
     vectors = normalize(vectors - vectors.mean(axis=0))
-    sizes, lengths = documents.sum(axis=1), np.square(documents @ vectors).sum(axis=1)
+    sizes = documents.sum(axis=1)
+    lengths = np.square(documents @ vectors).sum(axis=1)
     return (lengths - sizes) / np.maximum(sizes * (sizes - 1), 1)
 
 
 def _syntax(index: TermIndex) -> np.ndarray:
-    words, spellings = index.words, index.sentences.spellings
+    words = index.words
+    spellings = index.sentences.spellings
 
     def tokens(test: Any) -> np.ndarray:
         return np.array(list(map(test, spellings)), bool)[index.sentences.ids]
@@ -82,13 +88,12 @@ def _syntax(index: TermIndex) -> np.ndarray:
         return tokens(lambda spelling: spelling.lower() in group)
 
     def shares(groups: np.ndarray, flags: np.ndarray, size: int) -> np.ndarray:
-        found, total = (
-            np.bincount(groups[flags], minlength=size),
-            np.bincount(groups, minlength=size),
-        )
+        found = np.bincount(groups[flags], minlength=size)
+        total = np.bincount(groups, minlength=size)
         return np.sqrt(found / (total + 1))
 
-    number, determiner = tokens(lambda spelling: spelling[:1].isdigit()), among(DETERMINERS)
+    number = tokens(lambda spelling: spelling[:1].isdigit())
+    determiner = among(DETERMINERS)
     before = [determiner, among(PREPOSITIONS), among(AUXILIARIES), among(_DEGREE_WORDS), number]
     before += [words.is_content, among({"", "to"}), among({",", "and", "or"})]
     after = [words.is_content, determiner, among({"of"}), among(AUXILIARIES), number]
@@ -98,18 +103,17 @@ def _syntax(index: TermIndex) -> np.ndarray:
 
     columns = [shares(index.terms, flags[index.starts], len(index)) for flags in starts]
     columns += [shares(index.terms, flags[index.stops - 1], len(index)) for flags in ends]
-    # A term's words are those of its longest mention, which is no abbreviation.
-    order, mention = (
-        np.argsort(index.stops - index.starts, kind="stable"),
-        np.zeros(len(index), int),
-    )
+    # A term's words are taken from its longest mention, which is not an abbreviation.
+    order = np.argsort(index.stops - index.starts, kind="stable")
+    mention = np.zeros(len(index), int)
     mention[index.terms[order]] = order
     outer = words.ids[index.starts[mention]], words.ids[index.stops[mention] - 1]
     frequency = np.bincount(words.ids, minlength=len(words.keys))
     for flags in starts + ends:
         by_word = shares(words.ids, flags, len(words.keys))
         columns += [by_word[word] for word in outer]
-    for word in outer:  # How much of the word's use is this term, and how many terms share it.
+    # Add the term's share of the word's uses, and the number of terms that have the word.
+    for word in outer:
         columns += [np.log1p(index.counts) - np.log1p(frequency[word])]
         columns += [np.log(np.bincount(word)[word])]
     return np.stack(columns, axis=1).astype(np.float32)

@@ -1,4 +1,4 @@
-"""A taxonomy, and its JSON form."""
+"""The taxonomy and its nodes, with their edits, JSON form and exports."""
 
 import json
 import math
@@ -21,16 +21,18 @@ FORMAT_VERSION = 2
 ROOT = "ROOT"
 
 
-#: A node's name if no other has it, its path as ``"A > B"`` or as a tuple, or the node itself.
+#: A way to name a node: its name if that is unique, its path as ``"A > B"`` or as a tuple, or the
+#: node itself.
 Place: TypeAlias = "str | Sequence[str] | Node"
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case, underscores or spacing."""
+    """Return the name normalised in letter case, underscores and spacing, for comparisons."""
     return " ".join(fold(name).replace("_", " ").split())
 
 
 def path_key(path: str | Sequence[str]) -> str:
+    """Return a path as one string of normalised names, for comparisons."""
     joined = path if isinstance(path, str) else ">".join(path)
     return ">".join(map(name_key, joined.split(">")))
 
@@ -46,14 +48,14 @@ class Evidence:
 
 @dataclass
 class Node:
-    """One topic.
+    """One topic of a taxonomy.
 
     Attributes:
-        name: A seed's is spelled as the user spelled it.
-        seed: Whether the user put it here, or accepted it.
+        name: The topic's name. A seed keeps the user's spelling.
+        seed: Whether the user gave or accepted this node.
         score: For an added node, the probability that it belongs under its parent.
-        terms: Its cluster, starting with the corpus's spelling of its name.
-        evidence: Sentences that support it: first those that also mention its parent.
+        terms: The terms of its cluster, starting with the corpus's spelling of its name.
+        evidence: Sentences that support it. Those that also mention its parent come first.
         description: What the topic covers, in the user's words.
         aliases: Its other names. Like the description, they guide growth and filing.
     """
@@ -68,7 +70,7 @@ class Node:
     aliases: list[str] = field(default_factory=list)
 
     def descendants(self) -> Iterator["Node"]:
-        """Every node below this one, parents first."""
+        """Yield every node below this one, parents before their children."""
         for child in self.children:
             yield child
             yield from child.descendants()
@@ -78,8 +80,9 @@ class Node:
 class Taxonomy:
     """A tree of topics. Iterating gives every node but the root, parents first.
 
-    ``taxonomy["A > B"]`` finds a node by its path, or by the end of it if that is enough, in any
-    letter case. The edits take a node in the same way. ``print`` draws the tree.
+    ``taxonomy["A > B"]`` finds a node by its path, or by the end of its path if that is
+    unambiguous, in any letter case. The editing methods name nodes in the same way. ``print`` draws
+    the tree.
 
     Attributes:
         root: The parent of the first-layer topics.
@@ -120,10 +123,15 @@ class Taxonomy:
         if isinstance(place, Node):
             return [(path, node) for path, node in self.paths() if node is place]
         found = self.index().get(path_key(place), [])
-        return found or [((), self.root)] * (path_key(place) == path_key(self.root.name))
+        if not found and path_key(place) == path_key(self.root.name):
+            return [((), self.root)]
+        return found
 
     def index(self) -> dict[str, list[tuple[tuple[str, ...], Node]]]:
-        """The nodes by ``path_key`` of every ending of their paths. A whole path wins."""
+        """Return the paths and nodes that each ending of a path names, keyed by ``path_key``.
+
+        If an ending is also a node's whole path, it names only that node.
+        """
         found: dict[str, list[tuple[tuple[str, ...], Node]]] = {}
         for path, node in (paths := self.paths()):
             for start in range(1, len(path)):
@@ -131,7 +139,7 @@ class Taxonomy:
         return found | {path_key(path): [(path, node)] for path, node in paths}
 
     def paths(self) -> list[tuple[tuple[str, ...], Node]]:
-        """Every node but the root, parents first, with the names that lead to it."""
+        """Return ``(path, node)`` for every node but the root, parents first."""
 
         def below(node: Node, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Node]]:
             for child in node.children:
@@ -141,7 +149,7 @@ class Taxonomy:
         return list(below(self.root, ()))
 
     def labels(self) -> list[str]:
-        """For each node in order, its name or, if another has the same, its path."""
+        """Return a unique label for each node in order: its name, or its path if that is shared."""
         counts = Counter(name_key(node.name) for node in self)
         return [
             node.name
@@ -153,7 +161,8 @@ class Taxonomy:
     def accept(self, place: Place) -> None:
         """Make a node a seed, so that the next run keeps it and learns from it."""
         node = self._topic(place)
-        node.seed, node.score = True, None
+        node.seed = True
+        node.score = None
 
     def reject(self, place: Place) -> None:
         """Remove a node and all below it. Growth never adds its name again."""
@@ -161,17 +170,19 @@ class Taxonomy:
         self.rejected = list(dict.fromkeys([*self.rejected, node.name, *node.aliases]))
 
     def rename(self, place: Place, name: str) -> None:
-        """The old name becomes an alias, and the node is accepted."""
+        """Rename a node and accept it. The old name becomes an alias."""
         node = self._topic(place)
         if not name_key(name):
             raise InputError("A topic needs a name.")
         _check_free(self._parent(node), node, name)
-        node.name, node.aliases = name, _other_names(name, [*node.aliases, node.name])
+        node.aliases = _other_names(name, [*node.aliases, node.name])
+        node.name = name
         self.accept(node)
 
     def move(self, place: Place, parent: Place) -> None:
-        """Put a node, with all below it, under another or under ``"ROOT"``, and accept it."""
-        node, target = self._topic(place), self[parent]
+        """Move a node and its subtree under another node or ``"ROOT"``, and accept it."""
+        node = self._topic(place)
+        target = self[parent]
         _check_outside(target, node)
         _check_free(target, node, node.name)
         self._detach(node)
@@ -179,8 +190,9 @@ class Taxonomy:
         self.accept(node)
 
     def merge(self, place: Place, into: Place) -> None:
-        """Another node takes this one's children and terms, and its name as an alias."""
-        node, target = self._topic(place), self._topic(into)
+        """Merge a node into another, which gains its children, its terms and its name as alias."""
+        node = self._topic(place)
+        target = self._topic(into)
         _check_outside(target, node)
         self._detach(node)
         _absorb(target, node)
@@ -199,11 +211,11 @@ class Taxonomy:
         parent.children = [child for child in parent.children if child is not node]
 
     def __str__(self) -> str:
-        """The tree, for a terminal. Seeds carry a star, and added nodes their score."""
+        """Return the tree drawn for a terminal, with a star or a score after each name."""
         return self.outline(lambda node: "*" if node.score is None else f"{node.score:.2f}")
 
     def outline(self, mark: Callable[[Node], str]) -> str:
-        """The tree, with a mark of your own after each name."""
+        """Return the tree drawn as text, with ``mark(node)`` after each name."""
 
         def lines(node: Node, indent: str) -> Iterator[str]:
             for child in node.children:
@@ -215,23 +227,23 @@ class Taxonomy:
         return "\n".join([self.root.name, *lines(self.root, "")])
 
     def edges(self) -> list[tuple[Node, Node]]:
-        """Every ``(parent, child)``, those of the root included."""
+        """Return every ``(parent, child)`` pair, including those of the root."""
         return [(parent, child) for parent in (self.root, *self) for child in parent.children]
 
     def level(self, depth: int) -> list[Node]:
-        """The nodes at one depth. The first-layer topics have depth 1."""
+        """Return the nodes at one depth. The first-layer topics have depth 1."""
         nodes = [self.root]
         for _ in range(depth):
             nodes = [child for node in nodes for child in node.children]
         return nodes
 
     def to_dict(self) -> dict[str, Any]:
-        """What :meth:`save` writes."""
+        """Return the taxonomy as the dictionary that :meth:`save` writes."""
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Taxonomy":
-        """The reverse of :meth:`to_dict`."""
+        """Return the taxonomy in a dictionary from :meth:`to_dict`."""
 
         def node(fields: Mapping[str, Any]) -> Node:
             if unknown := sorted(set(fields) - set(Node.__dataclass_fields__)):
@@ -249,10 +261,11 @@ class Taxonomy:
                     f"It has format version {stored['format_version']}, and this release reads "
                     f"up to version {FORMAT_VERSION}. Upgrade tg-textgraph."
                 )
-            lists = [stored.get(name, []) for name in ("root_terms", "rejected")]
-            if not all(is_list_of(names, str) for names in lists):
+            root_terms = stored.get("root_terms", [])
+            rejected = stored.get("rejected", [])
+            if not (is_list_of(root_terms, str) and is_list_of(rejected, str)):
                 raise InputError("Its root_terms and rejected must be lists of names.")
-            return cls(node(stored["root"]), *map(list, lists))
+            return cls(node(stored["root"]), root_terms=list(root_terms), rejected=list(rejected))
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"It is not a saved taxonomy ({error!r}).") from error
 
@@ -262,7 +275,7 @@ class Taxonomy:
 
     @classmethod
     def load(cls, path: StrPath) -> "Taxonomy":
-        """Open a ``taxonomy.json``."""
+        """Return the taxonomy in a file that :meth:`save` wrote, such as ``taxonomy.json``."""
         try:
             return cls.from_dict(json.loads(Path(path).expanduser().read_bytes()))
         except (ValueError, RecursionError) as error:
@@ -271,11 +284,25 @@ class Taxonomy:
     def save_csv(self, path: StrPath) -> None:
         """Write one row per edge: ``parent,child,seed,score,terms,path,description,aliases``."""
         header = "parent", "child", "seed", "score", "terms", "path", "description", "aliases"
-        rows, paths = [], {id(node): PATH_SEPARATOR.join(path) for path, node in self.paths()}
+        rows = []
+        paths = {id(node): PATH_SEPARATOR.join(path) for path, node in self.paths()}
         for parent, child in self.edges():
-            seed, score = str(child.seed).lower(), "" if child.score is None else child.score
-            own = paths[id(child)], child.description, join_cell(child.aliases)
-            rows.append((parent.name, child.name, seed, score, "; ".join(child.terms), *own))
+            seed = str(child.seed).lower()
+            score = "" if child.score is None else child.score
+            terms = "; ".join(child.terms)
+            aliases = join_cell(child.aliases)
+            rows.append(
+                (
+                    parent.name,
+                    child.name,
+                    seed,
+                    score,
+                    terms,
+                    paths[id(child)],
+                    child.description,
+                    aliases,
+                )
+            )
         write_csv(path, [header, *rows])
 
     def save_skos(
@@ -288,7 +315,7 @@ class Taxonomy:
         write_text(path, to_turtle(self.to_dict()["root"], base, self.labels(), evidence))
 
     def to_data(self) -> "Data":
-        """A PyG graph with edges from parents to children. Node 0 is the root.
+        """Return the tree as a PyG graph with edges from parents to children. Node 0 is the root.
 
         Nodes have ``name``, ``seed`` and their number as ``x``. ``edge_weight`` is the child's
         score, or 1 for a seed.
@@ -296,7 +323,8 @@ class Taxonomy:
         import torch
         from torch_geometric.data import Data
 
-        nodes, edges = [self.root, *self], self.edges()
+        nodes = [self.root, *self]
+        edges = self.edges()
         number = {id(node): i for i, node in enumerate(nodes)}
         ends = [[number[id(edge[end])] for edge in edges] for end in (0, 1)]
         return Data(
@@ -309,7 +337,7 @@ class Taxonomy:
 
 
 def _checks(node: Any) -> dict[str, bool]:
-    """Of a node that holds what a file gave it."""
+    """Return, for each field of a node read from a file, whether it has the right type."""
 
     def is_evidence(entry: Any) -> bool:
         texts = is_list_of([entry["text"], entry["document"]], str)
@@ -345,7 +373,7 @@ def _other_names(name: str, names: list[str]) -> list[str]:
 
 
 def _absorb(target: Node, node: Node) -> None:
-    """Children of the same name are merged in turn."""
+    """Add a node's names, terms and children to the target. Same-named children merge too."""
     target.aliases = _other_names(target.name, [*target.aliases, node.name, *node.aliases])
     target.terms = list(dict.fromkeys(target.terms + node.terms))
     target.description = target.description or node.description

@@ -1,4 +1,4 @@
-"""From paths, or from edges between names, to a tree."""
+"""The assembly of a tree from paths, or from edges between names."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -15,7 +15,7 @@ _MOST_CYCLES = 20
 
 
 class Entry(NamedTuple):
-    """One node, by the names that lead to it. The nodes above it need no entries."""
+    """One node, given by its path of names. Its ancestors need no entries of their own."""
 
     path: tuple[str, ...]
     description: str = ""
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 
 class Seeds(NamedTuple):
-    """As much of a tree as the seeds make, every name in them, and what is wrong with them.
+    """The tree that could be built from the seeds, all their names, and any problems found.
 
     Problems are collected, not raised, so that they can be shown with those found in the corpus.
     """
@@ -37,7 +37,8 @@ def from_paths(entries: Iterable[Entry]) -> Seeds:
     root = Node(ROOT)
     nodes: dict[tuple[int, str], Node] = {}
     for path, description, aliases in entries:
-        node, path = root, path[1:] if path[:1] == (ROOT,) else path
+        node = root
+        path = path[1:] if path[:1] == (ROOT,) else path
         check_depth(len(path))
         for name in path:
             if not name_key(name):
@@ -57,12 +58,14 @@ def from_paths(entries: Iterable[Entry]) -> Seeds:
 def from_edges(
     edges: Iterable[Edge], about: Mapping[str, Entry] | None = None, add_roots: bool = False
 ) -> Seeds:
-    """A name with several parents stands under each, with all that is below it.
+    """Return the seeds that these ``(parent, child)`` edges describe.
 
-    An edge from ``""`` only mentions its child. ``about`` has more of some nodes, by ``key``.
-    With ``add_roots``, such a child is a first-layer topic, and so is a parent that has none.
+    A name with several parents appears under each, with its whole subtree. An edge from ``""`` only
+    mentions its child. ``about`` has descriptions and aliases, by :func:`key`. With ``add_roots``,
+    such a child becomes a first-layer topic, and so does every parent that has no parent itself.
     """
-    names, children = {ROOT: ROOT}, dict[str, dict[str, None]]()
+    names = {ROOT: ROOT}
+    children = dict[str, dict[str, None]]()
     parents: dict[str, dict[str, None]] = {}
     for parent, child in _with_roots(list(edges)) if add_roots else edges:
         if not key(child):
@@ -88,7 +91,8 @@ def from_edges(
             if child not in keys[:-1] and child != ROOT:
                 path = tuple(names[k] for k in (*keys[1:], child))
                 yield (about or {}).get(child, Entry(()))._replace(path=path)
-                yield from below((*keys, child)) if child != keys[-1] else ()
+                if child != keys[-1]:
+                    yield from below((*keys, child))
 
     if problems and ROOT not in children:
         raise InputError(" ".join(problems))
@@ -110,7 +114,8 @@ def check_depth(depth: int) -> None:
 
 
 def find_cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
-    remaining, cycles = {name: dict(above) for name, above in parents.items()}, list[list[str]]()
+    remaining = {name: dict(above) for name, above in parents.items()}
+    cycles = list[list[str]]()
     while len(cycles) < _MOST_CYCLES:
         try:
             TopologicalSorter(remaining).prepare()
@@ -123,5 +128,5 @@ def find_cycles(parents: Mapping[str, Mapping[str, None]]) -> list[list[str]]:
 
 
 def key(name: str) -> str:
-    """Only capitals name the root: "root" may be a topic."""
+    """Return a name's :func:`name_key`. Only "ROOT" in capitals names the root."""
     return ROOT if name == ROOT else name_key(name)

@@ -1,4 +1,4 @@
-"""Reading a tree: CoRel's format, an outline, paths, a table, or nested JSON."""
+"""The reader of trees in CoRel's format, or as an outline, paths, a table or nested JSON."""
 
 import copy
 import csv
@@ -30,13 +30,13 @@ SeedSource = StrPath | Taxonomy | Mapping[str, Any] | Sequence[Any]
 MAX_FILE_MB = 50
 
 _COMMENTS = ("#", "//", "```", "sep=", '"sep=')
-# CoRel's line of first-layer topics, whatever stands in place of its tab.
+# Matches CoRel's line of first-layer topics, even if its tab was replaced.
 _TOPICS = re.compile(rf'"?(?:{ROOT}\s|(?i:{ROOT})"?[,;:\t])\s*[^\s>]')
 _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
 # Google's and Shopify's lists of paths start each line with an id.
 _ID = re.compile(r"^(\d+ - |gid://\S+\s+: )")
 _HEADERS = "Name the columns in a first row, such as parent,child or level 1,level 2."
-# Each format that is not read, by its files' endings and by how it starts.
+# The formats that are refused, each with its file endings and a pattern for its start.
 _REFUSED = {
     "SKOS, RDF or XML": (
         ".ttl .n3 .nt .rdf .owl .xml .jsonld .opml .html",
@@ -47,7 +47,7 @@ _REFUSED = {
 
 
 def read_tree(source: SeedSource, *, edges: bool = False) -> Taxonomy:
-    """Read a tree from a file, from the text of one, or from Python dicts and lists.
+    """Return the tree in a file, in the text of one, or in Python dicts and lists.
 
     Args:
         source: Seeds in any form. A file may be gzipped.
@@ -94,7 +94,7 @@ def read_seeds(source: SeedSource, edges: bool = False) -> Seeds:
 
 
 def _text(path: Path) -> str:
-    """Return a file's text. Of a workbook, return the first sheet with a header, as CSV."""
+    """Return a file's text, or for a workbook its first sheet with a header, as CSV."""
     limit = MAX_FILE_MB * 10**6
     if path.stat().st_size <= limit and ending(path.name) == "xlsx":
         sheets = list(read_sheets(path, None).values())
@@ -108,7 +108,7 @@ def _text(path: Path) -> str:
 
 
 def _parse(text: str, kind: str = "") -> Seeds:
-    """``kind`` is the ending of the file that the text came from."""
+    """Return the seeds in a text of any format. ``kind`` is the ending of its file, if any."""
     for name, (endings, sign) in _REFUSED.items():
         if f".{kind}" in endings.split() or re.match(
             rf"(?>(#.*|---|[\w ]+:)?[ \r]*\n)*\s*({sign})", text[:2000]
@@ -148,7 +148,8 @@ def _parse(text: str, kind: str = "") -> Seeds:
     if any("\t" in _BULLET.sub("", line.strip()) for line in lines):
         return _edges("\n".join(lines), sure=False)
     for separator in ",;|":
-        # Names may hold commas, but lines that all do, and that share their starts, are rows.
+        # Names may contain commas. But if nearly all lines do, and they share their first cells or
+        # have no space after the commas, they are the rows of a table.
         cells = [row for row in split_rows(lines, delimiter=separator) if any(row[1:])]
         alike = len({row[0] for row in cells}) < len(cells) or separator + " " not in text
         if alike and len(cells) >= max(len(lines) - (len(lines) > 3), 2):
@@ -157,7 +158,7 @@ def _parse(text: str, kind: str = "") -> Seeds:
 
 
 def _unquoted(line: str) -> str:
-    """A line as a spreadsheet saves a lone cell."""
+    """Return a line without the quotes and trailing separators that a spreadsheet adds."""
     line = line.strip().rstrip(",;")
     if line.startswith('"') and line.count('"') == 1:
         raise InputError(f"The quotes of {line!r:.60} do not pair up. Keep a name on one line.")
@@ -165,7 +166,11 @@ def _unquoted(line: str) -> str:
 
 
 def _edges(text: str, sure: bool = True) -> Seeds:
-    """Read a parent and a child from each line. Unless ``sure``, a lone top node is the root."""
+    """Return the seeds in lines of a parent, a tab and a child.
+
+    ``sure`` says that the user named this format. Otherwise, a single top node is taken as the
+    root.
+    """
     lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
     rows = [[_unquoted(cell) for cell in line.rstrip().split("\t")] for line in lines]
     if odd := [row for row in rows if len(row) != 2]:
@@ -227,12 +232,14 @@ def _nested(children: Any, path: tuple[str, ...], depth: int) -> Iterator[Entry]
     elif isinstance(children, Mapping) and isinstance(children.get("name"), str):
         if unknown := set(children) - {field.name for field in fields(Node)}:
             raise InputError(f'Beside "name" belongs "children", not {listing(sorted(unknown))}.')
-        about = children.get("description") or "", children.get("aliases") or []
-        if not (isinstance(about[0], str) and is_list_of(about[1], str)):
+        description = children.get("description") or ""
+        aliases = children.get("aliases") or []
+        if not (isinstance(description, str) and is_list_of(aliases, str)):
             raise InputError(
                 f"The description of {children['name']!r} must be text, and its aliases a list."
             )
-        yield Entry(below := (*path, *_names(children["name"])), *about)
+        below = (*path, *_names(children["name"]))
+        yield Entry(below, description=description, aliases=aliases)
         yield from _nested(children.get("children"), below, depth + 1)
     elif isinstance(children, Mapping | ItemsView):
         for name, below in dict(children).items():

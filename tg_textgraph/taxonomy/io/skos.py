@@ -10,13 +10,16 @@ from tg_textgraph._errors import InputError
 
 
 def to_turtle(root: Mapping[str, Any], base: str, labels: Iterable[str], evidence: bool) -> str:
-    """A cluster's other terms are related, not equal, so they are hidden labels: search aids.
+    """Return the tree as a SKOS concept scheme in Turtle.
 
-    ``labels`` end the concepts' IRIs, parents first. With ``evidence``, sentences are quoted.
+    ``labels`` are the ends of the concepts' IRIs, parents first. With ``evidence``, sentences are
+    quoted as examples. A cluster's other terms are related to its topic but are not synonyms, so
+    they become hidden labels, which only aid search.
     """
     if not re.fullmatch(r'[A-Za-z][\w+.-]*:[^\x00-\x20<>"{}|^`\\]*', base):
         raise InputError(f"base must start an IRI, as https://example.org/topics/ does: {base!r}.")
-    scheme, ends = f"<{base}>", iter(labels)
+    scheme = f"<{base}>"
+    ends = iter(labels)
 
     def concepts(parent: Mapping[str, Any], link: str) -> Iterator[str]:
         for node in parent["children"]:
@@ -26,9 +29,8 @@ def to_turtle(root: Mapping[str, Any], base: str, labels: Iterable[str], evidenc
             facts += [f"skos:altLabel {_literal(alias)}" for alias in node["aliases"]]
             hidden = (t for t in node["terms"] if t not in (node["name"], *node["aliases"]))
             facts += [f"skos:hiddenLabel {_literal(term)}" for term in hidden]
-            facts += [f"skos:definition {_literal(node['description'])}"] * bool(
-                node["description"]
-            )
+            if node["description"]:
+                facts.append(f"skos:definition {_literal(node['description'])}")
             if evidence:
                 facts += [f"skos:example {_literal(entry['text'])}" for entry in node["evidence"]]
             yield " ;\n    ".join(facts) + " .\n"

@@ -1,4 +1,4 @@
-"""A tree in a table: of paths, of one column a level, of edges, or of ids and parents' ids."""
+"""The reader of trees in tables: as paths, one column per level, edges, or ids and parent ids."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,7 +30,10 @@ _NO_PARENT = ("", "0", "-1", "null", "none", "nan", "root")
 
 
 def find_header(rows: Rows) -> int | None:
-    """Return the first row that names two columns, or a top row that names one of several."""
+    """Return the position of the header among the first ten rows, or ``None``.
+
+    A header has two usual column names. In the first row, one is enough among several columns.
+    """
     for position, row in enumerate(rows[:10]):
         roles = [role for role in map(_role, row) if role]
         if {"path", "child", "level", "name"} & set(roles) and (
@@ -41,7 +44,7 @@ def find_header(rows: Rows) -> int | None:
 
 
 def is_lone_header(cell: str) -> bool:
-    """Whether a cell is a usual name for a column of topics. "Family" is likelier a topic."""
+    """Return whether a cell is a usual name for a column of topics, other than "family"."""
     singular = re.sub("ies$", "y", column_key(cell)).replace("classes", "class")
     roles = {_role(singular), _role(singular.removesuffix("s"))}
     return bool(roles & {"path", "level", "name"}) and singular != "family"
@@ -50,7 +53,10 @@ def is_lone_header(cell: str) -> bool:
 def read_table(
     header: Sequence[str], lines: Iterable[list[str]], comments: tuple[str, ...]
 ) -> Seeds:
-    """Read the rows below a header. In our own files, no row is a comment and cells are escaped."""
+    """Return the seeds in the rows below a header.
+
+    In a table that this package wrote, cells are unescaped and no row is a comment.
+    """
     roles = list(map(_role, header))
     names = list(map(column_key, header))
     is_own = is_own_header(header)
@@ -116,7 +122,7 @@ def _role(cell: str) -> str | None:
 
 
 def _depth(name: str) -> int:
-    """A column's number or, if it has none, its place among category, subcategory and so on."""
+    """Return a column's sort key: its number, or its place among category, subcategory, etc."""
     if digits := re.search(r"\d{1,3}$", name):
         return int(digits[0])
     return 1000 if name in _LEAVES else -1 if name == "department" else name.count("sub")
@@ -128,12 +134,13 @@ def _drop_repeats(rows: list[list[str]], place: int) -> None:
     same = [
         r for r, rest in zip(rows, others, strict=True) if rest and key(rest[-1]) == key(r[place])
     ]
-    for row in same if 2 * len(same) > len(rows) else []:
-        del row[place]
+    if 2 * len(same) > len(rows):
+        for row in same:
+            del row[place]
 
 
 def _paths_by_level(rows: Rows) -> Iterator[tuple[str, ...]]:
-    """A blank cell to the left of a name repeats the row above, as merged cells are saved."""
+    """Yield each row's path. Leading blank cells repeat the row above, as merged cells do."""
     path: tuple[str, ...] = ()
     for row in rows:
         names = list(dropwhile(lambda cell: not cell, row))
