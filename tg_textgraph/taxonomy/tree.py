@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tg_textgraph._errors import InputError, is_list_of, listing
 from tg_textgraph._files import StrPath, join_cell
 from tg_textgraph.storage.files import write_csv, write_text
+from tg_textgraph.taxonomy.arrays import TreeArrays
 from tg_textgraph.taxonomy.io.skos import to_turtle
 from tg_textgraph.text.corpus import PATH_SEPARATOR, fold
 
@@ -323,16 +324,15 @@ class Taxonomy:
         import torch
         from torch_geometric.data import Data
 
-        nodes = [self.root, *self]
-        edges = self.edges()
-        number = {id(node): i for i, node in enumerate(nodes)}
-        ends = [[number[id(edge[end])] for edge in edges] for end in (0, 1)]
+        tree = TreeArrays(self.root)
+        parents, children = tree.children.nonzero()
+        scores = [tree.nodes[child].score for child in children]
         return Data(
-            x=torch.arange(len(nodes))[:, None],
-            edge_index=torch.tensor(ends, dtype=torch.long),
-            edge_weight=torch.tensor([1.0 if c.score is None else c.score for _, c in edges]),
-            seed=torch.tensor([node.seed for node in nodes]),
-            name=[node.name for node in nodes],
+            x=torch.arange(len(tree.nodes))[:, None],
+            edge_index=torch.stack([torch.from_numpy(parents), torch.from_numpy(children)]).long(),
+            edge_weight=torch.tensor([1.0 if score is None else score for score in scores]),
+            seed=torch.tensor([node.seed for node in tree.nodes]),
+            name=[node.name for node in tree.nodes],
         )
 
 
