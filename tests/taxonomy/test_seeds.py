@@ -192,6 +192,37 @@ def test_the_header_of_one_column_is_no_topic(tmp_path, header):
         read_tree(f"{header}\nsport\nfood")
 
 
+@pytest.mark.parametrize("last", ["Total", "Grand total:", '"TOTAL",,', "Total,2"])
+@pytest.mark.parametrize("rows", ["sport\nfood", "sport > golf\nfood"])
+def test_a_total_below_one_column_is_refused(tmp_path, rows, last):
+    (tmp_path / "a.csv").write_text(f"category\n{rows}\n{last}\n")
+    with pytest.raises(InputError, match="is a row of totals, remove it"):
+        read_tree(tmp_path / "a.csv")
+
+
+def test_total_is_a_topic_elsewhere(tmp_path):
+    (tmp_path / "a.csv").write_text("category\nTotal\nShell\nTotal football\n")
+    assert paths_of(tmp_path / "a.csv") == ["Total", "Shell", "Total football"]
+    assert paths_of("Shell\nBP\nTotal") == ["Shell", "BP", "Total"]
+
+
+@pytest.mark.parametrize(
+    "name", ["<b>Tea</b>", "Hot<br>tea", "Tea<br />", '<a href="/t?a>b" lang=en>Tea</a> leaves']
+)
+def test_an_html_tag_is_part_of_its_name(tmp_path, name):
+    assert paths_of(f"Drinks\n{name}") == ["Drinks", name]
+    assert paths_of(f"Drinks>{name}\n") == ["Drinks", f"Drinks > {name}"]
+    cells = ["Drinks", name]
+    for header in ("category", "path"):
+        pd.DataFrame({header: cells, "description": "Any."}).to_csv(tmp_path / "a.csv", index=False)
+        assert paths_of(tmp_path / "a.csv") == cells
+    assert read_tree(f"Drinks > {name} > Green\n")[name].children[0].name == "Green"
+
+
+def test_a_comparison_in_a_path_is_no_html_tag():
+    assert paths_of("a<b > c\n") == ["a<b", "a<b > c"]
+
+
 def test_a_first_topic_is_no_header(tmp_path):
     (tmp_path / "a.csv").write_text("family\nchildren\n")
     assert paths_of(tmp_path / "a.csv") == ["family", "children"]

@@ -23,7 +23,7 @@ from tg_textgraph.text.label_forms import as_text
 from tg_textgraph.text.reading.columns import Columns
 from tg_textgraph.text.reading.formats import ending
 from tg_textgraph.text.reading.source import DAMAGED_GZIP, Source, split_rows
-from tg_textgraph.text.reading.tables import read_sheets
+from tg_textgraph.text.reading.tables import is_total, read_sheets
 
 SeedSource = StrPath | Taxonomy | Mapping[str, Any] | Sequence[Any]
 
@@ -134,12 +134,13 @@ def _parse(text: str, kind: str = "") -> Seeds:
     if any(map(_TOPICS.match, lines)):
         return from_edges(_corel_edges(lines))
     indented = any(line[0].isspace() for line in lines)
-    paths = not indented and any(re.search(r"\S ?(-?>+|›) ?\D", line) for line in lines)
+    paths = not indented and any(map(tables.is_path, lines))
     # The header of one column is the first line, or follows a title and an empty line.
     starts = [*lines[:1], *(line for above, line in pairwise(every[:4]) if not _unquoted(above))]
     if lone := next((line for line in starts if tables.is_lone_header(_unquoted(line))), None):
         if paths or kind in ("csv", "tsv", "xlsx"):
             lines = lines[lines.index(lone) + 1 :]
+            _check_no_total(lines)
         elif not indented:
             raise InputError(f"If {lone!r} is a header, remove it. If a topic, move it down.")
     if paths:
@@ -155,6 +156,12 @@ def _parse(text: str, kind: str = "") -> Seeds:
         if alike and len(cells) >= max(len(lines) - (len(lines) > 3), 2):
             raise InputError(f"The seeds look like a table without a usual header. {_HEADERS}")
     return from_paths(_outline(lines))
+
+
+def _check_no_total(lines: list[str]) -> None:
+    """Raise an error if a table of one column ends in "Total", which may or may not be a topic."""
+    if len(lines) > 1 and is_total([*re.split("[,;]", last := _unquoted(lines[-1])), ""]):
+        raise InputError(f"If {last!r} is a row of totals, remove it. If a topic, move it up.")
 
 
 def _unquoted(line: str) -> str:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile
 
+import regex
+
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph._files import is_own_header, split_cell, unescape
 from tg_textgraph.taxonomy.io.assembly import Entry, Seeds, from_edges, from_paths, key
@@ -25,6 +27,10 @@ _ROLES = {
     "description": r"descriptions?|definition|scope_?note",
     "aliases": r"alias(es)?|synonyms?|alt_?labels?|keywords",
 }
+_ATTRIBUTE = r"""\s++[\w:-]++(?:=(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))?"""
+# An HTML tag, such as <br>, </b> or <a href="x">. Its closing bracket is part of a name.
+_TAG = rf"</?[A-Za-z][\w:-]*+(?:{_ATTRIBUTE})*(?:\s*+/)?>"
+_ARROW = regex.compile(rf"{_TAG}(*SKIP)(*FAIL)|-?>+|›")
 _LEAVES = ("name", "label", "title", "child")
 _NO_PARENT = ("", "0", "-1", "null", "none", "nan", "root")
 
@@ -112,7 +118,15 @@ def read_table(
 
 
 def split_path(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in re.split(r"-?>+|›", text.strip(" >")))
+    """Return the names in a path such as ``"A > B"``. Arrows at either end are ignored."""
+    names = [name.strip() for name in _ARROW.split(text)]
+    filled = [position for position, name in enumerate(names) if name] or [0]
+    return tuple(names[filled[0] : filled[-1] + 1])
+
+
+def is_path(line: str) -> bool:
+    """Return whether a line has an arrow between two names, outside any HTML tag."""
+    return bool(re.search(r"\S ?(-?>+|›) ?\D", re.sub(_TAG, "_", line)))
 
 
 def _role(cell: str) -> str | None:
