@@ -64,6 +64,8 @@ def streamed(path):
     ),
 )
 def test_a_graph_counted_in_chunks_is_the_whole_graph(documents, size, options):
+    if not options.get("word_edges", True):  # Their options are then refused.
+        options = {name: options[name] for name in options.keys() - {"window", "top_k"}}
     documents = [*documents, ["ant", "bee", "ant", "bee"]]
     whole, chunked = WordGraph(**options).fit(documents), WordGraph(**options)
     starts = range(0, len(documents), size)
