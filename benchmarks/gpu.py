@@ -21,7 +21,6 @@ def main() -> None:
     if arguments.device != "cpu" and not torch.cuda.is_available():
         raise SystemExit("torch sees no GPU. To try the script itself, add --device cpu.")
     tests = subprocess.run([sys.executable, "-m", "pytest", "-m", "cuda"], check=False)
-    arguments.edge_list = False
     for name in arguments.datasets or ["20ng" if arguments.data else common.SYNTHETIC]:
         epoch.compare(name, arguments)
         product.compare(name, arguments)

@@ -1,14 +1,9 @@
-"""Peak memory and time of one whole ``tg-textgraph`` command. Linux and macOS only.
-
-python -m benchmarks.memory train 20ng.jsonl.gz --preset paper --json
-"""
+"""The peak memory and the time of one whole command. It works on Linux and macOS only."""
 
 import os
 import subprocess
 import sys
 import time
-
-from benchmarks import common
 
 
 def measure(arguments: list[str], module: str = "tg_textgraph") -> tuple[str, dict[str, float]]:
@@ -21,9 +16,3 @@ def measure(arguments: list[str], module: str = "tg_textgraph") -> tuple[str, di
         raise SystemExit(f"{' '.join(command)} failed.")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return output, {"peak_gib": peak / 2**30, "seconds": time.perf_counter() - started}
-
-
-if __name__ == "__main__":
-    output, usage = measure(sys.argv[1:])
-    print(output, end="")
-    common.report(**usage)

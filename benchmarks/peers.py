@@ -12,13 +12,20 @@ from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 
+def word_features(longest: int = 2, token_pattern: str = r"\w+|[^\w\s]") -> TfidfVectorizer:
+    """Return sublinear TF-IDF of word n-grams. By default, punctuation marks count as words."""
+    return TfidfVectorizer(ngram_range=(1, longest), token_pattern=token_pattern, sublinear_tf=True)
+
+
+def linear_svm(C: float = 0.5, **solver: Any) -> LinearSVC:
+    return LinearSVC(C=C, random_state=0, **solver)
+
+
 def svm(multi_label: bool = False) -> Pipeline:
-    """Words and their bigrams, with punctuation, beside character n-grams."""
-    words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", sublinear_tf=True)
+    """Return the everyday peer: a linear SVM on words, bigrams and character n-grams."""
     letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True)
-    model = LinearSVC(C=0.5, random_state=0)
-    features = make_union(words, letters)
-    return make_pipeline(features, OneVsRestClassifier(model) if multi_label else model)
+    model = OneVsRestClassifier(linear_svm()) if multi_label else linear_svm()
+    return make_pipeline(make_union(word_features(), letters), model)
 
 
 def logistic_regression(encoder: Callable[[list[str]], np.ndarray]) -> Pipeline:

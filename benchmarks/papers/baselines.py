@@ -16,12 +16,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import LinearSVC
 
-from benchmarks import common, records
+from benchmarks import common, peers, records
 from benchmarks.papers.setting import Setting
 from tg_textgraph import TextGraphClassifier
 from tg_textgraph.graph.targets import Targets
@@ -40,9 +38,9 @@ def tf_idf(model: Callable[..., Any], texts, y, new, settings) -> Iterator[np.nd
     features = {}
     for setting in settings:
         if (n := setting["ngrams"]) not in features:
-            vectorizer = TfidfVectorizer(token_pattern=WORD, ngram_range=(1, n), sublinear_tf=True)
+            vectorizer = peers.word_features(n, WORD)
             features[n] = vectorizer.fit_transform(texts), vectorizer.transform(new)
-        fitted = OneVsRestClassifier(model(C=setting["C"], dual=True, tol=0.01, random_state=0))
+        fitted = OneVsRestClassifier(model(C=setting["C"], dual=True, tol=0.01))
         yield fitted.fit(features[n][0], y).predict(features[n][1])
 
 
@@ -66,10 +64,10 @@ def fast_text(texts, y, new, settings) -> Iterator[np.ndarray]:
 
 TEXT_PEERS: dict[str, tuple[Peer, list[dict]]] = {
     "tf-idf-lr": (
-        partial(tf_idf, partial(LogisticRegression, solver="liblinear")),
+        partial(tf_idf, partial(LogisticRegression, solver="liblinear", random_state=0)),
         grid(ngrams=(1, 2), C=(10, 100, 1000)),
     ),
-    "tf-idf-svm": (partial(tf_idf, LinearSVC), grid(ngrams=(1, 2), C=(0.3, 1, 3, 10))),
+    "tf-idf-svm": (partial(tf_idf, peers.linear_svm), grid(ngrams=(1, 2), C=(0.3, 1, 3, 10))),
     "fasttext": (fast_text, grid(wordNgrams=(1, 2), epoch=(5, 25, 100))),
 }
 
