@@ -42,12 +42,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
-        if not sys.warnoptions:  # They are about how our libraries call each other.
+        if not sys.warnoptions:  # Future warnings concern how our libraries call each other.
             warnings.simplefilter("ignore", FutureWarning)
         try:
             options.run(options)
             sys.stdout.flush()
-        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        except BrokenPipeError:  # The reader, such as `head`, has closed the pipe.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (InputError, OSError) as error:
@@ -64,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _describe(error: Exception) -> str:
-    """The error's message. That of a full disk says what was being written."""
+    """Return the error's message. For a full disk, it names what was being written."""
     full = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
     if not isinstance(error, OSError) or error.errno not in full:
         return str(error)

@@ -29,7 +29,7 @@ def add_flags(parser: argparse.ArgumentParser, main: common.Group) -> None:
 
 
 def arguments(options: argparse.Namespace) -> dict[str, Any]:
-    """Those of ``TextGraphClassifier``."""
+    """Return the keyword arguments of ``TextGraphClassifier`` that the flags give."""
     graph_options = options.graph.given(options)
     if "stop_words" in graph_options:
         graph_options["stop_words"] = _stop_words(graph_options["stop_words"])
@@ -41,7 +41,10 @@ def arguments(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def model(name: str) -> str:
-    """A name, or MODULE:FACTORY. The module may be in the working folder, or a file's path."""
+    """Return a model's name or MODULE:FACTORY, and put a factory's folder on the import path.
+
+    The module may be in the working folder, or be given as the path of a file.
+    """
     module, colon, _ = name.strip().rpartition(":")
     if colon:
         sys.path.insert(

@@ -1,4 +1,4 @@
-"""Arguments that commands share."""
+"""The arguments and helpers that several commands share."""
 
 import argparse
 import os
@@ -19,7 +19,10 @@ def section(parser: argparse.ArgumentParser, title: str) -> Any:
 
 
 class Group:
-    """Flags that are a library call's keyword arguments. Those not given keep its defaults."""
+    """A group of flags that become a library call's keyword arguments.
+
+    Flags that the user does not give are left out, so the library's defaults apply.
+    """
 
     def __init__(self, parser: argparse.ArgumentParser, title: str) -> None:
         #: The part of ``--help`` that the next flags are listed in.
@@ -33,12 +36,13 @@ class Group:
         self._names.append(action.dest)
 
     def add_switch(self, flag: str, dest: str, help: str) -> None:
-        """A flag that sets ``dest`` to true, or to false if it starts with ``--no-``."""
+        """Add a flag that sets ``dest`` to true, or to false if the flag starts with ``--no-``."""
         action = "store_false" if flag.startswith("--no-") else "store_true"
         self.section.add_argument(flag, dest=dest, action=action, help=help)
         self._names.append(dest)
 
     def given(self, options: argparse.Namespace) -> dict[str, Any]:
+        """Return the values of this group's flags that the user gave, by name."""
         return {name: value for name, value in vars(options).items() if name in self._names}
 
 
@@ -46,7 +50,7 @@ def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
     group = Group(parser, "reading the corpus")
     for role in roles:
         several = {"action": "append"} if role == "text" else {}
-        more = "; repeat it to join several" * bool(several)
+        more = "; repeat it to join several" if several else ""
         group.add(
             f"--{role}-column",
             "NAME",
@@ -119,7 +123,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 
 def check_file(path: Path, flag: str, taken: Iterable[Path | str | None]) -> None:
-    """An output must be none of the other files that a command reads or writes."""
+    """Raise an error if an output file is not writable, or is among the ``taken`` paths."""
     others = [Path(other).expanduser().resolve() for other in taken if other]
     if path.is_dir() or path.expanduser().resolve() in others:
         raise InputError(f"{flag} needs a file of its own, and {path} is not one.")
@@ -149,9 +153,10 @@ def add_cache(group: Group) -> None:
 
 
 def hush_transformers(quiet: bool) -> None:
-    """It would list the weights of pretraining heads, which are rightly left unused.
+    """Silence the messages of transformers, and its progress bars if they are unwanted.
 
-    These variables are read when the library is imported, which most runs never do.
+    It would otherwise list the weights of pretraining heads, which are rightly unused. The
+    environment variables take effect without importing the library, which most runs never need.
     """
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if quiet or not sys.stderr.isatty():

@@ -80,7 +80,7 @@ def run(options: argparse.Namespace) -> None:
     trained_on = read_manifest(options.folder).get("text_columns", [])
     reading = options.reading.given(options) | {"keep": options.keep, "trained_on": trained_on}
     corpora = stream_corpus(options.corpus, labelled=False, **reading)
-    first = next(corpora)  # A file that cannot be read fails before the model loads.
+    first = next(corpora)  # Reading the first part now reports a bad file before the model loads.
 
     from tg_textgraph import TextGraphClassifier
 
@@ -88,7 +88,8 @@ def run(options: argparse.Namespace) -> None:
     fitted = TextGraphClassifier.load(options.folder, device=options.device, **moved).fitted
     ranks = range(1, min(options.top_k or 0, len(fitted.labels.classes)) + 1)
     header = [*COLUMNS, *(f"{name}_{rank}" for rank in ranks for name in COLUMNS[1:])]
-    header += ["evidence"] * fitted.by_sentence
+    if fitted.by_sentence:
+        header.append("evidence")
     kept = {name: f"input_{name}" if name in header else name for name in options.keep}
     if len(set(kept.values())) < len(kept):
         raise InputError(f"The kept columns {listing(kept)} would share a name in the output.")

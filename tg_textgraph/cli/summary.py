@@ -1,10 +1,12 @@
-"""A training run's results, for a terminal."""
+"""The text that a training run prints to the terminal."""
 
 from typing import Any
 
 
 def describe(summary: dict[str, Any]) -> str:
-    graph, rows, seconds = summary["graph"], summary["rows"], summary["seconds"]
+    graph = summary["graph"]
+    rows = summary["rows"]
+    seconds = summary["seconds"]
     nodes = [f"{graph[kind]:,} {kind}" for kind in ("documents", "words", "topics") if graph[kind]]
     lines = [
         f"Graph     {', '.join(nodes)}; built in {seconds['build']:.1f} s",

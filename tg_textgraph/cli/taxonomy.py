@@ -81,9 +81,9 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _loses_review(path: Path, new: Any) -> bool:
-    """Whether an earlier tree holds decisions of the user's that the new one lacks.
+    """Return whether an earlier tree holds decisions of the user's that the new one lacks.
 
-    They may have come in with its seeds, in which case the file itself was never edited.
+    The decisions may have come from that run's seeds, so an unedited file can hold them too.
     """
 
     def decisions(tree: Any) -> set[tuple[str, ...]]:

@@ -111,8 +111,15 @@ def run(options: argparse.Namespace) -> None:
                 final.save(outputs.folder)
             _write_results(outputs, evaluation, corpus, options, refitted)
     finally:
-        tested = evaluation.scores, len(evaluation.test_rows), evaluation.calibration_error
-        _print_summary(classifier, *tested, options, refitted, evaluation.path_scores)
+        _print_summary(
+            classifier,
+            scores=evaluation.scores,
+            test_rows=len(evaluation.test_rows),
+            calibration_error=evaluation.calibration_error,
+            options=options,
+            refitted=refitted,
+            path_scores=evaluation.path_scores,
+        )
     return None
 
 
@@ -133,7 +140,7 @@ def _write_results(
     options: argparse.Namespace,
     refitted: bool,
 ) -> None:
-    """Write the predictions, the suspects and the report, as far as they were asked for."""
+    """Write whichever of the predictions, the suspects and the report were asked for."""
     from tg_textgraph.classify import suspect_labels
 
     if options.predictions:
@@ -202,7 +209,8 @@ def _run_stream(options: argparse.Namespace) -> None:
                 with outputs:
                     classifier.save(outputs.folder)
         finally:
-            _print_summary(classifier, *score_stream(classifier, corpora()), options)
+            scores, test_rows, calibration_error = score_stream(classifier, corpora())
+            _print_summary(classifier, scores, test_rows, calibration_error, options)
 
 
 def _classifier(options: argparse.Namespace) -> "TextGraphClassifier":
