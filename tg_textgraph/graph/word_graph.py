@@ -89,7 +89,7 @@ class WordGraph(GraphOptions):
         self.set_version(self.version_)
 
     def set_version(self, version: int) -> None:
-        """Read texts as a graph of this version does. Loading a state calls it."""
+        """Set the version, which decides how texts are tokenised and weighted."""
         self.version_ = version
         kept = isinstance(self.stop_words, str) and self.stop_words == "english"
         tokenizer = self._tokenizer(self.punctuation)

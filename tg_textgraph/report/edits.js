@@ -1,4 +1,5 @@
-// The edits of the class Taxonomy, on its JSON form. One that is refused throws before any change.
+// The editing methods of the Python class Taxonomy, applied to its JSON form.
+// An edit that is refused throws an error before it changes anything.
 const nameKey = name => name.normalize("NFKC").toLowerCase().replaceAll("_", " ").trim().replace(/\s+/g, " ");
 const pathKey = path => path.split(">").map(nameKey).join(">");
 const distinct = names => [...new Set(names)];

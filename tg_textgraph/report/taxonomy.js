@@ -1,4 +1,4 @@
-// The page: it draws the tree, and turns clicks and keys into edits. A node's `key` is not saved.
+// Draws the tree, and turns clicks and key presses into edits. A node's `key` is not saved.
 const byId = id => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent), dialog = document.querySelector("dialog");
 const undoable = [], unfolded = new Set(), QUEUE_SHOWN = 8;
@@ -22,7 +22,8 @@ const pending = () => [...entries.values()].map(entry => entry.node).filter(node
 function drawTree() {
   const query = plain(byId("search").value);
   let matches = 0;
-  // Returns the item, and whether a match is in it. A match's own subtopics can be opened.
+  // Returns the node's list item, and whether it contains a match of the search.
+  // The subtopics of a matching node can be opened even if they do not match.
   function item(node, belowMatch) {
     const match = Boolean(query) && [node.name, ...node.aliases, ...node.terms].some(text => plain(text).includes(query));
     const below = node.children.map(child => item(child, belowMatch || match)), holds = below.some(([, found]) => found);

@@ -1,7 +1,7 @@
 """A taxonomy's nodes as numbered topics, parents first."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from difflib import get_close_matches
 from itertools import groupby
 
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from tg_textgraph._errors import InputError, listing
+from tg_textgraph.taxonomy.arrays import TreeArrays
 from tg_textgraph.taxonomy.tree import Taxonomy, path_key
 from tg_textgraph.text.corpus import PATH_SEPARATOR, Document, each_label
 
@@ -35,14 +36,11 @@ class Topics:
             parts = [str(name), *node.aliases, *node.terms[:_CLUSTER_TERMS], node.description]
             self.texts.append(", ".join(filter(None, dict.fromkeys(parts))))
 
+        tree = TreeArrays(taxonomy.root)  # Its node 0 is the root, which is no topic.
+        self.parents = (tree.parents[1:] - 1).tolist()
+        self.children = tree.children[1:, 1:]
+        self.below = tree.subtrees[1:, 1:]
         number = {path: i for i, path in enumerate(self.paths)}
-        self.parents = [number.get(path[:-1], -1) for path in self.paths]
-        self.children = self._matrix((p, c) for c, p in enumerate(self.parents) if p >= 0)
-        self.below = self._matrix(
-            (number[path[:depth]], i)
-            for path, i in number.items()
-            for depth in range(1, len(path) + 1)
-        )
         self._named = {path_key(a): [i] for i, node in enumerate(self.nodes) for a in node.aliases}
         self._named |= {
             k: [number[path] for path, _ in found] for k, found in taxonomy.index().items()
@@ -72,9 +70,10 @@ class Topics:
         if twice := sorted((name for name in names if len(self.named_by(name)) > 1), key=str):
             message = f"These labels each name several topics, and may mean any: {listing(twice)}."
             warnings.warn(f"{message} Give their paths.", stacklevel=4)
-        return self._matrix(
-            ((row, i) for row, label in enumerate(labels) for i in topics[label]), len(labels)
-        )
+        pairs = [(row, i) for row, label in enumerate(labels) for i in topics[label]]
+        rows, columns = np.array(pairs, int).reshape(-1, 2).T
+        ones = np.ones(len(pairs), np.float32)
+        return sparse.csr_array((ones, (rows, columns)), shape=(len(labels), len(self)))
 
     def _check_spelling(self, labels: list[Hashable]) -> None:
         """Refuse a label that is nearly a topic's name, so that its rows are not ignored."""
@@ -94,10 +93,3 @@ class Topics:
             for name in each_label(label)
         }
         return frozenset(path for name, paths in found.items() for path in paths or [str(name)])
-
-    def _matrix(
-        self, pairs: Iterable[tuple[int, int]], rows: int | None = None
-    ) -> sparse.csr_array:
-        ends = np.array(list(pairs), int).reshape(-1, 2).T
-        shape = len(self) if rows is None else rows, len(self)
-        return sparse.csr_array((np.ones(ends.shape[1], np.float32), tuple(ends)), shape=shape)

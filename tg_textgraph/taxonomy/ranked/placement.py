@@ -14,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
 from tg_textgraph.nn.hypernymy import HypernymyHead
+from tg_textgraph.taxonomy.arrays import TreeArrays
 from tg_textgraph.taxonomy.ranked.network import Columns, Network
 from tg_textgraph.taxonomy.ranked.ranker import PairScorer
 from tg_textgraph.taxonomy.tree import Taxonomy, name_key
@@ -44,19 +45,13 @@ class Placement:
         head: HypernymyHead | None = None,
         head_encode: Encode | None = None,
     ) -> None:
-        self.nodes, self.head = [taxonomy.root, *taxonomy], head
-        size, number = len(self.nodes), {id(node): i for i, node in enumerate(self.nodes)}
-        self.parents = np.zeros(size, int)
-        lineages = [[0]]
-        for i, node in enumerate(self.nodes):
-            for child in node.children:
-                self.parents[number[id(child)]] = i
-            if i:
-                lineages.append([*lineages[self.parents[i]], i])
-        self.depths = np.array(list(map(len, lineages))) - 1.0
-        ends = np.concatenate(lineages), np.repeat(np.arange(size), self.depths.astype(int) + 1)
-        #: ``[nodes, nodes]``: 1 where the column is the row, or lies below it.
-        self.subtrees = sparse.csr_array((np.ones(len(ends[0])), ends))
+        tree = TreeArrays(taxonomy.root)
+        size = len(tree.nodes)
+        self.head = head
+        self.nodes = tree.nodes
+        self.parents = tree.parents.clip(0)  # The root counts as its own parent.
+        self.depths = tree.depths.astype(float)
+        self.subtrees = tree.subtrees.astype(float)
         self.counts = np.bincount(self.parents[1:], minlength=size)
 
         #: The nodes' names, and then the terms.
