@@ -12,6 +12,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from tg_textgraph import TextGraphClassifier
 from tg_textgraph.cli import assign, compare, predict, taxonomy, train
 
 REFERENCE = (Path(__file__).parents[1] / "docs/api.rst").read_text()
@@ -63,6 +64,14 @@ def test_the_reference_lists_every_exported_name():
     }
     exported["tg_textgraph"].remove("__version__")
     assert {module: set(entries) for module, entries in documented()} == exported
+
+
+def test_the_classifier_has_no_method_that_the_reference_leaves_out():
+    own = {name for name in vars(TextGraphClassifier) if name[0] != "_"}
+    methods = {name for name in own if inspect.isfunction(getattr(TextGraphClassifier, name))}
+    listed = dict(documented())["tg_textgraph"]["TextGraphClassifier"]
+    # scikit-learn adds the methods that route metadata.
+    assert {name for name in methods if not name.endswith("_request")} <= set(listed)
 
 
 def test_no_name_argument_default_or_flag_changed_unnoticed():

@@ -54,8 +54,9 @@ def test_version_2_bundles_still_open_and_predict_alike(name):
 
 
 @pytest.mark.parametrize("name", ["skip-gcn", "sgc", "texting"])
-def test_version_3_bundles_still_open_and_predict_alike(name):
-    folder = FIXTURES.with_name("bundles-v3")
+@pytest.mark.parametrize("version", [3, 4])
+def test_later_bundles_still_open_and_predict_alike(version, name):
+    folder = FIXTURES.with_name(f"bundles-v{version}")
     expected = json.loads((folder / "expected.json").read_text())
     found = TextGraphClassifier.load(folder / name).predict_proba(expected["texts"])
     np.testing.assert_allclose(found, expected[name], atol=1e-4)
@@ -81,8 +82,8 @@ def test_an_error_in_a_users_factory_is_not_called_damage(tmp_path, error):
 
 
 def test_running_out_of_memory_is_not_called_damage(monkeypatch):
-    # No frame of this test is in the traceback, so the error's message alone decides.
-    monkeypatch.setattr(TextGraphClassifier, "new_learner", partial(torch.empty, 2**58))
+    # No frame of this test is in the traceback, so the error's type alone decides.
+    monkeypatch.setattr(TextGraphClassifier, "_plan", partial(torch.empty, 2**58))
     with pytest.raises(RuntimeError, match="allocate memory"):
         TextGraphClassifier.load(FIXTURES / "skip-gcn")
 
@@ -128,6 +129,15 @@ def test_options_and_label_types_survive(tmp_path):
     loaded = TextGraphClassifier.load(tmp_path)
     assert loaded.predict(["apple", "car"]).tolist() == [1, -1]
     assert (loaded.class_weight, loaded.graph_options) == ({1: 2}, {"stop_words": ["old"]})
+
+
+def test_a_factory_of_another_shape_is_named(tmp_path):
+    def make(num_nodes, num_classes):
+        return StockLayers(num_nodes + 1, num_classes)
+
+    TextGraphClassifier(StockLayers, model_options={"max_epochs": 1}).fit(*TOY).save(tmp_path)
+    with pytest.raises(InputError, match=r"does not make the model that was saved.*has the shape"):
+        TextGraphClassifier.load(tmp_path, model=make)
 
 
 def test_an_own_tokenizer_must_be_given_again(tmp_path):

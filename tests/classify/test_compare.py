@@ -16,8 +16,8 @@ from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify import Comparison, Evaluation, compare
 from tg_textgraph.classify.evaluation import runs
 from tg_textgraph.classify.evaluation.protocol import Protocol
-from tg_textgraph.classify.models import resolve
-from tg_textgraph.classify.storage.runs import _described
+from tg_textgraph.classify.evaluation.store import RunStore, run_key
+from tg_textgraph.classify.options import resolve
 from tg_textgraph.cli import main
 from tg_textgraph.text import Corpus, sample_corpus
 
@@ -160,7 +160,7 @@ def test_a_run_is_kept_under_every_value_that_its_factory_reads(tmp_path, monkey
             return self.width
 
     def key(model, **options):
-        return json.dumps(_described(TextGraphClassifier(model, **options)))
+        return run_key(TextGraphClassifier(model, **options))
 
     def by_global(num_nodes, num_classes):
         return WIDTH
@@ -170,10 +170,36 @@ def test_a_run_is_kept_under_every_value_that_its_factory_reads(tmp_path, monkey
     assert key(by_global) != before
     assert key(Config(1).make) == key(Config(1).make) != key(Config(2).make)
     assert len({key(lambda n, c, *, width=width: width) for width in (1, 2)}) == 2
+    assert key(lambda n, c: 1) != key(lambda n, c: 2)
     (vectors := tmp_path / "vectors.txt").touch()
     before = key("texting", encoder=vectors)
     os.utime(vectors, (0, 0))
     assert key("texting", encoder=vectors) != before
+
+
+def test_a_run_is_kept_under_the_file_that_defines_its_factory(tmp_path):
+    file = tmp_path / "net.py"
+    source = """
+from dataclasses import dataclass
+
+@dataclass
+class Config:
+    width: int = {}
+
+def make(n, c):
+    return Config().width or make(n, c)
+"""
+    keys = []
+    for width in (1, 1, 20):
+        file.write_text(source.format(width))
+        sys.modules.pop(str(file.resolve()), None)
+        keys.append(run_key(TextGraphClassifier(f"{file}:make")))
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_a_run_of_code_without_source_is_not_kept(tmp_path):
+    with pytest.warns(UserWarning, match="Going on without it"):
+        assert RunStore(tmp_path).path(TextGraphClassifier(eval("lambda n, c: 1"))) is None
 
 
 def test_two_files_of_one_name_are_two_modules(tmp_path):

@@ -5,13 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
 
 from tests import toy
 from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify import Evaluation, suspect_labels
 from tg_textgraph.classify.abstention import Abstention
-from tg_textgraph.classify.linear.softmax import fit_head
 from tg_textgraph.text import Corpus
 
 TEXTS, OTHERS, KINDS = toy.documents(120)[::2], toy.documents(120)[1::2], list(toy.KINDS) * 30
@@ -80,12 +78,3 @@ def test_scikit_learns_mark_for_no_label_does_not_become_a_class():
     labels = [-1, 0, 1, 2]
     with pytest.raises(InputError, match="'-1' could be a class"):
         TextGraphClassifier(val_size=0).fit(TEXTS[:40], labels * 10)
-
-
-def test_the_softmax_head_is_scikit_learns_regression():
-    random = np.random.default_rng(0)
-    x = np.eye(3)[y := random.integers(3, size=200)] + random.normal(size=(200, 3))
-    ones = np.hstack([x, np.ones((200, 1))])
-    expected = LogisticRegression(C=50, fit_intercept=False).fit(ones, y).decision_function(ones)
-    head = fit_head(x, y[:, None] == np.arange(3), np.ones((200, 1)))
-    np.testing.assert_allclose(ones @ head.for_logits(), expected, atol=0.05)

@@ -12,7 +12,7 @@ def test_contributions_add_up_to_the_score(fitted, test):
         why = fitted.explain(text, "food")
         parts = sum(value for _, value in [*why.words, *why.topics]) + why.encoder
         bases.append(why.score - parts)
-        scores = fitted.outputs([text]).scores[0]
+        scores = fitted.model_.predict([text]).scores[0]
         assert why.score == pytest.approx(scores[fitted.classes_ == "food"][0] - scores.mean())
         assert "".join(part for part, _ in why.passages) == text
         assert sum(v for _, v in why.passages) == pytest.approx(sum(v for _, v in why.words))

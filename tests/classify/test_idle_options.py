@@ -4,7 +4,7 @@ import pytest
 
 from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify import Schedule, compare, train
-from tg_textgraph.classify.learner import Learner
+from tg_textgraph.classify.gnn.plan import GraphPlan
 from tg_textgraph.datasets import DocumentGraphDataset, TextGraphDataset
 from tg_textgraph.graph import TextGraphBuilder, WordGraph
 from tg_textgraph.nn import TextING
@@ -54,7 +54,7 @@ def test_a_preset_may_set_options_that_its_graph_does_not_use():
 
 def test_a_model_that_was_saved_with_such_an_option_opens(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Learner, "check_effects", lambda _: None)
+        patch.setattr(GraphPlan, "check_effects", lambda _: None)
         fit("text-gcn", graph_options={"topic_weight": 2}).save(tmp_path)
     assert TextGraphClassifier.load(tmp_path).predict(TEXTS).tolist() == LABELS
 

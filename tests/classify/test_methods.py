@@ -4,28 +4,29 @@ import numpy as np
 import pytest
 import torch
 from scipy import special
-from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from benchmarks import peers
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify.calibration import Calibration, calibration_error
 from tg_textgraph.classify.evaluation import baseline
-from tg_textgraph.classify.gcn.architecture import Architecture
-from tg_textgraph.classify.gcn.frozen import FrozenGCN, WithHead
-from tg_textgraph.classify.linear import naive_bayes, softmax
-from tg_textgraph.classify.linear.convolution import blank_model
-from tg_textgraph.classify.linear.problem import Problem
-from tg_textgraph.classify.linear.pseudo_labels import (
+from tg_textgraph.classify.gnn.architecture import Architecture
+from tg_textgraph.classify.gnn.frozen import FrozenGCN, WithHead
+from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
+from tg_textgraph.graph.targets import Targets
+from tg_textgraph.linear import naive_bayes
+from tg_textgraph.linear.calibration import Calibration, HeldOut, calibration_error
+from tg_textgraph.linear.conjugate import descend
+from tg_textgraph.linear.device_matrix import DeviceMatrix, as_tensors
+from tg_textgraph.linear.matrix import FeatureMatrix
+from tg_textgraph.linear.problem import Problem
+from tg_textgraph.linear.pseudo_labels import (
     confident,
     estimate_shares,
     match_shares,
     same_distribution,
 )
-from tg_textgraph.classify.linear.stream.batch import Batch
-from tg_textgraph.classify.linear.tuning import coordinate_search, draw_folds
-from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
-from tg_textgraph.graph.targets import Targets
+from tg_textgraph.linear.softmax import softmax_regression
+from tg_textgraph.linear.tuning import coordinate_search, draw_folds
 from tg_textgraph.nn import SkipGCN
 from tg_textgraph.ops import csr, product
 from tg_textgraph.text import Corpus
@@ -39,6 +40,15 @@ def dense(data, *edge_type):
     return matrix.index_put_(tuple(edges.edge_index.flip(0)), edges.edge_weight, accumulate=True)
 
 
+def skip_gcn(graph, weights):
+    """Return the torch module that has the same weights."""
+    model = SkipGCN(graph.sizes, *weights["dense"].shape).double().requires_grad_(False)
+    state = {f"convs.{kind}.weight": weights[kind] for kind in graph.sizes}
+    state |= {"weight": weights["dense"], "bias": weights["bias"]}
+    model.load_state_dict({name: torch.tensor(block) for name, block in state.items()})
+    return model
+
+
 @pytest.mark.parametrize("method", ["coordinates", "gradients"])
 def test_each_solver_finds_liblinears_optimum_on_explicit_features(
     train, device, method, monkeypatch
@@ -46,43 +56,39 @@ def test_each_solver_finds_liblinears_optimum_on_explicit_features(
     if method == "gradients":
         monkeypatch.setattr(Problem, "_by_coordinates", lambda *a: Problem._by_gradients(*a[:-1]))
     graph = WordGraph().fit(train[0])
-    data, blocks = graph.attach(train[0]), graph.blocks(train[0])
+    data, matrix = graph.attach(train[0]), FeatureMatrix.of(graph, train[0])
     y = np.arange(92) % 30  # With so many classes, the sweep takes each of its paths.
     members, known = y[:, None] == np.arange(30), np.arange(92) < 80
     random = np.random.default_rng(0)
-    variances = {
-        f"convs.{kind}.weight": random.random((len(n), 30)) for kind, n in blocks.nodes.items()
-    }
-    variances |= {"weight": np.full(blocks.x.shape[1], 0.5), "bias": np.array(1.0)}
-    problem, costs = Problem(blocks, device), 2.0 * np.where(members, 1, -1) * known[:, None]
+    variances = {kind: random.random((len(nodes), 30)) for kind, nodes in matrix.nodes.items()}
+    variances |= {"dense": np.full((matrix.dense.shape[1], 1), 0.5), "bias": np.array(1.0)}
+    problem, costs = Problem(matrix, device), 2.0 * np.where(members, 1, -1) * known[:, None]
     coefficients, scores = problem.solve(costs, variances, np.zeros((92, 30)), 1e-9)
-    model = blank_model(graph.sizes, blocks.x.shape[1], 30, torch.device("cpu")).double()
     weights = problem.weights(coefficients, variances, graph.sizes)
-    model.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
-    np.testing.assert_allclose(model(data).detach(), scores, atol=2e-3)
+    np.testing.assert_allclose(skip_gcn(graph, weights)(data), scores, atol=2e-3)
 
     routes = {kind: dense(data, kind, "in", "document") for kind in ("word", "phrase")}
     routes["piece"] = dense(data, "word", "spells", "document") @ dense(data, "piece", "in", "word")
     seen = (routes["word"] > 0).T.numpy() @ members.astype(float)
-    np.testing.assert_array_equal(naive_bayes.class_counts(blocks, members)["word"], seen)
+    np.testing.assert_array_equal(naive_bayes.class_counts(matrix, members)["word"], seen)
     for c in (0, 17, 29):
-        scaled = [
-            x.numpy() * variances[f"convs.{kind}.weight"][:, c] ** 0.5 for kind, x in routes.items()
-        ]
-        x = np.hstack([*scaled, blocks.x * 0.5**0.5])
+        scaled = [x.numpy() * variances[kind][:, c] ** 0.5 for kind, x in routes.items()]
+        x = np.hstack([*scaled, matrix.dense * 0.5**0.5])
         svm = LinearSVC(C=2, tol=1e-8, max_iter=10**5).fit(x[known], y[known] == c)
         np.testing.assert_allclose(scores[:, c], svm.decision_function(x), atol=5e-3)
 
 
-def test_the_softmax_head_is_scikit_learns_logistic_regression():
+@pytest.mark.parametrize(("taught", "classes"), [(2, 2), (3, 3), (2, 4)])
+def test_softmax_regression_zeroes_the_gradient_of_its_objective(taught, classes):
+    """The objective has one logit for each class, even for two classes or one with no row."""
     random = np.random.default_rng(0)
-    y, weights = np.arange(90) % 3, random.random((90, 1))
+    y, weights = np.arange(90) % taught, random.random(90).round(1)
     x = random.normal(size=(90, 5)) + np.eye(5)[y]
-    head = softmax.fit_head(x, y[:, None] == np.arange(3), weights)
-    with_bias = np.hstack([x, np.ones((90, 1))])
-    stock = LogisticRegression(C=50, fit_intercept=False, tol=1e-8).fit(with_bias, y, weights[:, 0])
-    found = special.softmax(head.scores(x) * softmax._TEMPERATURE, axis=1)
-    np.testing.assert_allclose(found, stock.predict_proba(with_bias), atol=0.01)
+    members = y[:, None] == np.arange(classes)
+    found = softmax_regression(x, members, weights)
+    inputs = np.hstack([x, np.ones((90, 1))])
+    errors = special.softmax(inputs @ found, axis=1) - members
+    np.testing.assert_allclose(inputs.T @ (weights[:, None] * errors), -found / 50, atol=5e-3)
 
 
 def test_labels_that_are_never_empty_are_conditioned_on_that():
@@ -170,7 +176,9 @@ def test_calibration_recovers_the_true_slope(multi_label):
     )
     shares = truth.probabilities(scores)
     members = random.random(shares.shape) < shares if multi_label else random.multinomial(1, shares)
-    found = Calibration([0.5], [1, 1], multi_label).fit(scores, members, np.ones((20000, 1)))
+    found = Calibration([0.5], [1, 1], multi_label).fit(
+        HeldOut(scores, members, np.ones((20000, 1)))
+    )
     assert [*found.slopes, found.intercept] == pytest.approx(
         [*truth.slopes, truth.intercept], abs=0.1
     )
@@ -198,23 +206,26 @@ def test_a_balanced_pick_from_a_skewed_pool_is_noticed():
     assert not same_distribution(draw(10, 10), draw(900, 100), seed=0)
 
 
-def test_prediction_in_scipy_equals_the_model(train, test):
-    learner = TextGraphClassifier(topics=3, device="cpu").fit(*train).fitted.learner
-    found = learner.predict(test[0], np.zeros((len(test[0]), 0))).scores
-    model = SkipGCN(learner.graph.sizes, *learner.weights["weight"].shape).requires_grad_(False)
-    model.load_state_dict({name: torch.tensor(w) for name, w in learner.weights.items()})
-    np.testing.assert_allclose(found, model.double()(learner.graph.attach(test[0])), atol=1e-12)
+def test_prediction_in_scipy_and_on_a_device_equals_the_module(train, test, device):
+    model = TextGraphClassifier(topics=3, device="cpu").fit(*train).model_.scorer.model
+    expected = skip_gcn(model.graph, model.weights)(model.graph.attach(test[0]))
+    matrix = FeatureMatrix.of(model.graph, test[0])
+    np.testing.assert_allclose(matrix.scores(model.weights), expected, atol=1e-12)
+    on_device = DeviceMatrix(matrix, device)
+    found = on_device.scores(on_device.select(as_tensors(model.weights, device)))
+    np.testing.assert_allclose(found.cpu(), expected, atol=1e-5)
 
 
 def test_a_batch_is_solved_without_reading_a_value_back(train, monkeypatch):
     """On a GPU, each such read would make the host wait."""
     monkeypatch.setattr(product, "_backend", lambda _: csr)
-    graph, signs = WordGraph().fit(train[0]), torch.randn(92, 4).sign()
-    problem = Batch(graph.attach(train[0]), graph.sizes, 4, torch.device("cpu"))
-    variances = {name: torch.tensor(1.0) for name, _ in problem.model.named_parameters()}
-    problem.coefficients(signs, signs.abs(), variances, 0 * signs, steps=1)
+    matrix = FeatureMatrix.of(WordGraph().fit(train[0]), train[0])
+    variances = dict.fromkeys([*matrix.factors, "dense", "bias"], torch.tensor(1.0))
+    on_device, zeros = DeviceMatrix(matrix, torch.device("cpu")), torch.zeros(92, 4)
+    steps = descend(on_device, variances, torch.randn(92, 4).sign(), zeros, base_scores=zeros)
+    next(steps)
     with torch.profiler.profile() as profile:
-        problem.coefficients(signs, signs.abs(), variances, 0 * signs, steps=3)
+        next(steps)
     called = {event.key for event in profile.key_averages()}
     assert "tg_textgraph::product" in called
     assert not called & {"aten::item", "aten::nonzero", "aten::equal", "aten::_unique2"}

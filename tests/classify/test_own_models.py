@@ -10,8 +10,9 @@ from torch_geometric.nn import SGConv
 
 from tests import own_models
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify.gcn import inputs
-from tg_textgraph.classify.gcn.convex import feature_maxima
+from tg_textgraph.classify.gnn import inputs
+from tg_textgraph.classify.gnn.convex import feature_maxima
+from tg_textgraph.encoders import load_encoder
 from tg_textgraph.graph import Relation, edge_type_ids
 from tg_textgraph.nn import SSGC, TextGCN
 
@@ -41,7 +42,7 @@ def test_the_module_on_its_graph_gives_the_classifiers_scores(fitted, train, tes
     for texts, graph in ((train[0], fitted.graph_), (test[0], fitted.graph_of(test[0]))):
         scores = inputs.logits(fitted.module_, graph)[: len(texts)].detach().numpy()
         if texts is test[0] or fitted.encoder is None:
-            np.testing.assert_allclose(scores, fitted.outputs(texts).scores, atol=2e-3)
+            np.testing.assert_allclose(scores, fitted.model_.predict(texts).scores, atol=2e-3)
         assert len(graph.name) == graph.num_nodes
 
 
@@ -166,10 +167,8 @@ def test_fine_tuning_changes_the_encoder_and_the_bundle_keeps_it(
     tuned = TextGraphClassifier(model, fine_tune=True, encoder_options=encoding, **options).fit(
         *train
     )
-    frozen = TextGraphClassifier(encoder=tiny_bert, encoder_options={"cache": tmp_path / "cache"})
-    before, after = (
-        encode(train[0]) for encode in (frozen.new_encoder(), tuned.fitted.learner.features.encoder)
-    )
+    before = load_encoder(tiny_bert, cache=tmp_path / "cache")(train[0])
+    after = tuned.model_.features.encoder(train[0])
     assert abs(before - after).max() > 0.01
     tuned.save(tmp_path / "model")
     code = {"model": model} if callable(model) else {}

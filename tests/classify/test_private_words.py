@@ -50,7 +50,7 @@ def test_a_stream_hashes_them_in_its_checkpoint_too(tmp_path):
     corpus = Corpus([*SAMPLE.texts, PRIVATE], [*SAMPLE.labels, "business"])
     plan = {"checkpoint": tmp_path, "epochs": 1}
     first = TextGraphClassifier(val_size=0).fit_stream([corpus], **plan)
-    assert "zorvath" in first.fitted.learner.graph.words_
+    assert "zorvath" in first.model_.scorer.graph.words_
     assert stored(tmp_path) == []
     assert "team" in json.loads((tmp_path / "model.json").read_text())["graph"]["words"]
     resumed = TextGraphClassifier(val_size=0).fit_stream([corpus], **plan)
@@ -64,7 +64,7 @@ def test_filing_hashes_a_word_that_two_sentences_of_one_text_have(tmp_path, mult
     texts = [*SAMPLE.texts, PRIVATE, PRIVATE]
     filing = assign(texts, ["team match", "market"], multi_label=multi_label, **options)
     filing.classifier.save(tmp_path)
-    assert "zorvath" in filing.classifier.fitted.learner.graph.words_
+    assert "zorvath" in filing.classifier.model_.scorer.graph.words_
     assert stored(tmp_path) == []
     found = TextGraphClassifier.load(tmp_path).predict_proba(NEW)
     np.testing.assert_array_equal(found, filing.classifier.predict_proba(NEW))

@@ -12,7 +12,7 @@ PROGRAM = """
 import os, signal, sys
 from functools import partial
 from tg_textgraph import TextGraphClassifier
-from tg_textgraph.classify.linear.stream.training import MiniBatchTraining
+from tg_textgraph.linear.stream.training import MiniBatchTraining
 from tg_textgraph.ops import processes
 from tg_textgraph.text import stream_corpus
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from benchmarks.synthetic import write_corpus
 from tg_textgraph import InputError, TextGraphClassifier
-from tg_textgraph.classify.linear.stream.shard import Shard
-from tg_textgraph.classify.linear.stream.training import MiniBatchTraining
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.chunked import ChunkedCounts
+from tg_textgraph.linear.stream.shard import Shard
+from tg_textgraph.linear.stream.training import MiniBatchTraining, validation_rows
 from tg_textgraph.ops import processes
 from tg_textgraph.storage.bundle import read_bundle
 from tg_textgraph.text import Corpus, read_corpus, stream_corpus
@@ -126,7 +126,7 @@ def test_a_killed_run_resumes_to_the_same_model(path, streamed, held_out, tmp_pa
         fit(stream_corpus(path), checkpoint=tmp_path, epochs=2)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_checkpoint_of_each_version_resumes(tmp_path, version):
     """The fixture is of a run that was stopped after two of its four batches."""
     folder = shutil.copytree(
@@ -136,9 +136,16 @@ def test_a_checkpoint_of_each_version_resumes(tmp_path, version):
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 2
     plan = {"batch_size": 20, "epochs": 2, "checkpoint": folder, "checkpoint_seconds": 0}
     resumed = TextGraphClassifier().fit_stream([corpus], **plan)
-    assert resumed.fitted.learner.graph.version_ == min(version, 2)  # So the stored graph was kept.
+    assert resumed.model_.scorer.graph.conventions_.basic_tokens == (version == 1)
     assert read_bundle(folder, "tg_textgraph checkpoint")["done"] == 4
     assert resumed.score(corpus.texts, corpus.labels) == 1
+    # The checkpoint is now in today's format, and is still of this run and no other.
+    again = TextGraphClassifier().fit_stream([corpus], **plan)
+    np.testing.assert_allclose(
+        again.predict_proba(corpus), resumed.predict_proba(corpus), atol=1e-6
+    )
+    with pytest.raises(InputError, match="another corpus"):
+        TextGraphClassifier().fit_stream([corpus.select(range(38))], **plan)
 
 
 def test_an_empty_batch_moves_nothing(path, streamed, held_out, monkeypatch):
@@ -202,11 +209,11 @@ def test_processes_cannot_share_a_gpu(monkeypatch, count, device):
         pass
 
 
-def test_validation_rows_take_all_copies_of_their_texts(monkeypatch):
-    runs, prepare = [], MiniBatchTraining.prepare
-    monkeypatch.setattr(MiniBatchTraining, "prepare", lambda run: runs.append(run) or prepare(run))
-    fit([Corpus([f"apple {i}" for i in range(200)] * 3, ["a", "b"] * 300)])
-    held_out = runs[0].held_out.reshape(3, 200)
+def test_validation_rows_take_all_copies_of_their_texts():
+    corpus = Corpus([f"apple {i}" for i in range(200)] * 3, ["a", "b"] * 300)
+    with tempfile.TemporaryFile() as scratch:
+        shard = Shard.read([corpus], WordGraph().tokenize, scratch, True)
+    held_out = validation_rows(shard, 0.05, seed=0).reshape(3, 200)
     assert held_out.sum(axis=1).tolist() == [10] * 3
     assert (held_out == held_out[0]).all()
 

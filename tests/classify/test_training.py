@@ -10,7 +10,7 @@ from torch_geometric.nn import GCN, GATv2Conv, GCNConv, RGCNConv, SAGEConv, SGCo
 
 from tg_textgraph import InputError
 from tg_textgraph.classify import Schedule, Scores, train
-from tg_textgraph.classify.gcn import inputs
+from tg_textgraph.classify.gnn import inputs
 from tg_textgraph.datasets import DocumentGraphDataset, TextGraphDataset
 from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData
 from tg_textgraph.nn import GatedGCN, TextGCN, TextGCNConv

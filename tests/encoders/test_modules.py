@@ -107,7 +107,7 @@ def test_a_saved_model_keeps_its_dense_module_and_notices_another(folder, tmp_pa
     write_modules(folder, ("Pooling", {}), dense(width, 5))
     classifier = TextGraphClassifier(encoder=folder, fine_tune=fine_tune, **UNCACHED)
     classifier.fit(TEXTS, LABELS).save(tmp_path / "model")
-    assert classifier.fitted.learner.features.mean.shape == (5,)
+    assert classifier.model_.features.mean.shape == (5,)
     loaded = TextGraphClassifier.load(tmp_path / "model")
     np.testing.assert_allclose(loaded.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
     write_modules(folder, ("Pooling", {}), dense(width, 5))

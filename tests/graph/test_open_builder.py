@@ -160,8 +160,9 @@ def test_a_saved_builder_has_its_options_and_asks_for_its_code(tmp_path):
         TextGraphBuilder.load(path)
 
 
-def test_a_version_1_builder_opens():
-    builder = TextGraphBuilder.load(Path(__file__).with_name("builder-v1.pt"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_builder_of_each_version_opens(version):
+    builder = TextGraphBuilder.load(Path(__file__).with_name(f"builder-v{version}.pt"))
     edge_index, weights = builder.connect(["Apples and cars"])
     assert [builder.nodes_[i].name for i in edge_index[0].tolist()] == ["appl", "car"]
     assert weights.tolist() == pytest.approx([np.log(3 / 2), np.log(3)])

@@ -11,6 +11,7 @@ from tg_textgraph import InputError
 from tg_textgraph.datasets import TextGraphDataset
 from tg_textgraph.graph import LSAFeatures, TextGraphBuilder, ToHeteroData, graph_counts
 from tg_textgraph.graph.topics import lda as lda_fit
+from tg_textgraph.storage.migrate import BUILDER, migrate
 from tg_textgraph.text import sample_corpus
 
 
@@ -149,7 +150,8 @@ def test_the_batch_fit_equals_its_formulas_on_dense_matrices():
 def test_a_state_of_release_0_1_keeps_its_default_scaling():
     texts, old = sample_corpus().texts, TextGraphBuilder(topics=3, topic_scaling="degree")
     old.build(texts)
-    state = {k: v for k, v in old.state_dict().items() if k not in ("version", "options")}
+    state = {k: v for k, v in old.state_dict().items() if k not in ("conventions", "options")}
+    state = migrate(BUILDER, state | {"format_version": 1}, "The state")
     (restored := TextGraphBuilder(topics=3)).load_state_dict(state)
     (new := TextGraphBuilder(topics=3)).build(texts)
     edges = [builder.document_edges(texts[:3]).toarray() for builder in (old, restored, new)]

@@ -11,6 +11,7 @@ from scipy import sparse
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.factorise import factorise
 from tg_textgraph.graph.ngrams import commonest_ngrams, hash_ngrams, hash_word_ngrams
+from tg_textgraph.linear.matrix import FeatureMatrix
 
 WORDS = st.sampled_from(["apple", "apples", "grapple", "car", "cart", "x"])
 DOCUMENTS = st.lists(st.lists(WORDS, max_size=8), min_size=1, max_size=6)
@@ -71,9 +72,9 @@ def test_an_unknown_word_is_read_by_its_pieces():
         graph.name("piece", node) for node in data["piece"].n_id.tolist()
     }
     assert data["document"].usable.tolist() == [True]
-    assert np.linalg.norm(graph.blocks(["applet"]).features()["piece"].toarray()) == pytest.approx(
-        1
-    )
+    assert np.linalg.norm(
+        FeatureMatrix.of(graph, ["applet"]).block("piece").toarray()
+    ) == pytest.approx(1)
 
 
 def test_factors_span_the_leading_eigenvectors():
@@ -109,5 +110,6 @@ def test_a_restored_graph_lists_its_node_types_in_the_same_order():
     """A model sums its routes in that order, so another would round differently."""
     graph, restored = WordGraph().fit(["red apple"] * 2), WordGraph()
     state = graph.state_dict()
-    restored.load_state_dict(state | {"holders": dict(reversed(state["holders"].items()))})
+    state["document_frequency"] = dict(reversed(state["document_frequency"].items()))
+    restored.load_state_dict(state)
     assert list(restored.sizes) == list(graph.sizes) == ["word", "phrase", "piece"]

@@ -281,3 +281,13 @@ def test_a_small_corpus_that_never_names_its_topics_is_filed(pretrained, multi_l
     corpus, options = sample_corpus(), {"encoder_options": pretrained, "multi_label": multi_label}
     filing = assign(corpus.texts, ["sport", "food", "business", "science"], **options)
     assert np.mean(np.array(labels(filing)) == corpus.labels) > 0.7
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_the_model_counts_only_the_labels_that_it_was_given(multi_label):
+    texts = ["A ripe apple. An apple and a plum.", "A fast car. A car and a bus."] * 5
+    labels = ["apple", "car", "apple", *[None] * 7]
+    options = {"encoder": None, "min_fit": 0, "multi_label": multi_label}
+    summary = assign(texts, ["apple", "car"], labels, **options).classifier.summary_
+    assert summary["rows"] == {"labelled": 3, "validated": 0, "unlabelled": 7}

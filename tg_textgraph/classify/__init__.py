@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tg_textgraph._history import History
 from tg_textgraph._lazy import on_first_use
 
 if TYPE_CHECKING:
@@ -11,8 +12,7 @@ if TYPE_CHECKING:
     from tg_textgraph.classify.evaluation.scores import PathScores, Scores
     from tg_textgraph.classify.evaluation.suspects import suspect_labels
     from tg_textgraph.classify.explanation import Embeddings, Explanation
-    from tg_textgraph.classify.gcn.training import Schedule, train
-    from tg_textgraph.classify.history import History
+    from tg_textgraph.classify.gnn.training import Schedule, train
 
 __all__ = [
     "Comparison",
@@ -37,7 +37,6 @@ __getattr__, __dir__ = on_first_use(
     suspect_labels="evaluation.suspects",
     Embeddings="explanation",
     Explanation="explanation",
-    Schedule="gcn.training",
-    train="gcn.training",
-    History="history",
+    Schedule="gnn.training",
+    train="gnn.training",
 )

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import time
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,51 +12,29 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tg_textgraph._errors import (
-    InputError,
-    check_choice,
-    check_integer,
-    check_seed,
-    check_share,
-    option,
-    warn_of_wordless,
-)
+from tg_textgraph._errors import InputError, check_choice, check_integer, warn_of_wordless
 from tg_textgraph._files import StrPath
+from tg_textgraph._history import History
 from tg_textgraph._lazy import outside_inference_mode
 from tg_textgraph._progress import showing_progress
-from tg_textgraph.classify import models
-from tg_textgraph.classify.abstention import check_target
-from tg_textgraph.classify.explanation import Embeddings, Explanation, topic_names
-from tg_textgraph.classify.features import optional_encoder
-from tg_textgraph.classify.fitted import Examples, Fitted, learn_abstention
-from tg_textgraph.classify.history import History
-from tg_textgraph.classify.labels import LISTS, SINGLE, Labels, read_indicators, read_labels
-from tg_textgraph.classify.learner import (
-    FineTuning,
-    FitResult,
-    Learner,
-    LearnerOptions,
-    Outputs,
-    TrainingSet,
-)
-from tg_textgraph.classify.storage import parameters
-from tg_textgraph.classify.storage.damage import reporting_damage
-from tg_textgraph.classify.weights import check_sample_weight, row_weights, training_rows
+from tg_textgraph.classify import explanation, parameters, saving
+from tg_textgraph.classify.explanation import Embeddings, Explanation
+from tg_textgraph.classify.labels import read_indicators
+from tg_textgraph.classify.model import Model, Prediction, predict_corpora, warn_of_training_rows
+from tg_textgraph.classify.plan import Plan, make_plan
+from tg_textgraph.classify.training import train_model
+from tg_textgraph.classify.weights import check_sample_weight
 from tg_textgraph.graph.nodes import NODE_TYPES
-from tg_textgraph.graph.targets import Targets
 from tg_textgraph.storage.bundle import read_bundle, write_bundle
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns, text_key
-from tg_textgraph.text.hashed_words import is_hash
+from tg_textgraph.storage.damage import reporting_damage
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns
 from tg_textgraph.text.label_forms import LabelReader, each_label, spelled_as
 
 if TYPE_CHECKING:
     import torch
     from torch_geometric.data import Data
 
-    from tg_textgraph.encoders.documents import Encoder
-
 Texts = Corpus | Iterable[Document]
-_FINE_TUNING = [field.name for field in fields(FineTuning)]
 
 
 @dataclass(eq=False, repr=False)
@@ -105,7 +81,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             ``"final fit"`` or, where the default model was tuned, the ``"first tuning fold"``.
         summary_: The model's name, counts of the graph and of the rows, the settings that
             validation chose, each topic's words, the device, and the seconds taken.
-        text_columns_: The columns that it was trained on, which it reads of a table again.
+        text_columns_: The columns that it was trained on, and reads when it is given a table.
         label_distributions_: If transductive, the probabilities for the documents of ``fit``.
         transduction_: If transductive, their predicted labels.
 
@@ -153,43 +129,14 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             out_of_scope: Texts of no class, by which to set the threshold for abstaining.
         """
         outside = None if out_of_scope is None else as_corpus(out_of_scope)
-        usable = self.learn(X, y, unlabelled, sample_weight)
-        warn_of_wordless(int((~usable).sum()), len(usable))
-        if outside is not None:
-            found = self.outputs(outside).scores.max(axis=1)
-            self._state: Fitted = replace(
-                self.fitted, abstention=self.fitted.abstention.with_examples(found)
-            )
-        return self
-
-    @outside_inference_mode
-    def learn(self, X: Texts, y: Any, unlabelled: Texts | None, sample_weight: Any) -> np.ndarray:
-        """The work of :meth:`fit`. In place of a warning, it returns which texts were usable."""
-        started, learner = time.perf_counter(), self.new_learner()
-        transductive = learner.options.transductive
-        corpus, labels = read_labels(X, y, self.hierarchy)
-        columns = corpus.text_columns
-        if columns and isinstance(unlabelled, pd.DataFrame):
-            unlabelled = select_columns(unlabelled, columns)
-        corpus, weights = training_rows(corpus, unlabelled, sample_weight, transductive)
-        # A hierarchy's inner labels need no rows of their own.
-        targets = Targets.from_corpus(corpus, 0, 0, self.seed, labels.classes, not labels.parents)
-        weights = row_weights(targets, self.class_weight, weights)
         with showing_progress(self.progress):
-            vectors = learner.encode(self.new_encoder(), corpus.texts)
-            result = learner.fit(TrainingSet(corpus.texts, corpus.ids, vectors, targets, weights))
-
-        self.adopt_fit(learner, replace(labels, classes=targets.classes), result, started, columns)
-        keys = [text_key(text) for text in corpus.texts]
-        self._trained = {keys[i] for i in np.flatnonzero(targets.splits != "")}
-        copies = np.flatnonzero(pd.Index(keys, dtype=object).duplicated())
-        learner.graph.count_copies([corpus.texts[i] for i in copies])
-        outputs = result.documents.outputs
-        outputs = outputs._replace(usable=learner.features.usable(corpus.texts, outputs.usable))
-        if transductive:
-            self.label_distributions_ = self.fitted.probabilities(outputs)
-            self.transduction_ = self.fitted.labels.predictions(self.label_distributions_)
-        return outputs.usable
+            model = train_model(self._plan(), X, y, unlabelled, sample_weight)
+            if outside is not None:
+                best = model.predict(outside.texts).scores.max(axis=1)
+                model = replace(model, abstention=model.abstention.with_examples(best))
+        warn_of_wordless(model.provenance.wordless, model.provenance.documents)
+        self.model_ = model
+        return self
 
     @outside_inference_mode
     def fit_stream(
@@ -207,57 +154,53 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
                 125,000 rows); ``checkpoint``, a folder to resume from and to write to every
                 ``checkpoint_seconds`` (60).
         """
-        from tg_textgraph.ops import processes
+        from tg_textgraph.classify.default.training import train_streamed
 
-        extras = ("preset", "topics", "encoder", "encoder_options", "transductive", "hierarchy")
-        if any(getattr(self, name) for name in extras):
-            raise InputError(f"A stream trains skip-gcn alone, with no {', '.join(extras)}.")
-        started, learner = time.perf_counter(), self.new_learner()
-        with showing_progress(self.progress and processes.rank() == 0):
-            result = learner.fit_stream(corpora, self.class_weight, **options)
-        targets = result.documents.targets
-        labels = Labels(targets.classes, LISTS if targets.multi_label else SINGLE)
-        self.adopt_fit(learner, labels, result, started, result.text_columns)
+        self.model_ = train_streamed(self._plan(), corpora, options)
         return self
 
     def predict(self, X: Texts, *, abstain: bool | float = False) -> Any:
-        """A label per document; for several labels, lists or a matrix, as ``fit`` was given.
+        """Return a label for each document. Several labels are lists or a matrix, as in ``fit``.
 
-        With ``abstain``, a text that is like no class, or too uncertain, gets ``None``; in a
-        matrix, a row of zeros. It is ``True``, or the precision that the others should reach.
+        With ``abstain``, a text that is like no class, or whose label is too uncertain, gets
+        ``None``, or in a matrix a row of zeros. Pass ``True``, or the precision that the remaining
+        labels should reach.
         """
-        check_target(abstain)
-        outputs = self.outputs(X)
-        warn_of_wordless(int((~outputs.usable).sum()), len(outputs.usable))
-        return self.fitted.predictions(outputs, abstain)
+        prediction = self._predict(X, abstain)
+        warn_of_wordless(prediction.wordless, len(prediction.labels))
+        return self._model.labels.as_given(prediction.labels, abstained=abstain is not False)
 
     def predict_proba(self, X: Texts) -> np.ndarray:
-        """``[documents, classes]``. A document with no usable word gets the classes' shares."""
-        outputs = self.outputs(X)
-        warn_of_wordless(int((~outputs.usable).sum()), len(outputs.usable))
-        return self.fitted.probabilities(outputs)
+        """Return the probability of each class for each document, as ``[documents, classes]``.
+
+        A document with no usable word gets the classes' shares of the training rows.
+        """
+        prediction = self._predict(X)
+        warn_of_wordless(prediction.wordless, len(prediction.labels))
+        return prediction.probabilities
 
     def decide(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
-        """Each row's label, or list of labels, and the probability that it is right."""
-        return self.fitted.choose(probabilities)
+        """Return each row's label, or list of labels, and the probability that it is right."""
+        return self._model.labels.choose(probabilities)
 
     def predict_stream(
         self, corpora: Iterable[Corpus], *, abstain: bool | float = False
     ) -> Iterator[tuple[str, Any, float]]:
-        """``(id, label, confidence)`` for each document, holding one corpus at a time."""
-        for part in self.fitted.stream(corpora, abstain):
-            yield from zip(part.corpus.ids, part.labels, part.confidences.tolist(), strict=True)
+        """Yield ``(id, label, confidence)`` for each document, holding one corpus at a time."""
+        for corpus, found in predict_corpora(self._model, corpora, abstain):
+            yield from zip(corpus.ids, found.labels, found.confidences.tolist(), strict=True)
 
     def score(self, X: Texts, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of the labelled documents whose label, or whole set of labels, is right.
+        """Return the share of labelled documents whose label, or whole set of labels, is right.
 
         Of a ``Corpus`` with labelled test rows, only those are scored. If most of the scored
         documents were trained on, a warning says so.
         """
-        classes = self.fitted.labels.classes
-        corpus = as_corpus(self._texts(X), read_indicators(y, classes)[0], exact_labels=True)
-        weights = check_sample_weight(sample_weight, len(corpus))
-        weights = weights * [label is not None for label in corpus.labels]
+        classes = self._model.labels.classes
+        labels, _ = read_indicators(y, classes)
+        corpus = as_corpus(self._corpus(X), labels, exact_labels=True)
+        is_labelled = [label is not None for label in corpus.labels]
+        weights = np.where(is_labelled, check_sample_weight(sample_weight, len(corpus)), 0)
         is_test = np.array([split == "test" for split in corpus.splits], bool)
         if weights[is_test].any():
             weights = np.where(is_test, weights, 0)
@@ -266,7 +209,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         corpus = corpus.select(np.flatnonzero(weights))
         weights = weights[weights > 0]
         if isinstance(X, Corpus):
-            self.warn_of_training_rows(corpus)
+            warn_of_training_rows(self._model, corpus)
         predicted = LabelReader(exact=True).read([row[1] for row in self.predict_stream([corpus])])
         pairs = zip(predicted, spelled_as(corpus.labels, classes), strict=True)
         right = [each_label(mine) == each_label(true) for mine, true in pairs]
@@ -274,52 +217,39 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
 
     @outside_inference_mode
     def explain(self, text: Document, label: Any = None, neighbours: int = 5) -> Explanation:
-        """What raises and lowers the score of one document's likeliest label, or another."""
-        check_choice("label", label, [*self.fitted.labels.classes, None])
+        """Return what raises and lowers one document's score for its likeliest label or another."""
+        check_choice("label", label, [*self._model.labels.classes, None])
         check_integer("neighbours", neighbours, 0)
-        return self.fitted.explain(Corpus([text]).texts[0], label, neighbours)
+        return explanation.explain(self._model, Corpus([text]).texts[0], label, neighbours)
 
     def top_words(self, count: int = 10) -> dict[Hashable, list[str]]:
-        """By label, the words that raise its score most. Hashed words are left out."""
+        """Return, by label, the words that raise its score most. Hashed words are left out."""
         check_integer("count", count, 1)
-        words, outputs = self.fitted.learner.word_outputs()
-        readable = np.array([not is_hash(word) for word in words], bool)
-        found = {}
-        for label, scores in zip(self.fitted.labels.classes, outputs.scores.T, strict=True):
-            order = np.argsort(-scores, kind="stable")
-            best = order[readable[order] & (scores[order] > 0)][:count]
-            found[label] = [words[i] for i in best]
-        return found
+        return explanation.top_words(self._model, count)
 
     def embed(self, X: Texts) -> np.ndarray:
-        """One vector per document, in the space of :meth:`embeddings`."""
-        return self.outputs(X).embeddings
+        """Return one vector for each document, in the space of :meth:`embeddings`."""
+        return self._predict(X).embeddings
 
     def embeddings(self, kind: str) -> Embeddings:
-        """The names and vectors of each labelled ``"document"``, ``"word"`` or ``"topic"``."""
+        """Return the name and vector of each labelled ``"document"``, ``"word"`` or ``"topic"``."""
         check_choice("kind", kind, NODE_TYPES)
-        learner, examples = self.fitted.learner, self.fitted.examples
-        if kind == "document":
-            return Embeddings(list(examples.ids), examples.embeddings.copy())
-        if kind == "topic":
-            return Embeddings(topic_names(learner), learner.topic_embeddings())
-        words, outputs = learner.word_outputs()
-        return Embeddings(list(words), outputs.embeddings)
+        return explanation.node_embeddings(self._model, kind)
 
     @property
     def module_(self) -> torch.nn.Module:
         """The trained module. On ``graph_``, row ``i`` of its output is document ``i``'s scores."""
-        return self.fitted.module
+        return self._model.module
 
     @property
     def graph_(self) -> Data:
         """The graph of the documents that were trained on. ``graph_.name`` names its nodes."""
-        return self.fitted.graph
+        return self._model.graph
 
     def graph_of(self, X: Texts) -> Data:
-        """A graph for ``module_`` in which these texts, attached as new ones, come first."""
-        learner, texts = self.fitted.learner, self._texts(X).texts
-        return learner.graph_of(texts, learner.features(texts))
+        """Return a graph for ``module_`` in which these texts, attached as new ones, come first."""
+        texts = self._corpus(X).texts
+        return self._model.scorer.graph_of(texts, self._model.features.vectors(texts))
 
     def save(self, folder: StrPath) -> None:
         """Write a bundle of JSON and safetensors. It holds words and ids, but no code.
@@ -327,15 +257,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         A word that only one training text has is stored as a hash. The texts are not stored,
         unless one of your relations compares new documents with them.
         """
-        parameters.check_labels(self.fitted.labels.classes)
-        state = self.fitted.state_dict()
-        summary = self.summary_
-        if summary.get("topic_words"):
-            spelled = set(state["learner"]["graph"]["words"])
-            topics = [[w for w in words if w in spelled] for words in summary["topic_words"]]
-            summary = summary | {"topic_words": topics}
-        described = {"summary": summary, "history": asdict(self.history_)}
-        write_bundle(folder, {"parameters": self._fit_parameters} | described | state)
+        write_bundle(folder, saving.to_state(self._model))
 
     @classmethod
     @outside_inference_mode
@@ -346,121 +268,75 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             replacements: Your own ``model`` factory, ``tokenizer``, ``stemmer`` or ``relations``,
                 which a bundle cannot hold; the ``encoder``'s new place; or its ``cache``.
         """
-        state = read_bundle(folder)
         with reporting_damage(folder):
+            state = read_bundle(folder)
             has_encoder = bool(state["encoder"]["fingerprint"])
             stored = parameters.from_json(state["parameters"], has_encoder, replacements)
             self = cls(**stored, device=device)
-            moved = {"revision": None} if "encoder" in replacements else {}
-            encoder = self.new_encoder({"saved": state["encoder"] | moved} if has_encoder else {})
-            fitted = Fitted.from_state(state, self.new_learner(), encoder)
-            self._adopt(fitted, History(**state["history"]), state["summary"])
+            self.model_ = saving.from_state(state, self._plan(), "encoder" in replacements)
         return self
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. A name such as ``graph_options__window`` sets one of the options."""
+        """Set parameters. A name such as ``graph_options__window`` sets one option of a group."""
         nested = {name: params.pop(name) for name in list(params) if "_options__" in name}
         super().set_params(**params)
         for name, value in nested.items():
             group, _, option = name.partition("__")
-            super().set_params(**{group: {**(getattr(self, group, None) or {}), option: value}})
+            options = getattr(self, group, None) or {}
+            super().set_params(**{group: {**options, option: value}})
         return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._model.labels.array
+
+    @property
+    def history_(self) -> History:
+        return self._model.provenance.history
+
+    @property
+    def summary_(self) -> dict[str, Any]:
+        return self._model.provenance.summary
+
+    @property
+    def text_columns_(self) -> list[str]:
+        return self._model.provenance.text_columns
+
+    @property
+    def label_distributions_(self) -> np.ndarray:
+        return self._transduction().probabilities
+
+    @property
+    def transduction_(self) -> Any:
+        return self._model.labels.as_given(self._transduction().labels, abstained=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.string = True
+        tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label = True
         return tags
 
-    def outputs(self, X: Texts) -> Outputs:
-        with showing_progress(self.progress):
-            return self.fitted.predict(self._texts(X).texts)
-
-    def _texts(self, X: Texts) -> Corpus:
-        named = isinstance(X, pd.DataFrame)
-        return as_corpus(select_columns(X, self.fitted.text_columns) if named else X)
-
-    def warn_of_training_rows(self, scored: Corpus) -> None:
-        """Warn if most of these documents were trained on."""
-        trained = sum(text_key(text) in self._trained for text in scored.texts)
-        if 2 * trained <= len(scored):
-            return
-        warnings.warn(
-            f"{trained:,} of the {len(scored):,} scored documents are training rows, so the score "
-            "is too high. Use Evaluation.run(classifier, corpus), which holds the test rows out.",
-            stacklevel=3,
-        )
-
     @property
-    def fitted(self) -> Fitted:
-        check_is_fitted(self, "classes_")
-        return self._state
+    def _model(self) -> Model:
+        check_is_fitted(self, "model_")
+        return self.model_
 
-    def _adopt(self, fitted: Fitted, history: History, summary: dict[str, Any]) -> None:
-        self._state, self._fit_parameters = fitted, parameters.to_json(self.get_params())
-        self.classes_, self.history_, self.summary_ = fitted.labels.array(), history, summary
-        self.text_columns_, self._trained = fitted.text_columns, set()
-        for name in ("label_distributions_", "transduction_"):
-            self.__dict__.pop(name, None)
+    def _plan(self) -> Plan:
+        return make_plan(self.get_params(deep=False))
 
-    def new_learner(self) -> Learner:
-        """An untrained one. Making it checks the options."""
-        model, factory = models.resolve(self.model or ("text-gcn" if self.preset else "skip-gcn"))
-        check_seed(self.seed)
-        check_share("val_size", self.val_size or 0)
-        transductive = bool(self.preset if self.transductive is None else self.transductive)
-        kind = model, self.preset, transductive, self.val_size, self.topics, self.seed
-        options = self.graph_options or {}, self.model_options or {}, self.device
-        return models.create_learner(LearnerOptions(*kind, *options, self._fine_tuning(), factory))
+    def _predict(self, X: Texts, abstain: bool | float = False) -> Prediction:
+        with showing_progress(self.progress):
+            return self._model.predict(self._corpus(X).texts, abstain)
 
-    def _fine_tuning(self) -> FineTuning | None:
-        check_choice("fine_tune", self.fine_tune, [True, False, None])
-        given = {k: v for k, v in (self.encoder_options or {}).items() if k in _FINE_TUNING}
-        if self.fine_tune is False or not (self.fine_tune or self._own_encoder()):
-            if given:
-                raise InputError(f"{next(iter(given))} needs {option('fine_tune')}.")
-            return None
-        if not (self.encoder or self._own_encoder()):
-            raise InputError(f"{option('fine_tune')} needs an {option('encoder')}.")
-        return FineTuning(**given)
+    def _corpus(self, X: Texts) -> Corpus:
+        """Return the texts as a corpus. Of a table, the columns that were trained on are read."""
+        if isinstance(X, pd.DataFrame):
+            X = select_columns(X, self.text_columns_)
+        return as_corpus(X)
 
-    def _own_encoder(self) -> str | None:
-        return models.ENCODERS.get(self.model) if isinstance(self.model, str) else None
-
-    def new_encoder(self, more: Mapping[str, Any] | None = None) -> Encoder | None:
-        options = {k: v for k, v in (self.encoder_options or {}).items() if k not in _FINE_TUNING}
-        encoder = optional_encoder(
-            self.encoder or self._own_encoder(), options | dict(more or {}), self.device
-        )
-        if self._fine_tuning() and not hasattr(encoder, "model"):
-            raise InputError("A file of word vectors cannot be fine-tuned. Name a model instead.")
-        return encoder
-
-    def adopt_fit(
-        self,
-        learner: Learner,
-        labels: Labels,
-        fit: FitResult,
-        started: float,
-        columns: list[str],
-        **changes: Any,
-    ) -> None:
-        """Become the classifier of a learner's fit. ``changes`` are fields of ``Fitted``."""
-        targets, rows, topics = *fit.documents[:2], learner.topic_model
-        seconds, labelled = time.perf_counter() - started, int((targets.splits != "")[rows].sum())
-        counts = {"labelled": labelled, "validated": fit.validation_rows}
-        summary = {
-            "model": learner.options.model,
-            "graph": fit.graph_counts,
-            "rows": counts | {"unlabelled": len(rows) - labelled},
-            "settings": fit.settings,
-            "history_of": fit.history_of,
-            "topic_words": topics.top_words() if topics else [],
-            "device": str(learner.device),
-            "seconds": {"build": fit.build_seconds, "train": seconds - fit.build_seconds},
-        }
-        priors, examples = labels.priors(targets, rows), Examples.of(fit.documents)
-        abstention = learn_abstention(fit.calibration, labels)
-        fitted = Fitted(learner, fit.calibration, labels, priors, examples, abstention, columns)
-        self._adopt(replace(fitted, **changes), fit.history, summary)
+    def _transduction(self) -> Prediction:
+        if self._model.transduction is None:
+            raise AttributeError("Only a transductive fit labels the documents that it was given.")
+        return self._model.transduction

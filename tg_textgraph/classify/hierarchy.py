@@ -11,12 +11,13 @@ ROOT = 0
 
 
 def number_tree(parents: Mapping[Hashable, Hashable]) -> tuple[list[Hashable], list[int]]:
-    """The labels from the root down, and the position of each one's parent."""
+    """Return the labels from the root down, and the position of each one's parent."""
     labels = list(dict.fromkeys(parent for parent in parents.values() if parent not in parents))
     children: dict[Hashable, list[Hashable]] = {}
     for child, parent in parents.items():
         children.setdefault(parent, []).append(child)
-    roots, above = len(labels), [-1]
+    roots = len(labels)
+    above = [-1]
     for position, label in enumerate(labels):  # The list grows as it is read.
         labels += children.get(label, [])
         above += [position] * len(children.get(label, []))
@@ -28,20 +29,25 @@ def number_tree(parents: Mapping[Hashable, Hashable]) -> tuple[list[Hashable], l
 def descend(
     probabilities: np.ndarray, parents: list[int], greedy: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's deepest label, and the probability of that label or one below it.
+    """Return each row's deepest label, and the probability of that label or one below it.
 
-    A row moves to a child that holds most of its parent's probability or, if ``greedy``, more than
-    the parent alone. It always leaves the root, which stands for none of the labels, in that way.
+    A row moves down to the likeliest child if that child's subtree has more than half of the
+    probability of the parent's subtree. At the root, which stands for no label, and everywhere if
+    ``greedy``, the child's subtree need only be likelier than the parent itself.
     """
-    mass, children = probabilities.T.copy(), defaultdict[int, list[int]](list)
+    mass = probabilities.T.copy()
+    children: dict[int, list[int]] = defaultdict(list)
     for child in range(len(parents) - 1, ROOT, -1):
         mass[parents[child]] += mass[child]
         children[parents[child]].insert(0, child)
-    chosen, confidence = np.full(len(probabilities), ROOT), probabilities[:, ROOT].copy()
+    chosen = np.full(len(probabilities), ROOT)
+    confidence = probabilities[:, ROOT].copy()
     for parent in sorted(children):
-        rows, below = np.flatnonzero(chosen == parent), np.array(children[parent])
+        rows = np.flatnonzero(chosen == parent)
+        below = np.array(children[parent])
         best = below[mass[np.ix_(below, rows)].argmax(axis=0)]
         least = probabilities[rows, parent] if greedy or parent == ROOT else mass[parent, rows] / 2
         moves = mass[best, rows] > least
-        chosen[rows[moves]], confidence[rows[moves]] = best[moves], mass[best, rows][moves]
+        chosen[rows[moves]] = best[moves]
+        confidence[rows[moves]] = mass[best, rows][moves]
     return chosen, np.minimum(confidence, 1)

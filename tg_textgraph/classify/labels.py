@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,66 +11,90 @@ from scipy import sparse
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph.classify.hierarchy import ROOT, descend, number_tree
-from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, as_corpus
 from tg_textgraph.text.label_forms import LabelReader
 
-SINGLE, LISTS, INDICATORS = "single", "lists", "indicators"
+#: The forms of labels: one a document, a list for each document, or a matrix of zeros and ones.
+SINGLE = "single"
+LISTS = "lists"
+INDICATORS = "indicators"
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The classes, and the form that predictions take: the one that the labels came in."""
+    """A model's classes, and the rule that turns their probabilities into labels."""
 
     classes: list[Hashable]
+    #: The form that the training labels came in, which predictions take too.
     form: str
     #: For a hierarchy, the position of each class's parent.
     parents: list[int] | None = None
-    #: Whether a prediction goes to the likeliest child even where that has no majority.
+    #: For a hierarchy, whether a prediction goes to the likeliest child even without a majority.
     greedy: bool = False
+    #: For several labels, whether the confidence is in the whole set, or in its likeliest label.
+    joint_confidence: bool = True
 
     @property
     def multi_label(self) -> bool:
+        """Whether a document may have any number of labels."""
         return self.form != SINGLE
 
+    @cached_property
+    def positions(self) -> dict[Hashable, int]:
+        """The position of each class in ``classes``."""
+        return {label: position for position, label in enumerate(self.classes)}
+
+    @cached_property
     def array(self) -> np.ndarray:
-        """NumPy's own type for the classes where that changes none of them, otherwise objects."""
+        """The classes as an array, which holds objects if a NumPy type would change any of them."""
         objects = np.fromiter(self.classes, object)
         if len(set(map(type, self.classes))) > 1 or not np.isscalar(self.classes[0]):
             return objects
         typed = np.array(self.classes)
         return typed if typed.tolist() == self.classes else objects
 
-    def priors(self, targets: Targets, rows: np.ndarray) -> np.ndarray:
-        """For a document with no usable word: the classes' shares of these rows, or the root."""
+    def priors(self, members: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Return the probabilities for a document with no usable word.
+
+        They are the classes' shares of the labelled documents, of which each row of ``members``
+        stands for ``counts``. Under a hierarchy, the root has all the probability.
+        """
         if self.parents:
             return (np.arange(len(self.classes)) == ROOT).astype(float)
-        repeats = np.bincount(rows, minlength=len(targets.y)) * (targets.splits != "")
-        return repeats @ targets.members() / repeats.sum()
+        return counts @ members / counts.sum()
 
     def choose(self, probabilities: np.ndarray) -> tuple[list[Any], np.ndarray]:
-        """Each row's label, or list of labels, and the probability that this is right."""
+        """Return each row's label, or list of labels, and the probability that this is right."""
         if self.parents:
             best, confidence = descend(probabilities, self.parents, self.greedy)
             return [None if i == ROOT else self.classes[i] for i in best], confidence
         if not self.multi_label:
             best = probabilities.argmax(axis=1)
-            return [self.classes[number] for number in best], probabilities.max(axis=1)
+            return [self.classes[i] for i in best], probabilities.max(axis=1)
         chosen = [[self.classes[i] for i in np.flatnonzero(row > 0.5)] for row in probabilities]
+        if not self.joint_confidence:
+            probabilities = probabilities.max(axis=1, keepdims=True)
         return chosen, np.maximum(probabilities, 1 - probabilities).prod(axis=1)
 
-    def predictions(self, probabilities: np.ndarray) -> Any:
-        if self.parents:
-            return np.fromiter(self.choose(probabilities)[0], object)
+    def as_given(self, labels: list[Any], abstained: bool) -> Any:
+        """Return chosen labels in the form of the training labels: an array, lists or a matrix.
+
+        ``abstained`` says whether a label may have been withheld, and so be ``None``.
+        """
         if self.form == LISTS:
-            return self.choose(probabilities)[0]
+            return labels
         if self.form == INDICATORS:
-            return (probabilities > 0.5).astype(int)
-        return self.array()[probabilities.argmax(axis=1)]
+            matrix = np.zeros((len(labels), len(self.classes)), int)
+            for row, own in enumerate(labels):
+                matrix[row, [self.positions[label] for label in own or ()]] = 1
+            return matrix
+        if self.parents or abstained:
+            return np.fromiter(labels, object)
+        return self.array[[self.positions[label] for label in labels]]
 
 
 def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Corpus, Labels]:
-    """The corpus, and as much as ``y`` and the hierarchy say of the classes beforehand."""
+    """Return the corpus, and the form of its labels with any classes that are named beforehand."""
     y, columns = read_indicators(y)
     # A hierarchy and a table of labels name their classes, which leaves no doubt about them.
     corpus = as_corpus(X, y, exact_labels=hierarchy is not None or bool(columns))
@@ -92,9 +117,10 @@ def read_labels(X: Any, y: Any, hierarchy: Mapping[Any, Any] | None) -> tuple[Co
 
 
 def read_indicators(y: Any, names: list[Any] | None = None) -> tuple[Any, list[Any] | None]:
-    """Turn a matrix of zeros and ones into a set of labels per row, and name its columns.
+    """Return a set of labels for each row of a matrix of zeros and ones, and the columns' names.
 
-    One column is a column of labels, and anything else comes back as it is.
+    A matrix of one column is read as a column of labels. For that, and for any ``y`` that is no
+    such matrix, the labels are returned as they are, and the names are ``None``.
     """
     cells = y
     if getattr(y, "ndim", 1) == 2:

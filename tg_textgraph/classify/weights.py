@@ -13,7 +13,10 @@ from tg_textgraph.text.corpus import Corpus, as_corpus, check_labelled, training
 def training_rows(
     corpus: Corpus, unlabelled: Any, sample_weight: Any, transductive: bool
 ) -> tuple[Corpus, np.ndarray]:
-    """The rows to learn from, and their weights. Test rows lose their labels, or their place."""
+    """Return the rows to learn from, and their weights.
+
+    Test rows are left out or, if training is transductive, are kept without their labels.
+    """
     weights = check_sample_weight(sample_weight, len(corpus))
     rows = []
     for i, label in training_labels(corpus, transductive).items():
@@ -23,8 +26,8 @@ def training_rows(
     more = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
     if more is not None and not (isinstance(more, Sized) and len(more) == 0):
         rows += [(text, None, None, "", 0.0) for text in as_corpus(more).texts]
-    *columns, kept = zip(*rows, strict=True)
-    return Corpus(*columns, exact_labels=True), np.array(kept)
+    texts, labels, splits, ids, kept = zip(*rows, strict=True)
+    return Corpus(texts, labels, splits, ids, exact_labels=True), np.array(kept)
 
 
 def row_weights(
@@ -33,12 +36,16 @@ def row_weights(
     sample_weight: np.ndarray | int = 1,
     repeats: np.ndarray | int = 1,
 ) -> np.ndarray:
-    """What each row's errors cost. For several labels, a class's weight falls on its members.
+    """Return the weight of each row's errors: one column, or for several labels one a class.
 
-    Each row stands for ``repeats`` documents. The mean is 1, so only the weights' ratios matter.
+    Each row stands for ``repeats`` documents. The weights of the labelled documents have the mean
+    1, so only the ratios of the given weights matter. Rows without a label weigh 0.
     """
-    members, labelled = targets.members(), targets.splits != ""
-    sizes, total = np.maximum((labelled * repeats) @ members, 1), (labelled * repeats).sum()
+    members = targets.members()
+    labelled = targets.splits != ""
+    counts = np.where(labelled, repeats, 0)
+    sizes = np.maximum(counts @ members, 1)
+    total = counts.sum()
     if isinstance(class_weight, Mapping):
         if unknown := [label for label in class_weight if label not in targets.classes]:
             raise InputError(f"class_weight names labels that no row has: {listing(unknown)}.")
@@ -55,11 +62,12 @@ def row_weights(
             f'class_weight must be "balanced", a dict by label, or None, not {class_weight!r}.'
         )
     weights = np.where(members, factors, 1) if targets.multi_label else members @ factors[:, None]
-    weights = weights * (labelled * sample_weight)[:, None]
+    weights = weights * np.where(labelled, sample_weight, 0)[:, None]
     return weights * total / (repeats * weights.mean(axis=1)).sum()
 
 
 def check_sample_weight(weights: Any, rows: int) -> np.ndarray:
+    """Return ``sample_weight`` as an array with one number for each row, which is 1 by default."""
     weights = np.ones(rows) if weights is None else np.asarray(weights, float)
     if weights.shape != (rows,) or not ((weights >= 0) & (weights < np.inf)).all():
         raise InputError(f"sample_weight must hold {rows} numbers of 0 or more, one per text.")

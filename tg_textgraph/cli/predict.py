@@ -14,7 +14,9 @@ from tg_textgraph.cli import classifier as flags
 from tg_textgraph.cli import common
 
 if TYPE_CHECKING:
-    from tg_textgraph.classify.fitted import Labelled
+    from tg_textgraph.classify.labels import Labels
+    from tg_textgraph.classify.model import Prediction
+    from tg_textgraph.text import Corpus
 
 COLUMNS = ("id", "label", "confidence")
 
@@ -83,35 +85,44 @@ def run(options: argparse.Namespace) -> None:
     first = next(corpora)  # Reading the first part now reports a bad file before the model loads.
 
     from tg_textgraph import TextGraphClassifier
+    from tg_textgraph.classify.model import predict_corpora
 
     moved = options.moved.given(options)
-    fitted = TextGraphClassifier.load(options.folder, device=options.device, **moved).fitted
-    ranks = range(1, min(options.top_k or 0, len(fitted.labels.classes)) + 1)
+    model = TextGraphClassifier.load(options.folder, device=options.device, **moved).model_
+    ranks = range(1, min(options.top_k or 0, len(model.labels.classes)) + 1)
     header = [*COLUMNS, *(f"{name}_{rank}" for rank in ranks for name in COLUMNS[1:])]
-    if fitted.by_sentence:
+    if model.features.by_sentence:
         header.append("evidence")
     kept = {name: f"input_{name}" if name in header else name for name in options.keep}
     if len(set(kept.values())) < len(kept):
         raise InputError(f"The kept columns {listing(kept)} would share a name in the output.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    parts = fitted.stream(chain([first], corpora), options.precision or options.abstain)
-    # A hierarchy's first class is its root, which stands for no label.
-    classes = [None, *fitted.labels.classes[1:]] if fitted.labels.parents else fitted.labels.classes
-    records = _records(parts, classes, ranks, kept)
+    parts = predict_corpora(model, chain([first], corpora), options.precision or options.abstain)
+    records = _records(parts, model.labels, ranks, kept)
     write_records(sys.stdout, records, [*header, *kept.values()], options.json)
 
 
 def _records(
-    parts: Iterable["Labelled"], classes: list[Any], ranks: range, kept: dict[str, str]
+    parts: Iterable[tuple["Corpus", "Prediction"]],
+    labels: "Labels",
+    ranks: range,
+    kept: dict[str, str],
 ) -> Iterator[dict[str, Any]]:
-    for corpus, labels, confidences, probabilities, evidence in parts:
+    """Yield one record of the output for each document."""
+    # A hierarchy's first class is its root, which stands for no label.
+    classes = [None, *labels.classes[1:]] if labels.parents else labels.classes
+    for corpus, found in parts:
+        probabilities = found.probabilities
         ranked = (-probabilities).argsort(axis=1, kind="stable") if ranks else probabilities
-        for row, cells in enumerate(zip(corpus.ids, labels, confidences.tolist(), strict=True)):
+        rows = zip(corpus.ids, found.labels, found.confidences.tolist(), strict=True)
+        for row, cells in enumerate(rows):
             record = dict(zip(COLUMNS, cells, strict=True))
             for rank, number in zip(ranks, ranked[row], strict=False):
                 record[f"label_{rank}"] = classes[number]
                 record[f"confidence_{rank}"] = float(probabilities[row, number])
-            if evidence is not None:
-                record["evidence"] = evidence[row]
+            if found.passages is not None:
+                best = found.passages[row]
+                own = found.labels[row] or ()
+                record["evidence"] = {label: best[labels.positions[label]] for label in own}
             yield record | {new: corpus.kept[old][row] for old, new in kept.items()}

@@ -5,6 +5,7 @@ import json
 import unicodedata
 import warnings
 import zipfile
+from dataclasses import asdict
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def file_name(corpus: Corpus, builder: TextGraphBuilder) -> str:
     del options["relations"], options["features"]
     if not builder.topics:  # Without topics, the seed only affects the splits.
         del options["seed"]
-    code = [__version__, builder.version_, unicodedata.unidata_version, *_versions()]
+    code = [__version__, asdict(builder.conventions_), unicodedata.unidata_version, *_versions()]
     digest = hashlib.sha256(json.dumps([code, options], sort_keys=True).encode())
     if OWN in options.values():
         # A user's function may have changed under the same name, so its output is hashed.

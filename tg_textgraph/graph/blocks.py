@@ -19,19 +19,6 @@ class Blocks(NamedTuple):
     x: np.ndarray
     usable: np.ndarray
 
-    def with_features(self, vectors: np.ndarray) -> Blocks:
-        return self._replace(x=np.hstack([self.x, vectors]))
-
-    def features(self) -> dict[str, sparse.csr_array]:
-        """Return a ``[documents, nodes]`` matrix for each type of node.
-
-        A document's weights for pieces are summed over its words.
-        """
-        found = {kind: edges for (kind, how, _), edges in self.edges.items() if how == "in"}
-        if "piece" in found:
-            found["piece"] = self.edges["word", "spells", "document"] @ found["piece"]
-        return found
-
     def to_data(self) -> HeteroData:
         import torch
         from torch_geometric.data import HeteroData

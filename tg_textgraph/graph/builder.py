@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,18 +27,17 @@ from tg_textgraph.graph.counts import Counts
 from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
 from tg_textgraph.graph.measurements import corpus_and_targets
 from tg_textgraph.graph.nodes import NODE_TYPES, Nodes
-from tg_textgraph.graph.options import OWN, GraphOptions, Texts, json_option
+from tg_textgraph.graph.options import OWN, Conventions, GraphOptions, Texts, json_option
 from tg_textgraph.graph.pmi import COUNTINGS
 from tg_textgraph.graph.relations import BUILT_IN, EdgeType, Relation, Vectors, add_edges
 from tg_textgraph.graph.topics.edges import SCALINGS, TopicEdges
 from tg_textgraph.graph.topics.model import METHODS, TopicModel
 from tg_textgraph.storage.files import atomic_path
+from tg_textgraph.storage.migrate import BUILDER, current_version, migrate
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, plain_texts
 from tg_textgraph.text.hashed_words import spell_out
 from tg_textgraph.text.vocabulary import Tokens
 
-FORMAT_VERSION = 1
-_FORMAT = "tg_textgraph builder"
 _PAPER = {
     "tokenizer": "paper",
     "min_count": 5,
@@ -153,7 +152,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
 
     def build_edges(self, corpus: Corpus) -> Data:
         """Return the graph of :meth:`build` without labels, masks, relations or features."""
-        self.version_ = GraphOptions.version_  # A loaded state may have had an older tokenizer.
+        self.conventions_ = Conventions()  # A loaded state may have had others.
         counted = Counts(self.tokenize(corpus), self)
         words, _, document_frequency, documents = counted.vocabulary()
         counted.check_fits(words)
@@ -283,7 +282,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         classes = [json_option("classes", label) for label in self.classes_]
         if not all(type(label) in (str, int, float, bool) for label in classes):
             raise InputError("Only text and numbers can be saved as labels.")
-        head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "classes": classes}
+        head = {"format": BUILDER, "format_version": current_version(BUILDER), "classes": classes}
         content = io.BytesIO()  # torch's own writer would not report a full disk clearly.
         torch.save(head | self.state_dict(), content)
         with atomic_path(path) as scratch:
@@ -299,7 +298,10 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         with Path(path).expanduser().open("rb") as file:
             try:
                 state = torch.load(file, weights_only=True)
-                kind, version, options = (state[k] for k in ("format", "format_version", "options"))
+                if state["format"] != BUILDER:
+                    raise InputError(f"{path} is a {state['format']}, not a saved builder.")
+                state = migrate(BUILDER, state, path)
+                options = state["options"]
             except (
                 pickle.PickleError,
                 RuntimeError,
@@ -311,8 +313,6 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
                 if is_out_of_memory(error):
                     raise
                 raise InputError(f"{path} is damaged, or is not a saved builder.") from error
-        if (kind, version) != (_FORMAT, FORMAT_VERSION):
-            raise InputError(f"{path} is a {kind} of version {version}. Upgrade tg_textgraph.")
         if missing := [name for name in options if options[name] == OWN and name not in code]:
             raise InputError(
                 f"This builder had your own {missing[0]}, and its file holds no code. Pass that "
@@ -327,7 +327,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         """Return what ``build`` learned from the texts, using only tensors and plain values."""
         self._check_built()
         return {
-            "version": self.version_,
+            "conventions": asdict(self.conventions_),
             "options": self.stored_options(),
             "texts": self._texts,
             "documents": self.nodes_.documents,
@@ -355,7 +355,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         """Restore a ``state_dict`` into a builder that has the same options."""
         options = state.get("options", {})
         self.check_stored_options(options, [name for name in options if name != "seed"])
-        self.version_ = state.get("version", 1)
+        self.conventions_ = Conventions(**state["conventions"])
         self._texts = state.get("texts", [])
         self.salt_ = state.get("salt")
         topics = state["topics"]
@@ -391,10 +391,9 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         return vectors
 
     def _topic_edges(self, model: TopicModel) -> TopicEdges:
-        default_scaling = "degree" if self.version_ == 1 else "probability"
         return TopicEdges(
             model=model,
-            scaling=self.topic_scaling or default_scaling,
+            scaling=self.topic_scaling or self.conventions_.topic_scaling,
             weight=self.topic_weight,
             topics_per_document=self.topics_per_document,
             words_per_topic=self.words_per_topic,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from tg_textgraph._errors import InputError, check_integer, check_seed, without_effect
+from tg_textgraph._errors import InputError, check_integer, check_seed, check_stored, without_effect
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
 from tg_textgraph.text.hashed_words import hide
 from tg_textgraph.text.tokenize import Analyzer, unicode_tokens, unicode_tokens_v1
@@ -23,6 +23,32 @@ CODE = ("tokenizer", "stemmer", "relations", "features")
 OWN = {"own": True}
 
 Texts = Corpus | Iterable[Document] | Tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """The fixed rules by which a graph tokenises and weighs texts.
+
+    They are no options. A new graph has these defaults, and a stored one keeps the rules that it
+    was built under, so that a saved model answers as it did.
+    """
+
+    #: Whether the default tokenizer is the basic one, which keeps no marks or symbols.
+    basic_tokens: bool = False
+    #: Whether the first words count for more in a short text too, as they do in a long one.
+    short_texts_have_a_lead: bool = False
+    #: Whether a word graph weighs its nodes by a root of the IDF, and not by the IDF itself.
+    damped_idf: bool = True
+    #: Whether a phrase that has no node counts towards the length of a document's features.
+    unknown_phrases_count: bool = True
+    #: Whether a function word or a long piece of a word is enough to make a text usable.
+    any_part_is_usable: bool = True
+    #: The builder's ``topic_scaling``, unless that is given.
+    topic_scaling: str = "probability"
+
+    def __post_init__(self) -> None:
+        types = [type(getattr(self, field.name)) is field.type for field in fields(self)]
+        check_stored(conventions=all(types))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,8 +71,7 @@ class GraphOptions:
     topics: int | str = 0
     seed: int = 0
 
-    #: A graph that was stored as version 1 keeps the tokens and weights of that version.
-    version_ = 2
+    conventions_ = Conventions()
     _WORD_EDGE_OPTIONS: ClassVar[tuple[str, ...]] = ("window", "min_pmi", "top_k")
     #: The salt of the hashed words, if the vocabulary is that of a saved model.
     salt_ = cast("str | None", None)
@@ -60,7 +85,7 @@ class GraphOptions:
     def _tokenizer(self, punctuation: bool = False) -> Any:
         if not isinstance(self.tokenizer, str) or self.tokenizer != "unicode":
             return self.tokenizer
-        if self.version_ == 1:
+        if self.conventions_.basic_tokens:
             return unicode_tokens_v1
         return partial(unicode_tokens, punctuation=punctuation)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,7 +16,7 @@ from tg_textgraph._errors import NoWordsError, check_choice, check_integer, chec
 from tg_textgraph.graph import ngrams
 from tg_textgraph.graph.blocks import Blocks, divide_rows, log_counts, row_lengths, unit_rows
 from tg_textgraph.graph.counts import Counts, Vocabulary
-from tg_textgraph.graph.options import GraphOptions, Texts
+from tg_textgraph.graph.options import Conventions, GraphOptions, Texts
 from tg_textgraph.text.hashed_words import hash_word, is_hash, spell_out
 from tg_textgraph.text.tokenize import Analyzer, english_stop_words, is_punctuation
 from tg_textgraph.text.vocabulary import Tokens
@@ -86,11 +86,11 @@ class WordGraph(GraphOptions):
         for name in ("word_edges", "pieces", "phrases", "punctuation"):
             check_choice(name, getattr(self, name), [True, False])
         self.topic_model_: TopicModel | None = None
-        self.set_version(self.version_)
+        self.follow(Conventions())
 
-    def set_version(self, version: int) -> None:
-        """Set the version, which decides how texts are tokenised and weighted."""
-        self.version_ = version
+    def follow(self, conventions: Conventions) -> None:
+        """Set the rules by which texts are tokenised and weighted."""
+        self.conventions_ = conventions
         kept = isinstance(self.stop_words, str) and self.stop_words == "english"
         tokenizer = self._tokenizer(self.punctuation)
         self._analyzer = Analyzer(tokenizer, None if kept else self.stop_words, self.stemmer)
@@ -151,12 +151,14 @@ class WordGraph(GraphOptions):
         """Return the result of :meth:`attach` as NumPy and SciPy arrays, without using torch."""
         tokens = self.tokenize(texts)
         ids = self._ids(tokens.words)
-        weights = ngrams.position_weights(tokens, even_if_short=self.version_ == 1)
+        weights = ngrams.position_weights(tokens, self.conventions_.short_texts_have_a_lead)
         nodes = {"word": np.maximum(ids, 0)}
         frequency = log_counts(tokens.documents(), tokens.ids, weights, (len(tokens), len(ids)))
         words = unit_rows(frequency, np.where(ids >= 0, self._weights("word", nodes["word"]), 0))
         edges = {("word", "in", "document"): words}
-        ignored = self._function_words.__contains__ if self.version_ == 1 else is_punctuation
+        ignored: Callable[[str], bool] = is_punctuation
+        if not self.conventions_.any_part_is_usable:
+            ignored = self._function_words.__contains__
         known = (ids >= 0) & ~np.fromiter(map(ignored, tokens.words), bool, len(ids))
         if "phrase" in self.sizes:
             nodes["phrase"], phrases = self._phrase_edges(tokens, ids, weights)
@@ -186,7 +188,7 @@ class WordGraph(GraphOptions):
     def propagated(self, tokens: Tokens) -> np.ndarray:
         """Return what each word of a single document adds to its ``x``, as ``[words, rank]``."""
         ids = self._ids(tokens.words)
-        weights = ngrams.position_weights(tokens, even_if_short=self.version_ == 1)
+        weights = ngrams.position_weights(tokens, self.conventions_.short_texts_have_a_lead)
         rows = self._vector_rows[ids]
         frequency = np.log1p(np.bincount(tokens.ids, weights, len(ids)))
         sent = np.zeros((len(ids), self.vectors_.shape[1]))
@@ -214,8 +216,6 @@ class WordGraph(GraphOptions):
         """Return how many of the documents given to ``fit`` contain each word."""
         return np.append(self._document_frequency["word"], 0)[self._ids(words)]
 
-    holders = document_frequency  # Its name in release 0.1.
-
     def phrase(self, node: int) -> tuple[str, str]:
         """Return the two words of a phrase node. One may be ``"<start>"`` or ``"<end>"``."""
         first, second = divmod(int(self._phrases[node]), ngrams.PHRASE_BASE)
@@ -238,14 +238,14 @@ class WordGraph(GraphOptions):
         """
         vocabulary = self.stored_words(self.words_, self._document_frequency["word"])
         return {
-            "version": self.version_,
+            "conventions": asdict(self.conventions_),
             "options": self.stored_options(),
             "documents": self._documents,
             **vocabulary,
             "pieces": self._stored_pieces(vocabulary["words"]),
             "long_pieces": self._long_pieces,
             "phrases": self._phrases,
-            "holders": self._document_frequency,
+            "document_frequency": self._document_frequency,
             "linked": self.linked_,
             "vectors": self.vectors_,
             "word_word_edges": self.num_word_edges_,
@@ -254,11 +254,12 @@ class WordGraph(GraphOptions):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a graph that has the same options."""
-        self.check_stored_options(state.get("options", {}), ["tokenizer", "stop_words", "stemmer"])
+        names = ["tokenizer", "stop_words", "stemmer", "punctuation"]
+        self.check_stored_options(state.get("options", {}), names)
         self._forget_indexes()
-        self.set_version(state.get("version", 1))
+        self.follow(Conventions(**state["conventions"]))
         self._documents = state["documents"]
-        self._document_frequency = state["holders"]
+        self._document_frequency = state["document_frequency"]
         self.words_ = state["words"]
         self._pieces = state["pieces"]
         self._phrases = state["phrases"]
@@ -276,7 +277,6 @@ class WordGraph(GraphOptions):
             documents=type(self._documents) is int
             and self._documents >= self._document_frequency["word"].max(),
             salts=isinstance(self.salt_, str) == ("long_pieces" in state),
-            versions=self.version_ in (1, 2),
         )
         self.topic_model_ = None
         if state["topics"] is not None:
@@ -310,7 +310,7 @@ class WordGraph(GraphOptions):
         # Texts of only stop words, like "who are you" and "how are you", can still be classified.
         if not len(content):
             readable = [not is_punctuation(word) for word in words[: self.max_paired_words]]
-            content = np.flatnonzero(readable) if self.version_ > 1 else content
+            content = np.flatnonzero(readable)
         if not len(content):
             raise NoWordsError(
                 "No word is left for the graph: the texts hold only stop words or punctuation. "
@@ -354,7 +354,9 @@ class WordGraph(GraphOptions):
         known = self._phrases[nodes] == keys
         shape = len(tokens), len(keys)
         found = log_counts(tokens.documents()[starts], columns, weights[starts], shape)
-        rarest = np.sqrt(1 + np.log((1 + self._documents) / 2)) if self.version_ > 1 else 0.0
+        rarest = 0.0
+        if self.conventions_.unknown_phrases_count:
+            rarest = np.sqrt(1 + np.log((1 + self._documents) / 2))
         factors = np.where(known, self._weights("phrase", nodes), rarest)
         return nodes[known], unit_rows(found, factors)[:, known]
 
@@ -373,7 +375,7 @@ class WordGraph(GraphOptions):
 
         A root suffices because the labels scale the features too. A piece's weight can be near 0.
         """
-        if self.version_ == 1:
+        if not self.conventions_.damped_idf:
             return self._idf(kind, nodes)
         if kind == "piece":
             return np.log((1 + self._documents) / self._document_frequency[kind][nodes]) ** 0.75
@@ -408,7 +410,7 @@ class WordGraph(GraphOptions):
         That takes four bytes of UTF-8: four Latin letters, or two letters in most other scripts.
         """
         sizes = [len(piece.strip().encode(errors="replace")) for piece in self._pieces]
-        return (np.array(sizes) >= 4) & (self.version_ > 1)
+        return (np.array(sizes) >= 4) & self.conventions_.any_part_is_usable
 
     @cached_property
     def _vector_rows(self) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Bundles, caches and output folders, all written atomically. Nothing here imports torch."""
+"""Bundles, caches and output folders, all written atomically, and their format versions."""

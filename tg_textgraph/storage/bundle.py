@@ -8,24 +8,22 @@ import hashlib
 import json
 import re
 import secrets
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tg_textgraph._errors import InputError, is_list_of
 from tg_textgraph._files import StrPath
+from tg_textgraph.storage.damage import reporting_damage
 from tg_textgraph.storage.files import atomic_path, check_writable
+from tg_textgraph.storage.migrate import CLASSIFIER, check_version, current_version, migrate
 
 MANIFEST = "model.json"
-CLASSIFIER, CHECKPOINT = "tg_textgraph classifier", "tg_textgraph checkpoint"
-#: The latest version of each kind. Every earlier one is read too. The caches are at their first.
-VERSIONS = defaultdict(lambda: 1, {CLASSIFIER: 3, CHECKPOINT: 3})
 _ARRAYS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
 def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER) -> None:
-    """Store nested dicts of arrays and JSON values."""
+    """Write nested dicts of arrays and JSON values to a folder, as a bundle of this kind."""
     import numpy as np  # The command's --help imports this module.
     from safetensors.numpy import save
 
@@ -40,10 +38,11 @@ def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER)
                 rest[key] = strip(value, f"{prefix}{key}/") if isinstance(value, dict) else value
         return rest
 
-    rest, folder = strip(state, ""), Path(folder).expanduser()
+    rest = strip(state, "")
+    folder = Path(folder).expanduser()
     content = save(arrays)
     name = f"weights-{secrets.token_hex(6)}.safetensors"
-    head = {"format": kind, "format_version": VERSIONS[kind], "weights": name}
+    head = {"format": kind, "format_version": current_version(kind), "weights": name}
     head["sha256"] = hashlib.sha256(content).hexdigest()
     text = json.dumps(head | rest, default=np.generic.item)
     check_destination(folder, kind)
@@ -58,7 +57,7 @@ def write_bundle(folder: StrPath, state: dict[str, Any], kind: str = CLASSIFIER)
 
 
 def check_destination(folder: Path, kind: str = CLASSIFIER) -> None:
-    """The folder must be writable, and hold no other program's ``model.json``."""
+    """Raise an error if the folder cannot be written, or has a ``model.json`` of another kind."""
     check_writable(folder)
     if (folder / MANIFEST).exists() and kind not in _start_of(folder / MANIFEST):
         raise InputError(
@@ -68,21 +67,21 @@ def check_destination(folder: Path, kind: str = CLASSIFIER) -> None:
 
 
 def read_manifest(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
+    """Return a bundle's ``model.json`` as it is stored, without reading the arrays."""
     path = Path(folder).expanduser() / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} is not a saved classifier: it holds no {MANIFEST}.")
     try:
         state = json.loads(path.read_bytes())
-        found, version = state["format"], state["format_version"]
+        found = state["format"]
+        if found == kind:
+            check_version(kind, state, path)
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a saved classifier.") from error
     if found != kind:
         raise InputError(f"{path} is a {found}, not a {kind}.")
-    if type(version) is not int or version not in range(1, VERSIONS[kind] + 1):
-        raise InputError(
-            f"{path} has the format version {version!r}, and this release reads "
-            f"up to version {VERSIONS[kind]}. Upgrade tg_textgraph."
-        )
     if not _ARRAYS.fullmatch(str(state.get("weights"))):
         raise InputError(f"{path} is damaged: it names no file of weights.")
     if not is_list_of(state.get("text_columns", []), str):
@@ -91,9 +90,11 @@ def read_manifest(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
 
 
 def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
+    """Return the state that :func:`write_bundle` stored, migrated to today's layout."""
     from safetensors.numpy import load
 
-    state, path = read_manifest(folder, kind), Path(folder).expanduser() / MANIFEST
+    state = read_manifest(folder, kind)
+    path = Path(folder).expanduser() / MANIFEST
     arrays = path.with_name(state["weights"])
     content = arrays.read_bytes() if arrays.is_file() else b""
     if hashlib.sha256(content).hexdigest() != state.get("sha256"):
@@ -105,11 +106,12 @@ def read_bundle(folder: StrPath, kind: str = CLASSIFIER) -> dict[str, Any]:
             if not isinstance(part := part.setdefault(parent, {}), dict):
                 raise InputError(f"{path} is damaged: {parent} is not an object.")
         part[key] = array
-    return state
+    with reporting_damage(folder):
+        return migrate(kind, state, path)
 
 
 def file_names(folder: Path) -> list[str]:
-    """The names of the manifest in a folder, and of the arrays beside it that it uses."""
+    """Return the names of the manifest in a folder, and of the arrays beside it that it uses."""
     named = _ARRAYS.findall((folder / MANIFEST).read_text(encoding="latin-1"))
     return [MANIFEST, *(name for name in named if (folder / name).is_file())]
 
@@ -121,7 +123,10 @@ def _start_of(manifest: Path) -> str:
 
 
 def _remove_unused_arrays(folder: Path) -> None:
-    """The order matters: a manifest is seen either while it is unfinished, or after."""
+    """Delete the arrays that no manifest names, whether it is finished or still being written.
+
+    The unfinished manifests are read first, so that one which is renamed meanwhile is still seen.
+    """
     found = {path.name for path in folder.iterdir() if _ARRAYS.fullmatch(path.name)}
     unfinished = (folder / MANIFEST).resolve().parent.glob(".*.part")
     for manifest in [*unfinished, folder / MANIFEST]:

@@ -22,7 +22,7 @@ _ENTRY = re.compile(
 
 
 def size_limit() -> int:
-    """The bytes that the entries of one cache folder may take together."""
+    """Return the number of bytes that the entries of one cache folder may take together."""
     given = os.environ.get(_LIMIT_VARIABLE) or _DEFAULT_GIB
     with suppress(ValueError):
         if 0 < float(given) < math.inf:

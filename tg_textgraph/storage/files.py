@@ -19,7 +19,8 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS,
 def check_writable(folder: StrPath) -> None:
     """Make the folder and try it, so that long work does not end with nowhere to go."""
     try:
-        (place := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
+        place = Path(folder).expanduser()
+        place.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=place).close()
     except OSError as error:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
@@ -27,7 +28,7 @@ def check_writable(folder: StrPath) -> None:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Name this path in a disk's error that would name no file, or a scratch one."""
+    """Make a disk's error inside the block name this path, if it names no file or a scratch one."""
     try:
         yield
     except OSError as error:
@@ -64,12 +65,13 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
 
 
 def write_text(path: StrPath, text: str) -> None:
+    """Write a UTF-8 file atomically, with its line ends as they are."""
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_table(path: StrPath, records: Iterable[Mapping[str, Any]], header: Sequence[str]) -> None:
-    """JSON Lines if the file's name ends so, and otherwise CSV."""
+    """Write records as JSON Lines if the name ends in ``.jsonl`` or ``.ndjson``, or else as CSV."""
     exact = Path(path).suffix.lower() in (".jsonl", ".ndjson")
     with (
         atomic_path(path) as scratch,
@@ -79,6 +81,7 @@ def write_table(path: StrPath, records: Iterable[Mapping[str, Any]], header: Seq
 
 
 def write_csv(path: StrPath, rows: Iterable[Iterable[object]]) -> None:
+    """Write a CSV file atomically, with no cell that a spreadsheet would run as a formula."""
     with (
         atomic_path(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,

@@ -22,8 +22,8 @@ from tg_textgraph._errors import InputError
 from tg_textgraph._files import StrPath
 from tg_textgraph.storage import bundle
 from tg_textgraph.storage.files import check_writable, naming, write_text
+from tg_textgraph.storage.migrate import OUTPUT_RECORD, current_version, migrate
 
-FORMAT_VERSION = 1
 RECORD = ".tg-textgraph.json"
 _LOCK = ".tg-textgraph.lock"
 # A set gets this name once it is written in full. The next command finishes a killed one's moves.
@@ -70,7 +70,7 @@ class Outputs:
         return self._draft(self._place)
 
     def file(self, path: StrPath) -> Path:
-        """The path to write to, in place of one that the user named. A pipe stays as it is."""
+        """Return the path to write to in place of one that the user named, unless it is a pipe."""
         given = Path(path).expanduser()
         if _is_stream(given):
             return given
@@ -131,7 +131,7 @@ class Outputs:
             # A file that the user named belongs to no set, so a later run never removes it.
             command = "" if place / path.name in self._named else self._command
             files[path.name] = {"command": command, "sha256": _checksum(path)}
-        record = {"format_version": FORMAT_VERSION, "files": files}
+        record = {"format_version": current_version(OUTPUT_RECORD), "files": files}
         write_text(draft / RECORD, json.dumps(record, indent=1, sort_keys=True))
 
 
@@ -196,7 +196,7 @@ def _install(places: Iterable[Path], kept: Collection[Path]) -> None:
 
 
 def _leaving(place: Path, kept: Collection[Path]) -> list[tuple[Path, Path]]:
-    """The moves that clear the way. Only a file that has its recorded checksum is given up."""
+    """Return the moves that clear the way. A file is deleted only if its checksum is recorded."""
     ready = place / _READY
     earlier = _read_record(place)
     replaced = {path.name for path in ready.iterdir()} - {RECORD, _EARLIER}
@@ -218,7 +218,7 @@ def _leaving(place: Path, kept: Collection[Path]) -> list[tuple[Path, Path]]:
 
 
 def _arriving(place: Path) -> list[tuple[Path, Path]]:
-    """The moves that bring the new files in. A model follows its weights. The record is last."""
+    """Return the moves that bring the new files in, ending with a manifest and then the record."""
     new = [path for path in (place / _READY).iterdir() if path.name != _EARLIER]
     new.sort(key=lambda path: (path.name == RECORD, path.name == bundle.MANIFEST, path.name))
     for path in new:
@@ -241,10 +241,10 @@ def _free_name(path: Path) -> Path:
 
 
 def _read_record(folder: Path) -> Record:
-    """The well-formed entries of a folder's record. A file without one is never given up."""
+    """Return the well-formed entries of a folder's record. A file without one is never deleted."""
     record = _json_object(folder / RECORD)
-    if record.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError(f"{folder / RECORD} is of a later release. Upgrade tg_textgraph.")
+    if "format_version" in record:  # A record that is missing or damaged has no entries.
+        record = migrate(OUTPUT_RECORD, record, folder / RECORD)
     files = record.get("files")
     if not isinstance(files, dict):
         return {}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tg_textgraph._errors import InputError, is_list_of, listing
 from tg_textgraph._files import StrPath, join_cell
 from tg_textgraph.storage.files import write_csv, write_text
+from tg_textgraph.storage.migrate import TAXONOMY, current_version, migrate
 from tg_textgraph.taxonomy.arrays import TreeArrays
 from tg_textgraph.taxonomy.io.skos import to_turtle
 from tg_textgraph.text.corpus import PATH_SEPARATOR, fold
@@ -18,7 +19,6 @@ from tg_textgraph.text.corpus import PATH_SEPARATOR, fold
 if TYPE_CHECKING:
     from torch_geometric.data import Data
 
-FORMAT_VERSION = 2
 ROOT = "ROOT"
 
 
@@ -240,7 +240,7 @@ class Taxonomy:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the taxonomy as the dictionary that :meth:`save` writes."""
-        return {"format_version": FORMAT_VERSION, **asdict(self)}
+        return {"format_version": current_version(TAXONOMY), **asdict(self)}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Taxonomy":
@@ -257,11 +257,7 @@ class Taxonomy:
             return made
 
         try:
-            if str(stored["format_version"]) not in map(str, range(1, FORMAT_VERSION + 1)):
-                raise InputError(
-                    f"It has format version {stored['format_version']}, and this release reads "
-                    f"up to version {FORMAT_VERSION}. Upgrade tg-textgraph."
-                )
+            stored = migrate(TAXONOMY, {**stored}, "It")
             root_terms = stored.get("root_terms", [])
             rejected = stored.get("rejected", [])
             if not (is_list_of(root_terms, str) and is_list_of(rejected, str)):

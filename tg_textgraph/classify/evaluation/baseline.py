@@ -11,21 +11,22 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
-from tg_textgraph.classify.linear.tuning import draw_folds
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.linear.tuning import draw_folds
 from tg_textgraph.text.corpus import Corpus, Document, plain_texts
 
 _COSTS = (0.5, 2.0, 0.125)
 
 
 def svm_predictions(train: Corpus, texts: list[Document], seed: int = 0) -> list[Hashable]:
-    """A tuned SVM's labels for ``texts``, in the form of ``Corpus.labels``.
+    """Return a tuned SVM's labels for ``texts``, in the form of ``Corpus.labels``.
 
     Its C, and whether it reads characters or words alone, are chosen on held-out training rows.
     """
     train = train.select(row for row, label in enumerate(train.labels) if label is not None)
     targets = Targets.from_corpus(train, 0, 0, seed, check=False)
-    rows, folds = np.arange(len(train)), draw_folds(targets, 0.2, seed)
+    rows = np.arange(len(train))
+    folds = draw_folds(targets, 0.2, seed)
     counts = _counts(plain_texts([*train.texts, *texts]))
     right = {(kinds, cost): 0 for kinds in (2, 1) for cost in _COSTS}
     for kinds in (2, 1):
@@ -44,26 +45,26 @@ def svm_predictions(train: Corpus, texts: list[Document], seed: int = 0) -> list
 
 
 def _counts(texts: list[str]) -> list[Any]:
-    """Of words and bigrams, and of character n-grams. Counting once serves every fold."""
+    """Return two count matrices: one of words and bigrams, and one of character n-grams."""
     texts = [*texts, "a"]  # So that there is a term.
     words = CountVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]").fit_transform(texts)
     # A word's n-grams are the same wherever it stands, so each word is cut once.
     spaced = CountVectorizer(token_pattern=r"\S+")
-    chunks, letters = (
-        spaced.fit_transform(texts),
-        CountVectorizer(analyzer="char_wb", ngram_range=(1, 4)),
-    )
+    chunks = spaced.fit_transform(texts)
+    letters = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4))
     return [words, chunks @ letters.fit_transform(spaced.get_feature_names_out())]
 
 
 @dataclass(frozen=True)
 class _Task:
+    """The TF-IDF features of the rows to learn from, and of the rows to label."""
+
     known: Any
     new: Any
 
     @classmethod
     def of(cls, counts: list[Any], known: np.ndarray, new: np.ndarray) -> "_Task":
-        """Only the known rows' terms are features: words in one of them, and n-grams in two."""
+        """Return the task whose terms are the words of any known row, and the n-grams of two."""
         parts = []
         for least, matrix in enumerate(counts, 1):
             terms = np.flatnonzero(np.bincount(matrix[known].indices) >= least)
@@ -71,9 +72,8 @@ class _Task:
             weigh = TfidfTransformer(sublinear_tf=True).fit(used[known])
             parts.append(weigh.transform(used))
         features = sparse.hstack(parts, format="csr")
-        features.indices, features.indptr = sparse.safely_cast_index_arrays(
-            features
-        )  # For liblinear.
+        # liblinear takes only 32-bit indices.
+        features.indices, features.indptr = sparse.safely_cast_index_arrays(features)
         return cls(features[known], features[new])
 
     def predict(self, y: np.ndarray, cost: float, seed: int) -> np.ndarray:

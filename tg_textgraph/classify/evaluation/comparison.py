@@ -22,7 +22,7 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Comparison:
-    """What :func:`compare` found. Printing it gives a table.
+    """The scores of several models on the same seeds, which print as a table.
 
     Attributes:
         runs: By model, a dict for each seed: ``accuracy`` and ``macro_f1`` from 0 to 1, and the
@@ -35,21 +35,23 @@ class Comparison:
     protocol: dict[str, Any]
 
     def difference(self, model: str, reference: str) -> tuple[float, float | None]:
-        """The mean gain in accuracy, paired by seed, and the margin of its 95% t-interval.
+        """Return a model's mean gain in accuracy over another, and the margin of its 95% interval.
 
-        It covers what a seed changes. If the corpus has its own test rows, it does not cover
-        their being a sample. One seed gives no margin.
+        The runs are paired by seed, so the interval covers what a seed changes. If the corpus has
+        its own test rows, it does not cover the chance in their choice. With one seed, the margin
+        is ``None``.
         """
         pairs = zip(self.runs[model], self.runs[reference], strict=True)
         return paired_interval([mine["accuracy"] - other["accuracy"] for mine, other in pairs])
 
     def to_dict(self) -> dict[str, Any]:
-        """Under ``"models"``, each model's figures as lists by seed.
+        """Return a dict that has, under ``"models"``, each model's figures as lists by seed.
 
-        Its accuracy also has a ``mean`` and a ``deviation``, and a ``difference`` from the first
-        model's, with a ``margin``.
+        A model's accuracy also has a ``mean`` and a ``deviation``, and a ``difference`` from the
+        first model's, with a ``margin``.
         """
-        first, models = next(iter(self.runs)), {}
+        first = next(iter(self.runs))
+        models = {}
         for name, runs in self.runs.items():
             found: dict[str, Any] = {key: [run.get(key) for run in runs] for key in runs[0]}
             found["mean"], found["deviation"] = _spread(found["accuracy"])
@@ -58,11 +60,12 @@ class Comparison:
         return {"models": models, "reference": first, **self.protocol}
 
     def to_latex(self) -> str:
-        """The table as a ``tabular``, for the package booktabs."""
+        """Return the table as a LaTeX ``tabular``, for the package booktabs."""
         header, *rows = (
             " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in self._table()
         )
-        start, end = [r"\begin{tabular}{lrrrr}", r"\toprule"], [r"\bottomrule", r"\end{tabular}"]
+        start = [r"\begin{tabular}{lrrrr}", r"\toprule"]
+        end = [r"\bottomrule", r"\end{tabular}"]
         return "\n".join([*start, header, r"\midrule", *rows, *end])
 
     def save(self, folder: StrPath) -> None:
@@ -93,11 +96,11 @@ class Comparison:
 
 
 def paired_interval(gains: Sequence[float]) -> tuple[float, float | None]:
+    """Return the mean of the gains, and the margin of its 95% t-interval if there are several."""
     if len(gains) < 2:
         return fmean(gains), None
-    return fmean(gains), float(
-        stats.t.ppf(0.975, len(gains) - 1) * stdev(gains) / len(gains) ** 0.5
-    )
+    margin = stats.t.ppf(0.975, len(gains) - 1) * stdev(gains) / len(gains) ** 0.5
+    return fmean(gains), float(margin)
 
 
 def _spread(values: list[float]) -> tuple[float, float | None]:

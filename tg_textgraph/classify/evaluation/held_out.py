@@ -7,14 +7,17 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from tg_textgraph._errors import InputError, check_seed, listing, warn_of_wordless
-from tg_textgraph.classify.calibration import calibration_error
+from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.baseline import svm_predictions
 from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
 from tg_textgraph.classify.evaluation.scores import PathScores, Scores, are_paths
 from tg_textgraph.classify.explanation import Explanation
+from tg_textgraph.classify.model import warn_of_training_rows
+from tg_textgraph.linear.calibration import calibration_error
 from tg_textgraph.text.corpus import Corpus, each_label
 from tg_textgraph.text.label_forms import spelled_as
 
@@ -22,6 +25,8 @@ _MOST_MAPPED = 1500
 
 
 class Mistake(NamedTuple):
+    """A test document that got a wrong label, and the explanation of that."""
+
     id: str
     label: Any
     predicted: Any
@@ -51,8 +56,9 @@ class Evaluation:
     def run(
         cls, classifier: TextGraphClassifier, corpus: Corpus, test_size: float = 0.2, **more: Any
     ) -> Self:
-        """Fit the classifier, after drawing test rows from each class if the corpus has none.
+        """Fit the classifier, and return its evaluation.
 
+        If the corpus has no test rows, they are drawn from each class.
         ``more`` are arguments of ``fit``, such as ``out_of_scope``.
         """
         check_seed(classifier.seed)
@@ -66,38 +72,47 @@ class Evaluation:
 
     @cached_property
     def test_rows(self) -> list[int]:
+        """The positions of the corpus's labelled test rows."""
         return labelled_test_rows(self.corpus)
 
     def predictions(self, rows: list[int], warn: bool = False) -> tuple[list[Any], np.ndarray]:
-        """These rows' labels and confidences: from their nodes, if training was transductive."""
-        classifier = self.classifier
-        if (probabilities := getattr(classifier, "label_distributions_", None)) is None:
-            outputs = classifier.outputs(self.corpus.select(rows))
-            warn_of_wordless(int((~outputs.usable).sum()) * warn, len(rows))
-            return classifier.decide(classifier.fitted.probabilities(outputs))
-        if len(probabilities) != len(self.corpus):
+        """Return the labels and confidences of these rows of the corpus.
+
+        If training was transductive, they are those of the rows' own nodes in the graph.
+        """
+        check_is_fitted(self.classifier)
+        model = self.classifier.model_
+        if model.transduction is None:
+            with showing_progress(self.classifier.progress):
+                found = model.predict(self.corpus.select(rows).texts)
+            if warn:
+                warn_of_wordless(found.wordless, len(rows))
+            return found.labels, found.confidences
+        if len(model.transduction.labels) != len(self.corpus):
             raise InputError(
                 "A transductive classifier is judged on the corpus that it was fitted to."
             )
-        return classifier.decide(probabilities[rows])
+        return model.labels.choose(model.transduction.probabilities[rows])
 
     @cached_property
     def scores(self) -> Scores | None:
-        """``None`` if there are no test rows."""
+        """The scores on the test rows, or ``None`` if there are none."""
         return Scores.of(self.true, self.predicted) if self.test_rows else None
 
     @cached_property
     def path_scores(self) -> PathScores | None:
-        """``None`` unless the test rows' labels are paths."""
+        """The scores by level of the test rows' labels, or ``None`` if those are not paths."""
         return PathScores.of(self.true, self.predicted) if are_paths(self.true) else None
 
     @property
     def true(self) -> list[Any]:
+        """The test rows' own labels, spelled as the classifier's classes are."""
         labels = (self.corpus.labels[row] for row in self.test_rows)
         return spelled_as(labels, self.classifier.classes_.tolist())
 
     @property
     def predicted(self) -> list[Any]:
+        """The labels that the classifier gives the test rows."""
         return _as_in_a_corpus(self._on_test[0])
 
     @property
@@ -107,7 +122,7 @@ class Evaluation:
 
     @cached_property
     def svm_scores(self) -> Scores | None:
-        """Those of a linear SVM on TF-IDF of words and characters, tuned on the training rows."""
+        """The test scores of a linear SVM on TF-IDF, which is tuned on the training rows."""
         if not self.test_rows:
             return None
         train = self.corpus.select(np.setdiff1d(np.arange(len(self.corpus)), self.test_rows))
@@ -115,21 +130,29 @@ class Evaluation:
         return Scores.of(self.true, svm_predictions(train, texts, self.classifier.seed))
 
     def coverage(self) -> tuple[np.ndarray, np.ndarray]:
-        """The share of test rows that are labelled, and their precision, most confident first."""
+        """Return the curve of precision against coverage, as two arrays.
+
+        The test rows are taken from the most confident down. The first array has the share of the
+        rows that are taken so far, and the second has the share of those that are right.
+        """
         right = self._right()[np.argsort(-self._on_test[1], kind="stable")]
         counts = np.arange(1, len(right) + 1)
         return counts / max(len(right), 1), np.cumsum(right) / counts
 
     def mistakes(self, count: int = 20) -> list[Mistake]:
-        """The most confident ones, each explained for a label wrongly given or left out.
+        """Return the most confident mistakes, each explained for a label that is wrong or missing.
 
         Each has ``id``, ``label``, ``predicted``, ``confidence`` and ``explanation``.
         """
-        (_, confidence), true, predicted = self._on_test, self.true, self.predicted
+        _, confidence = self._on_test
+        true = self.true
+        predicted = self.predicted
         wrong = np.flatnonzero(~self._right())
-        found, classes = [], self.classifier.classes_.tolist()
+        classes = self.classifier.classes_.tolist()
+        found = []
         for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:count]]:
-            label, row = predicted[i], self.test_rows[i]
+            label = predicted[i]
+            row = self.test_rows[i]
             if isinstance(label, frozenset):
                 label = next((name for name in classes if name in label ^ true[i]), None)
             why = self.classifier.explain(self.corpus.texts[row], label, neighbours=0)
@@ -138,11 +161,12 @@ class Evaluation:
         return found
 
     def map(self) -> tuple[Corpus, np.ndarray]:
-        """Up to 1,500 test documents, or else labelled ones, with their t-SNE coordinates."""
+        """Return up to 1,500 test documents, or else labelled ones, and their t-SNE coordinates."""
         from sklearn.manifold import TSNE
 
         labelled = [row for row, label in enumerate(self.corpus.labels) if label is not None]
-        rows, seed = self.test_rows or labelled, self.classifier.seed
+        rows = self.test_rows or labelled
+        seed = self.classifier.seed
         shown = self.corpus.select(np.random.default_rng(seed).permutation(rows)[:_MOST_MAPPED])
         vectors = self.classifier.embed(shown)
         if len(shown) < 4 or (vectors == vectors[0]).all():
@@ -155,8 +179,9 @@ class Evaluation:
     def _on_test(self) -> tuple[list[Any], np.ndarray]:
         if not self.test_rows:
             return [], np.zeros(0)
-        self.classifier.warn_of_training_rows(self.corpus.select(self.test_rows))
-        return self.predictions(self.test_rows, warn=True)
+        predictions = self.predictions(self.test_rows, warn=True)
+        warn_of_training_rows(self.classifier.model_, self.corpus.select(self.test_rows))
+        return predictions
 
     def _right(self) -> np.ndarray:
         return _matches(self.true, self.predicted)
@@ -165,7 +190,7 @@ class Evaluation:
 def score_stream(
     classifier: TextGraphClassifier, corpora: Iterable[Corpus]
 ) -> tuple[Scores | None, int, float | None]:
-    """The scores on the labelled test rows, their number, and the calibration error."""
+    """Return the scores on the labelled test rows, their number, and the calibration error."""
     true: list[Any] = []
 
     def tested() -> Iterator[Corpus]:
@@ -185,6 +210,7 @@ def score_stream(
 
 
 def labelled_test_rows(corpus: Corpus) -> list[int]:
+    """Return the positions of the rows that are marked for testing and have a label."""
     rows = enumerate(zip(corpus.labels, corpus.splits, strict=True))
     return [row for row, (label, split) in rows if label is not None and split == "test"]
 

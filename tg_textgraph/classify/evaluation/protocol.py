@@ -12,6 +12,8 @@ from tg_textgraph.text.corpus import Corpus, as_corpus, number_copies
 
 @dataclass(frozen=True)
 class Protocol:
+    """The share of rows to test on, and the budget of labels to train on."""
+
     test_size: float = 0.2
     label_share: float = 1.0
     labels_per_class: int | None = None
@@ -30,9 +32,9 @@ class Protocol:
                 )
 
     def corpus(self, corpus: Corpus, seed: int) -> Corpus:
-        """The corpus with test rows, and with the labels past the budget taken away.
+        """Return the corpus with test rows, and without the labels that exceed the budget.
 
-        Each class keeps at least one. Validation rows count against the budget like the others.
+        Each class keeps one label. Validation rows count against the budget like the others.
         """
         targets = Targets.from_corpus(corpus, 0, self.test_size, seed, check=False)
         named = any(corpus.splits)  # Then fit warns of the rows whose split is left blank.
@@ -43,23 +45,21 @@ class Protocol:
         labels = list(corpus.labels)
         if self.label_share < 1 or self.labels_per_class:
             splits = ["train" if split == "val" else split for split in splits]
-            random, strata = np.random.default_rng(seed), targets.strata()
+            random = np.random.default_rng(seed)
+            strata = targets.strata()
             training = np.isin(targets.splits, ["train", "val"])
             for stratum in np.unique(strata[training]):
                 rows = random.permutation(np.flatnonzero(training & (strata == stratum)))
-                for row in rows[
-                    self.labels_per_class or max(1, round(self.label_share * len(rows))) :
-                ]:
+                budget = self.labels_per_class or max(1, round(self.label_share * len(rows)))
+                for row in rows[budget:]:
                     labels[row] = None
         return as_corpus(corpus, labels, splits, exact_labels=True)
 
 
 def warn_of_overlap(corpus: Corpus) -> None:
-    """Count the copies that a split, such as the user's own, puts on both sides."""
-    labelled, splits = (
-        np.array([label is not None for label in corpus.labels]),
-        np.array(corpus.splits),
-    )
+    """Warn if any test or validation texts are copies of training texts."""
+    labelled = np.array([label is not None for label in corpus.labels])
+    splits = np.array(corpus.splits)
     copies = number_copies(corpus.texts)
     for split, name in (("test", "test"), ("val", "validation")):
         held = labelled & (splits == split)

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -19,7 +20,8 @@ from tg_textgraph.classify.evaluation.comparison import Comparison
 from tg_textgraph.classify.evaluation.held_out import Evaluation, labelled_test_rows
 from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
 from tg_textgraph.classify.evaluation.scores import Scores
-from tg_textgraph.classify.storage.runs import RunStore
+from tg_textgraph.classify.evaluation.store import RunStore
+from tg_textgraph.classify.plan import make_plan
 from tg_textgraph.storage.outputs import check_folder
 from tg_textgraph.text.corpus import Corpus, training_labels
 
@@ -49,12 +51,13 @@ def compare(
             ``TextGraphClassifier``, or any other scikit-learn estimator that reads texts.
         seeds: Their number, counted from 0, or the seeds themselves.
         label_share: Only this share of each class's training rows keep their label.
-        labels_per_class: Only so many do. Either way, the other texts stay as unlabelled rows.
+        labels_per_class: Only this many rows of each class keep their label. Under either limit,
+            the other texts stay as unlabelled rows.
         transductive: Let the test texts into the graphs. By default, only under a preset.
         test_size: The share of labelled rows that each seed draws, if none is marked ``"test"``.
         out: A folder for the results. Each run is kept there, and is not repeated unless its rows,
             its options, the file that defines its factory, or the package's version has changed.
-            If the disk fills, a warning names the file, and the results are still returned.
+            If a run cannot be kept, a warning says why, and the results are still returned.
         measure: A function from a ``TextGraphClassifier``'s :class:`Evaluation` to more figures.
         progress: Whether to show progress on standard error.
         **options: Arguments of ``TextGraphClassifier``, for the models given by name or factory.
@@ -67,7 +70,8 @@ def compare(
     """
     if not isinstance(corpus, Corpus):
         raise InputError("compare takes a Corpus: use Corpus(texts, labels), or read_corpus(path).")
-    protocol, chosen = Protocol(test_size, label_share, labels_per_class), _seeds(seeds)
+    protocol = Protocol(test_size, label_share, labels_per_class)
+    chosen = _seeds(seeds)
     estimators = _estimators(models, transductive, options)
     corpora = {seed: protocol.corpus(corpus, seed) for seed in chosen}
     if not all(map(labelled_test_rows, corpora.values())):
@@ -75,14 +79,19 @@ def compare(
     if out is not None:
         check_folder(out, "compare")
     warn_of_overlap(corpora[chosen[0]])
-    store, runs = RunStore(out), {name: list[dict[str, Any]]() for name in estimators}
+    store = RunStore(out)
+    paths = {
+        (seed, name): store.path(corpora[seed], estimators[name], seed, measure)
+        for seed, name in product(chosen, estimators)
+    }
+    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in estimators}
     with showing_progress(progress):
-        steps = progress_bar("Comparing", "run", list(product(chosen, estimators)))
+        steps = progress_bar("Comparing", "run", list(paths))
     with steps:
         for seed, name in steps:
             steps.set_postfix_str(f"{name}, seed {seed}")
-            task = corpora[seed], estimators[name], seed, measure
-            runs[name].append(store.run(_run, *task))
+            work = partial(_run, corpora[seed], estimators[name], seed, measure)
+            runs[name].append(store.run(paths[seed, name], work))
     preset = options.get("preset")
     shared = {
         "preset": preset,
@@ -108,19 +117,20 @@ def _seeds(seeds: int | Iterable[int]) -> list[int]:
 
 
 def _estimators(models: Any, transductive: bool | None, options: dict[str, Any]) -> dict[str, Any]:
-    """By name. Every model's options are checked before any is trained."""
+    """Return the models by name, after checking the options of each."""
     if isinstance(models, str):
         raise InputError("models must be a list or a dict, not one string.")
     named = list(models.items() if isinstance(models, Mapping) else ((None, m) for m in models))
     mode = {} if transductive is None else {"transductive": transductive}
     plain = [model for _, model in named if not (model == SVM or hasattr(model, "fit"))]
-    made, found = iter(_classifiers(plain, options | mode)), {}
+    made = iter(_classifiers(plain, options | mode))
+    found = {}
     for name, model in named:
         if not (model == SVM or hasattr(model, "fit")):
             model = next(made)
         if isinstance(model, TextGraphClassifier):
             model = clone(model).set_params(**mode)
-            own_name = model.new_learner().options.model
+            own_name = make_plan(model.get_params(deep=False)).options.model
         else:
             own_name = SVM if model == SVM else type(model).__name__
         if (name := str(name or own_name)) in found:
@@ -132,7 +142,7 @@ def _estimators(models: Any, transductive: bool | None, options: dict[str, Any])
 
 
 def _classifiers(models: list[Any], options: dict[str, Any]) -> list[TextGraphClassifier]:
-    """Each gets those of the graph's and the model's options that it takes."""
+    """Return a classifier for each model, with those graph and model options that it takes."""
     groups = {group: options.get(group) or {} for group in ("graph_options", "model_options")}
     bare = TextGraphClassifier(**{k: v for k, v in options.items() if k not in groups})
     found = [clone(bare).set_params(model=model) for model in models]
@@ -142,7 +152,7 @@ def _classifiers(models: list[Any], options: dict[str, Any]) -> list[TextGraphCl
             for classifier in found:
                 try:
                     tried = clone(classifier).set_params(**{f"{group}__{name}": value})
-                    tried.new_learner().check_effects()
+                    make_plan(tried.get_params(deep=False)).check_effects()
                 except UnknownOptionError as refusal:
                     refusals.append(refusal)
                     continue
@@ -155,7 +165,7 @@ def _classifiers(models: list[Any], options: dict[str, Any]) -> list[TextGraphCl
 
 
 def _predict(model: Any, train: Corpus, test: Corpus, seed: int) -> list[Any]:
-    """By a scikit-learn estimator, which takes several labels as a matrix."""
+    """Return the labels that a scikit-learn estimator gives the test texts after training."""
     model = clone(model).set_params(
         **{k: seed for k in model.get_params() if k.endswith("random_state")}
     )
@@ -167,23 +177,29 @@ def _predict(model: Any, train: Corpus, test: Corpus, seed: int) -> list[Any]:
 
 
 def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict[str, Any]:
-    started, more = time.perf_counter(), {}
+    """Train one model with one seed, and return its figures on the corpus's test rows."""
+    started = time.perf_counter()
+    evaluation = None
     if isinstance(model, TextGraphClassifier):
         evaluation = Evaluation(clone(model).set_params(seed=seed).fit(corpus), corpus)
-        scores, seconds = evaluation.scores, time.perf_counter() - started
-        more = {"calibration_error": evaluation.calibration_error}
-        more |= {
-            "epochs": evaluation.classifier.history_.epochs,
-            **(measure(evaluation) if measure else {}),
-        }
+        scores = evaluation.scores
     else:
         test = corpus.select(labelled_test_rows(corpus))
         train = corpus.select(i for i, y in training_labels(corpus, False).items() if y is not None)
-        predicted = (
-            svm_predictions(train, test.texts, seed)
-            if model == SVM
-            else _predict(model, train, test, seed)
-        )
-        scores, seconds = Scores.of(test.labels, predicted), time.perf_counter() - started
+        if model == SVM:
+            predicted = svm_predictions(train, test.texts, seed)
+        else:
+            predicted = _predict(model, train, test, seed)
+        scores = Scores.of(test.labels, predicted)
     assert scores is not None
-    return {"accuracy": scores.accuracy, "macro_f1": scores.macro_f1, "seconds": seconds, **more}
+    figures: dict[str, Any] = {
+        "accuracy": scores.accuracy,
+        "macro_f1": scores.macro_f1,
+        "seconds": time.perf_counter() - started,
+    }
+    if evaluation is not None:
+        figures["calibration_error"] = evaluation.calibration_error
+        figures["epochs"] = evaluation.classifier.history_.epochs
+        if measure:
+            figures.update(measure(evaluation))
+    return figures

@@ -16,7 +16,7 @@ from tg_textgraph.text.corpus import PATH_SEPARATOR, each_label
 
 @dataclass(frozen=True)
 class ClassScores:
-    """One class's row of the table."""
+    """The precision, recall and F1 of one class, and its number of true rows."""
 
     label: Hashable
     precision: float
@@ -27,8 +27,9 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Scores:
-    """Shares from 0 to 1. As in scikit-learn, a class counts if it is true or predicted.
+    """The accuracy and the F1 of predicted labels, each from 0 to 1.
 
+    As in scikit-learn, a class counts if it is a true label or a predicted one.
     Each row of ``per_class`` has ``label``, ``precision``, ``recall``, ``f1`` and ``support``.
     """
 
@@ -38,7 +39,7 @@ class Scores:
 
     @classmethod
     def of(cls, true: Sequence[Hashable], predicted: Sequence[Hashable]) -> "Scores":
-        """Score labels, or sets of them. Accuracy then asks for the whole set.
+        """Return the scores of labels, or of sets of labels. A set is right only as a whole.
 
         A prediction of ``None`` is a miss, and no class.
         """
@@ -63,7 +64,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class PathScores:
-    """For labels that are paths, written ``"A > B"``. A path also stands for its beginnings.
+    """The scores of labels that are paths, such as ``"A > B"``, which also stands for ``"A"``.
 
     Attributes:
         levels: For each level, the accuracy on the documents whose label goes so deep: a
@@ -81,11 +82,12 @@ class PathScores:
 
     @classmethod
     def of(cls, true: Sequence[Hashable], predicted: Sequence[Hashable]) -> "PathScores":
-        """Score paths, or sets of them. A prediction of ``None`` is a miss."""
+        """Return the scores of paths, or of sets of them. A prediction of ``None`` is a miss."""
         if not len(true) or len(true) != len(predicted):
             raise InputError(f"There are {len(true)} labels and {len(predicted)} predictions.")
         pairs = list(zip(map(_nodes, true), map(_nodes, predicted), strict=True))
-        several, levels = any(isinstance(label, Set | list) for label in predicted), []
+        several = any(isinstance(label, Set | list) for label in predicted)
+        levels = []
         for depth in range(1, 1 + max((len(n) for wanted, _ in pairs for n in wanted), default=0)):
             cut = [[{n for n in side if len(n) == depth} for side in pair] for pair in pairs]
             deep = (bool(wanted & given) for wanted, given in cut if wanted)
@@ -94,10 +96,12 @@ class PathScores:
 
 
 def are_paths(labels: Iterable[Hashable]) -> bool:
+    """Return whether any of the labels is a path."""
     return any(PATH_SEPARATOR in str(name) for label in labels for name in each_label(label))
 
 
 def _nodes(label: Any) -> set[tuple[str, ...]]:
+    """Return the path to each node that a label's paths pass through."""
     names = label if isinstance(label, Set | list) else each_label(label)
     paths = [tuple(part.strip() for part in str(name).split(">")) for name in names]
     return {path[:depth] for path in paths for depth in range(1, len(path) + 1)}

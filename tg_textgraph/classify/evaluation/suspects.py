@@ -10,12 +10,14 @@ from tg_textgraph._errors import check_integer
 from tg_textgraph._progress import progress_bar, showing_progress
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.hierarchy import ROOT
+from tg_textgraph.classify.labels import Labels
+from tg_textgraph.classify.model import Model
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.text.corpus import Corpus, each_label
 
 
 class Suspect(NamedTuple):
-    """A judged row. ``score`` is the probability that the model denies its label, from 0 to 1."""
+    """A judged row. ``score`` is the model's probability that the row's label is wrong."""
 
     id: str
     label: Any
@@ -34,7 +36,7 @@ class Suspect(NamedTuple):
 def suspect_labels(
     classifier: TextGraphClassifier, corpus: Corpus, folds: int = 5
 ) -> list[Suspect]:
-    """The labelled rows outside the test split, likeliest to be mislabelled first.
+    """Return the labelled rows outside the test split, the likeliest to be mislabelled first.
 
     Each is judged by a copy of the classifier that was trained on the other ``folds``. Each has
     ``id``, ``label``, ``suggested``, ``score`` and ``text``, and ``is_disputed`` if the
@@ -48,43 +50,45 @@ def suspect_labels(
     )
     known = Corpus(known.texts, known.labels, ids=known.ids, exact_labels=True)
     targets = Targets.from_corpus(known, 0, 0, classifier.seed, check=False)
-    drawn, found = targets.folds(folds, np.random.default_rng(classifier.seed)), []
+    drawn = targets.folds(folds, np.random.default_rng(classifier.seed))
+    found = []
     model = clone(classifier).set_params(progress=False)
     with showing_progress(classifier.progress):
         for fold in progress_bar("Checking labels", "fold", drawn):
             held = known.select(fold)
-            # Whatever is worth a warning here was so in the classifier's own fit.
+            # The classifier's own fit has given any warning that these rows deserve.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 model.fit(known.select(np.setdiff1d(np.arange(len(known)), fold)))
-            found += _judge(held, model)
+            found += _judge(held, model.model_)
     return sorted(found, key=lambda suspect: -suspect.score)
 
 
-def _judge(held: Corpus, model: TextGraphClassifier) -> list[Suspect]:
-    outputs = model.outputs(held)
-    probabilities = model.fitted.probabilities(outputs)
-    classes = model.classes_.tolist()
-    suggested = model.decide(probabilities)[0]
+def _judge(held: Corpus, model: Model) -> list[Suspect]:
+    """Return a record for each row of a fold that the model was not trained on."""
+    prediction = model.predict(held.texts)
+    classes = model.labels.classes
     given = np.array([[name in each_label(label) for name in classes] for label in held.labels])
-    if held.multi_label:  # The one class on which label and model differ most.
-        scores = np.abs(given - probabilities).max(axis=1)
+    if held.multi_label:  # The score is that of the class on which label and model differ most.
+        scores = np.abs(given - prediction.probabilities).max(axis=1)
     else:
-        scores = 1 - (probabilities * given).sum(axis=1)
-    scores[~outputs.usable] = 0
+        scores = 1 - (prediction.probabilities * given).sum(axis=1)
+    scores[~prediction.usable] = 0
+    suspects = []
     for row, label in enumerate(held.labels):
-        if not outputs.usable[row] or suggested[row] in _ancestors(label, model):
-            suggested[row] = sorted(label, key=str) if isinstance(label, frozenset) else label
-    columns = held.ids, held.labels, suggested, scores.tolist(), held.texts
-    return [Suspect(*row) for row in zip(*columns, strict=True)]
+        suggested = prediction.labels[row]
+        if not prediction.usable[row] or suggested in _ancestors(label, model.labels):
+            suggested = sorted(label, key=str) if isinstance(label, frozenset) else label
+        suspect = Suspect(held.ids[row], label, suggested, float(scores[row]), held.texts[row])
+        suspects.append(suspect)
+    return suspects
 
 
-def _ancestors(label: Any, model: TextGraphClassifier) -> list[Any]:
+def _ancestors(label: Any, labels: Labels) -> list[Any]:
     """Return the labels above this one. A prediction that stops at one does not dispute it."""
-    labels = model.fitted.labels
     if not labels.parents:
         return []
     found: list[Any] = [None]
-    position = labels.parents[labels.classes.index(label)]
+    position = labels.parents[labels.positions[label]]
     while position > ROOT:
         found.append(labels.classes[position])
         position = labels.parents[position]

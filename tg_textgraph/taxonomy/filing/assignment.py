@@ -13,13 +13,19 @@ from tg_textgraph._errors import InputError, check_choice, listing, warn_of_word
 from tg_textgraph._files import StrPath
 from tg_textgraph._lazy import outside_inference_mode
 from tg_textgraph._progress import showing_progress
+from tg_textgraph.classify.default.plan import LinearPlan
 from tg_textgraph.classify.estimator import TextGraphClassifier
-from tg_textgraph.taxonomy.filing.result import Filing
-from tg_textgraph.taxonomy.filing.runs import Run
-from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph
+from tg_textgraph.classify.plan import make_plan
+from tg_textgraph.graph import WordGraph
+from tg_textgraph.taxonomy.filing.documents import EncodedCorpus
+from tg_textgraph.taxonomy.filing.missing import Branch, propose
+from tg_textgraph.taxonomy.filing.one_topic import place_one_topic, train_one_topic
+from tg_textgraph.taxonomy.filing.result import Assignment, Filing
+from tg_textgraph.taxonomy.filing.several_topics import place_several_topics, train_several_topics
+from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, unit
 from tg_textgraph.taxonomy.filing.topics import Topics
 from tg_textgraph.taxonomy.io.seeds import SeedSource, read_tree
-from tg_textgraph.taxonomy.tree import ROOT
+from tg_textgraph.taxonomy.tree import ROOT, Taxonomy
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, number_copies, training_labels
 
 MAX_TOPICS = 20_000
@@ -63,7 +69,8 @@ def assign(
         >>> [assignment.label for assignment in filing.assignments[:4]]
         ['apple', 'apple', 'car', 'car']
     """
-    corpus, tree = as_corpus(texts, labels), read_tree(taxonomy)
+    corpus = as_corpus(texts, labels)
+    tree = read_tree(taxonomy)
     if not 2 <= len(tree) <= MAX_TOPICS:
         raise InputError(f"The taxonomy has {len(tree):,} topics. Give from 2 to {MAX_TOPICS:,}.")
     if not 0 <= min_fit < np.inf:
@@ -71,17 +78,11 @@ def assign(
     check_choice("multi_label", multi_label, [True, False])
     topics = Topics(tree)
     known = topics.members(list(training_labels(corpus, transductive=True).values()))
-    parents = dict(
-        zip(
-            topics.labels,
-            (topics.labels[p] if p >= 0 else ROOT for p in topics.parents),
-            strict=True,
-        )
-    )
+    parents = [ROOT if parent < 0 else topics.labels[parent] for parent in topics.parents]
     settings = _SENTENCE_SETTINGS | ({"encoder_variance": 1.0} if encoder else {})
     classifier = TextGraphClassifier(
         encoder=encoder,
-        hierarchy=None if multi_label else parents,
+        hierarchy=None if multi_label else dict(zip(topics.labels, parents, strict=True)),
         val_size=0,
         graph_options=_GRAPH_OPTIONS | {"pieces": multi_label} | dict(graph_options or {}),
         model_options=settings if multi_label else None,
@@ -90,25 +91,65 @@ def assign(
         device=device,
         progress=progress,
     )
-    learner: Any = classifier.new_learner()
-    if not learner.graph.word_edges:
+    plan = make_plan(classifier.get_params(deep=False))
+    assert isinstance(plan, LinearPlan)
+    if not plan.graph.word_edges:
         raise InputError("Topics reach documents through the word-word edges. Keep word_edges.")
-    encode = classifier.new_encoder()
+    loaded_encoder = plan.options.load_encoder()
     with showing_progress(progress):
-        # A model of sentences fits its graph again, and the topics keep the one of the documents.
-        words = replace(learner.graph) if multi_label else learner.graph
-        graph = TopicGraph(topics, words.fit(corpus), encode)
-        firsts = enumerate(number_copies(corpus.texts))
-        words.count_copies([corpus.texts[row] for row, first in firsts if row != first])
-        if encode is None:
+        graph = TopicGraph(topics, _fit_word_graph(plan, corpus), loaded_encoder)
+        if loaded_encoder is None:
             _check_mentioned(graph, known)
-        run = Run(tree, corpus, known, graph, classifier, learner, min_fit)
-        filing = run.several_topics_each() if multi_label else run.one_topic_each()
-    warn_of_wordless(int((~run.usable).sum()), len(corpus))
-    return filing
+        documents = EncodedCorpus.of(corpus, known, graph, by_sentence=multi_label)
+        if multi_label:
+            model = train_several_topics(plan, documents, min_fit)
+            placed = place_several_topics(model, documents)
+            assignments = [own.first for own in placed]
+            places = [own.places for own in placed]
+            evidence = [own.evidence for own in placed]
+        else:
+            model = train_one_topic(plan.options, documents, min_fit)
+            assignments = place_one_topic(model, documents)
+            places = [[assignment] if assignment.path else [] for assignment in assignments]
+            evidence = None
+        branches = _missing_branches(tree, documents, assignments)
+    warn_of_wordless(int((~documents.usable).sum()), len(corpus))
+    classifier.model_ = model
+    return Filing(
+        taxonomy=tree,
+        corpus=corpus,
+        assignments=assignments,
+        classifier=classifier,
+        _graph=graph,
+        places=places,
+        evidence=evidence,
+        missing=branches,
+    )
+
+
+def _fit_word_graph(plan: LinearPlan, corpus: Corpus) -> WordGraph:
+    """Return the word graph of the whole documents, in which copies of a text count as one."""
+    graph = replace(plan.graph).fit(corpus)
+    originals = number_copies(corpus.texts)
+    graph.count_copies([text for row, text in enumerate(corpus.texts) if originals[row] != row])
+    return graph
+
+
+def _missing_branches(
+    tree: Taxonomy, documents: EncodedCorpus, assignments: list[Assignment]
+) -> list[Branch]:
+    """Return the branches that would hold the readable documents which were filed nowhere."""
+    vectors = documents.vectors.best
+    if documents.features.by_sentence:
+        starts = np.flatnonzero(np.diff(documents.owners, prepend=-1))
+        vectors = unit(np.add.reduceat(vectors, starts))
+    unfiled = np.flatnonzero(documents.usable & [not place.path for place in assignments])
+    taken = [*(node.name for node in tree), *tree.rejected]
+    return propose(documents.graph, documents.corpus.texts, vectors, unfiled, taken)
 
 
 def _check_mentioned(graph: TopicGraph, known: sparse.csr_array) -> None:
+    """Warn of the topics whose words the corpus hardly uses, or raise an error if all are such."""
     unmentioned = graph.unmentioned(known)
     if len(unmentioned) == sum(not node.children for node in graph.topics.nodes):
         raise InputError("The corpus hardly uses any topic's words. Use its own, or an encoder.")

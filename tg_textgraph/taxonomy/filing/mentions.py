@@ -8,7 +8,8 @@ from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.tokenize import english_stop_words
 from tg_textgraph.text.vocabulary import Tokens
 
-#: In standard deviations of a common word's similarity to a topic. benchmarks/filing.py chose it.
+#: The score at which a sentence gets a topic, in standard deviations of a common word's
+#: similarity to a topic. benchmarks/filing.py chose it.
 LEAST_EVIDENCE = 5.5
 # A document that has no topic by that rule takes its best one, on this share of the evidence.
 _FOR_AN_ONLY_TOPIC = 0.5
@@ -19,15 +20,18 @@ _MOST_TOPICS_OF_A_SENTENCE = 3
 
 
 def evidence(graph: TopicGraph, sentences: list[Document], vectors: Vectors) -> np.ndarray:
-    """``[sentences, topics]``: the similarity of the sentence, plus that of its closest word.
+    """Return how strongly each sentence speaks of each topic, as ``[sentences, topics]``.
 
-    A word counts for its nearest topic alone. A topic's name or alias is as close as can be.
+    The score is the sentence's similarity to the topic plus that of its closest word. A word counts
+    only for its nearest topic, and a topic's name or alias has the greatest possible similarity.
     """
     mean = graph.word_vectors.best.mean(axis=0)
-    spaces = vectors.best, graph.word_vectors.best, graph.own_vectors.best
-    x, words, topics = (unit(space - mean).astype(np.float32) for space in spaces)
+    x = unit(vectors.best - mean).astype(np.float32)
+    words = unit(graph.word_vectors.best - mean).astype(np.float32)
+    topics = unit(graph.own_vectors.best - mean).astype(np.float32)
     similar = words @ topics.T
-    nearest, by_word = similar.argmax(axis=1), np.zeros((len(x), len(topics)), np.float32)
+    nearest = similar.argmax(axis=1)
+    by_word = np.zeros((len(x), len(topics)), np.float32)
     tokens = graph.graph.tokenize(sentences)
     rows, found = tokens.restrict(graph.words).counts().nonzero()
     np.maximum.at(by_word, (rows, nearest[found]), similar[found, nearest[found]])
@@ -43,11 +47,17 @@ def pseudo_labels(
     graph: TopicGraph,
     min_fit: float,
 ) -> np.ndarray:
-    """``[sentences, topics]``. A labelled document has its own topics, each in some sentence."""
+    """Return which topics to take as each sentence's labels, as ``[sentences, topics]``.
+
+    ``owners`` has each sentence's document. The sentences of a labelled document get only topics
+    at or below its labels, and each of its labels goes to at least one of them.
+    """
     chosen = scores >= max(min_fit, _FOR_AN_ONLY_TOPIC) * LEAST_EVIDENCE
     if scores.shape[1] > (most := _MOST_TOPICS_OF_A_SENTENCE):
         chosen &= scores >= np.partition(scores, -most, axis=1)[:, -most, None]
-    best, top = scores.argmax(axis=1), scores.max(axis=1)
+    best = scores.argmax(axis=1)
+    top = scores.max(axis=1)
+    # Each document that has no topic yet offers its strongest sentence.
     order = np.lexsort((-top, owners))
     rows = order[np.unique(owners[order], return_index=True)[1]]
     rows = rows[np.bincount(owners, chosen.any(axis=1))[owners[rows]] == 0]
@@ -65,7 +75,7 @@ def pseudo_labels(
 
 
 def _named(graph: TopicGraph, sentences: Tokens) -> tuple[np.ndarray, np.ndarray]:
-    """The sentences and topics where every word of a name or an alias occurs."""
+    """Return pairs of a sentence and a topic whose name or alias it has all the words of."""
     topics = graph.topics
     pairs = [
         (i, name)

@@ -1,6 +1,6 @@
 """The documents that fit no topic, and the branches that would hold them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, stats
@@ -14,7 +14,8 @@ _FEWEST_WORDS = 20
 _DEVIATIONS = 2
 # Among few subjects nothing stands out far, so chance is held below the closest documents' fit.
 _OF_THE_CLOSEST = 0.6
-_SMALLEST_BRANCH, _MOST_BRANCHES = 5, 8
+_SMALLEST_BRANCH = 5
+_MOST_BRANCHES = 8
 _SAME_SUBJECT = 0.7
 
 
@@ -27,13 +28,14 @@ class Branch(NamedTuple):
 
 
 def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> np.ndarray:
-    """How much closer each document is to its nearest topic than to a common word.
+    """Return how much closer each document is to its nearest topic than to a common word.
 
     A document is averaged with its neighbours, since a missing subject has many documents. The
     unit is a standard deviation, so it means the same under any encoder. The better of the two
     spaces counts.
     """
-    size, fits = len(vectors.graph), []
+    size = len(vectors.graph)
+    fits = []
     count = min(max(size // 150 + 1, min(size // 10, 10)), 60)
     both = np.hstack(
         [vectors.graph, unit(vectors.encoder - vectors.encoder.mean(axis=0))], dtype=np.float32
@@ -54,14 +56,16 @@ def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> n
 def misfit(
     graph: TopicGraph, vectors: Vectors, known: sparse.csr_array, min_fit: float
 ) -> np.ndarray:
-    """Above 0 where a document fits nowhere.
+    """Return a number for each document that is above 0 if the document fits no topic.
 
-    That is where its topic is no closer than the best of as many random words would be, or where
-    it is an outlier among the corpus's documents.
+    A document fits none if its nearest topic is no closer than the best of as many random words
+    would be, or if it is unusually far from all topics for this corpus.
     """
     if len(graph.words) < _FEWEST_WORDS:  # So few say nothing of chance.
         return np.full(len(vectors.graph), -1.0)
-    fit, count = closeness(graph, vectors, known), len(graph.topics) * (1 + vectors.encoder.any())
+    fit = closeness(graph, vectors, known)
+    spaces = 2 if vectors.encoder.any() else 1
+    count = spaces * len(graph.topics)
     chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.
     chance = min(chance, _OF_THE_CLOSEST * np.quantile(fit, 0.9))
     unusual = np.median(fit) - _DEVIATIONS * stats.median_abs_deviation(fit, scale="normal")
@@ -76,22 +80,24 @@ def propose(
     unfiled: np.ndarray,
     taken: list[str],
 ) -> list[Branch]:
-    """Cluster the ``unfiled`` rows, and name each cluster that is large enough."""
+    """Return a named branch for each large cluster of the ``unfiled`` rows, the largest first."""
     count = min(_MOST_BRANCHES, len(unfiled) // (4 * _SMALLEST_BRANCH) + 1)
     if len(unfiled) < _SMALLEST_BRANCH:
         return []
-    mean, groups = vectors.mean(axis=0), list[np.ndarray]()
+    mean = vectors.mean(axis=0)
+    groups: list[np.ndarray] = []
 
     def direction(rows: np.ndarray) -> np.ndarray:
         return unit(vectors[rows].mean(axis=0, keepdims=True) - mean)[0]
 
     for group in cluster(vectors[unfiled], count, graph.graph.seed):
         alike = [float(direction(unfiled[group]) @ direction(other)) for other in groups]
-        same: Any = (
-            groups.pop(int(np.argmax(alike))) if max(alike, default=0) > _SAME_SUBJECT else []
-        )
-        groups.append(np.append(same, unfiled[group]).astype(int))
-    namer, branches = Namer(texts, vectors, lambda terms: graph.vectors(terms).best, taken), []
+        rows = unfiled[group]
+        if max(alike, default=0) > _SAME_SUBJECT:
+            rows = np.append(groups.pop(int(np.argmax(alike))), rows)
+        groups.append(rows)
+    namer = Namer(texts, vectors, lambda terms: graph.vectors(terms).best, taken)
+    branches = []
     for rows in sorted(groups, key=len, reverse=True):
         if len(rows) >= _SMALLEST_BRANCH and (naming := namer(rows)):
             typical = rows[np.argsort(-vectors[rows] @ direction(rows), kind="stable")]

@@ -1,4 +1,4 @@
-"""A corpus, filed."""
+"""The result of filing a corpus under a taxonomy."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -35,11 +35,11 @@ class Assignment(NamedTuple):
 
 @dataclass(frozen=True)
 class Filing:
-    """A corpus, filed.
+    """The place of each document of a corpus in a taxonomy, as :func:`assign` returns it.
 
     Attributes:
-        assignments: One per document, in input order. Of several topics, it has the likeliest.
-        classifier: It files further documents, and can be saved.
+        assignments: Each document's place, in input order. Of several places, it is the likeliest.
+        classifier: The trained model, which files further documents and can be saved.
         places: For each document, an :class:`Assignment` for every topic, the likeliest first.
         evidence: With ``multi_label``, for each document the sentence that shows each label.
         missing: The branches proposed for documents that fit nowhere, the largest first. Each has
@@ -51,31 +51,25 @@ class Filing:
     assignments: list[Assignment]
     classifier: TextGraphClassifier
     _graph: TopicGraph = field(repr=False)
-    places: list[list[Assignment]] = field(default_factory=list, repr=False)
-    evidence: list[dict[str, str]] | None = field(default=None, repr=False)
-    missing: list[Branch] = field(default_factory=list, repr=False)
-
-    def __post_init__(self) -> None:
-        if not self.places:
-            self.places.extend([a] if a.path else [] for a in self.assignments)
+    places: list[list[Assignment]] = field(repr=False)
+    evidence: list[dict[str, str]] | None = field(repr=False)
+    missing: list[Branch] = field(repr=False)
 
     def __str__(self) -> str:
-        """The tree, with the number of documents at or below each topic."""
-        counts = dict(zip(map(id, self.taxonomy), map(len, self.documents().values()), strict=True))
-        tree, unfiled = (
+        """Return the tree, with the number of documents at or below each topic."""
+        by_node = zip(self.taxonomy, self.documents().values(), strict=True)
+        counts = {id(node): len(rows) for node, rows in by_node}
+        lines = [
             self.taxonomy.outline(lambda node: f"{counts[id(node)]:,}"),
-            self.places.count([]),
-        )
-        lines = [tree, f"Fit nowhere: {unfiled:,} of {len(self.assignments):,} documents"]
-        lines += [
-            f"  {len(rows):,} might go under: {', '.join(terms[:4])}"
-            for _, terms, rows in self.missing
+            f"Fit nowhere: {self.places.count([]):,} of {len(self.assignments):,} documents",
         ]
+        for branch in self.missing:
+            lines.append(f"  {len(branch.rows):,} might go under: {', '.join(branch.terms[:4])}")
         return "\n".join(lines)
 
     @cached_property
     def scores(self) -> PathScores | None:
-        """On the corpus's labelled test rows, if it has any."""
+        """The scores on the corpus's labelled test rows, or ``None`` if it has none."""
         if not (rows := labelled_test_rows(self.corpus)):
             return None
         paths = [[PATH_SEPARATOR.join(place.path) for place in self.places[row]] for row in rows]
@@ -85,20 +79,24 @@ class Filing:
         )
 
     def terms(self, row: int, count: int = 5) -> list[str]:
-        """The words that contributed most to the place of the document at this position."""
+        """Return the words that contributed most to the place of the document at this position."""
         if (label := self.assignments[row].label) is None:
             return []
-        learner, classes = self.classifier.fitted.learner, self.classifier.classes_
-        text = self.evidence[row].get(label) if self.evidence else None
-        direction = (classes == label).astype(float)
-        if not self.evidence:  # Its rivals are the other topics. The first class is nowhere.
+        model = self.classifier.model_
+        direction = np.zeros(len(model.labels.classes))
+        if label in model.labels.positions:
+            direction[model.labels.positions[label]] = 1
+        text = self.corpus.texts[row]
+        if self.evidence:
+            text = self.evidence[row].get(label) or text
+        else:  # The topic is compared with the other topics. The first class stands for nowhere.
             direction[1:] -= direction[1:].mean()
-        no_vector = np.zeros((1, learner.features.mean.size))
-        words = learner.explain(text or self.corpus.texts[row], no_vector, direction).words
+        no_vector = np.zeros((1, model.scorer.encoder_width))
+        words = model.scorer.explain(text, no_vector, direction).words
         return [word for word, value in ranked(words)[:count] if value > 0]
 
     def documents(self) -> dict[str, list[int]]:
-        """By label, the positions of the documents at or below it, the most confident first."""
+        """Return, by label, the positions of the documents at or below it, the surest first."""
         topics = self._graph.topics
         found: dict[tuple[str, ...], dict[int, None]] = {path: {} for path in topics.paths}
         by_confidence = sorted(
@@ -117,14 +115,11 @@ class Filing:
         Several labels are joined by a bar, and so are their paths and sentences, in the same order.
         A file whose name ends in ``.jsonl`` gets JSON Lines, in which no cell is altered.
         """
-        header = [
-            "id",
-            "label",
-            "path",
-            "confidence",
-            *["terms"] * terms,
-            *["evidence"] * bool(self.evidence),
-        ]
+        header = ["id", "label", "path", "confidence"]
+        if terms:
+            header.append("terms")
+        if self.evidence:
+            header.append("evidence")
 
         def record(row: int) -> dict[str, Any]:
             first = self.assignments[row]
@@ -140,14 +135,15 @@ class Filing:
 
     def save_missing(self, path: StrPath) -> None:
         """Write ``id,branch,terms`` for each document that has a proposed branch."""
-        ids, header = self.corpus.ids, ["id", "branch", "terms"]
-        rows = (
-            (ids[row], name, "; ".join(terms)) for name, terms, own in self.missing for row in own
+        records = (
+            {"id": self.corpus.ids[row], "branch": branch.name, "terms": "; ".join(branch.terms)}
+            for branch in self.missing
+            for row in branch.rows
         )
-        write_table(path, (dict(zip(header, row, strict=True)) for row in rows), header)
+        write_table(path, records, ["id", "branch", "terms"])
 
     def to_data(self) -> tuple[Data, Nodes]:
-        """The graph of documents, words and topics, and the names of its nodes.
+        """Return the graph of documents, words and topics, and the names of its nodes.
 
         ``y`` has each document's topic, as a position in ``nodes.topics``, and ``train_mask``
         marks the documents that have one.

@@ -18,18 +18,22 @@ _MOST_COMPARED = 20
 
 
 class Topics:
-    """
+    """The nodes of a taxonomy as numbered topics, and the ways in which a label may name one.
+
     Attributes:
         labels: Each topic's name or, if another has the same, its path.
+        numbers: The number of the topic that has each of those labels.
         texts: Each topic as a text: its name, its aliases, its cluster and its description.
         parents: The number of each topic's parent, or -1.
         children: ``[topics, topics]``, 1 from a parent to its child.
-        below: Likewise, from a topic to itself and to every topic under it.
+        below: ``[topics, topics]``, 1 from a topic to itself and to every topic under it.
     """
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        self.paths, self.nodes = map(list, zip(*taxonomy.paths(), strict=True))
+        self.paths = [path for path, _ in taxonomy.paths()]
+        self.nodes = [node for _, node in taxonomy.paths()]
         self.labels = taxonomy.labels()
+        self.numbers: dict[Hashable, int] = {label: i for i, label in enumerate(self.labels)}
         self.names: list[Document] = [node.name.replace("_", " ") for node in self.nodes]
         self.texts: list[Document] = []
         for name, node in zip(self.names, self.nodes, strict=True):
@@ -49,8 +53,13 @@ class Topics:
     def __len__(self) -> int:
         return len(self.nodes)
 
+    def is_under_any(self, topic: int, others: list[int]) -> bool:
+        """Return whether a topic is one of the others, or lies below one of them."""
+        path = self.paths[topic]
+        return any(path[: len(self.paths[other])] == self.paths[other] for other in others)
+
     def named_by(self, label: Hashable) -> list[int]:
-        """The topics of a name, a path or an alias, or of a set of them."""
+        """Return the topics that a name, a path or an alias stands for, or a set of those."""
         found = set[int]()
         for key in (path_key(str(name)) for name in each_label(label)):
             # A table of edges cannot say "A > B > B", where B's only child has B's name.
@@ -59,7 +68,7 @@ class Topics:
         return sorted(found)
 
     def members(self, labels: list[Hashable]) -> sparse.csr_array:
-        """``[documents, topics]``, 1 where a document's label names the topic."""
+        """Return ``[documents, topics]``, with 1 where a document's label names the topic."""
         topics = {label: self.named_by(label) for label in set(labels)}
         names = {name for label in topics for name in each_label(label)}
         if strange := sorted((name for name in names if not self.named_by(name)), key=str):
@@ -87,7 +96,7 @@ class Topics:
                 )
 
     def as_paths(self, label: Hashable) -> frozenset[str]:
-        """A name that is not in the tree stands for itself."""
+        """Return the paths of the topics that a label names. An unknown name is kept as it is."""
         found = {
             name: [PATH_SEPARATOR.join(self.paths[i]) for i in self.named_by(name)]
             for name in each_label(label)

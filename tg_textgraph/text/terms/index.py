@@ -145,8 +145,6 @@ class TermIndex:
         gaps = np.maximum(self.starts[a] - self.stops[b], self.starts[b] - self.stops[a])
         return [(a[i], b[i]) for i in np.argsort(gaps, kind="stable")[:limit]]
 
-    meetings = cooccurrences  # Its name in release 0.1.
-
     def statements(self, first: int, second: int, limit: int) -> list[Statement]:
         """Sentences that mention both terms, for the relation classifier."""
         return [self.statement(*mentions) for mentions in self.cooccurrences(first, second, limit)]

@@ -1,0 +1,1 @@
+"""Graph neural networks behind the estimator, and the loop that trains any module."""

@@ -1,1 +1,0 @@
-"""The default classifier: a linear model of the NBSVM and SGC family."""

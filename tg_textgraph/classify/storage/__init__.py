@@ -1,1 +1,0 @@
-"""The parts of a classifier as the values that a bundle holds."""
