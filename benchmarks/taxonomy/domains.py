@@ -1,11 +1,13 @@
 """What the taxonomy scripts share: arguments, mined corpora, and the held-out weights."""
 
 import argparse
+import copy
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,15 +18,17 @@ from benchmarks.publish import ROOT
 from benchmarks.taxonomy import tasks
 from tg_textgraph.encoders.cache import VectorCache, cache_folder
 from tg_textgraph.encoders.documents import DocumentEncoder
-from tg_textgraph.encoders.entailment import EntailmentModel
+from tg_textgraph.encoders.language_model import LanguageModel
 from tg_textgraph.nn import hypernymy
+from tg_textgraph.nn.adaptation import adapt_head
 from tg_textgraph.nn.hypernymy import ENCODER, HypernymyHead
 from tg_textgraph.taxonomy.mining import MinedCorpus, Miner
 from tg_textgraph.taxonomy.ranked import network
 from tg_textgraph.taxonomy.ranked.features import Features
+from tg_textgraph.taxonomy.ranked.views import TermViews
 from tg_textgraph.text import Corpus, read_corpus
 
-RELEASE = "2a1ff17"
+RELEASE = "2fa6eab"
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -59,20 +63,49 @@ def encoder() -> DocumentEncoder:
     return DocumentEncoder(ENCODER, torch.device("cpu"))
 
 
-def features(domain: str, arguments: argparse.Namespace, shipped: bool = False) -> Features:
-    found = mined(domain, arguments.data)
-    head = HypernymyHead.load(hypernymy.SHIPPED if shipped else held_out_head(arguments))
-    names = encoder()(found.index.names)
-    return Features(found.index, found.statistics, names, head, names)
+@cache
+def _head(path: Path) -> HypernymyHead:
+    return HypernymyHead.load(path)
 
 
 @cache
-def entailment() -> VectorCache:
-    return VectorCache(EntailmentModel(), cache_folder(True))
+def _views(domain: str, data: Path, head: Path) -> TermViews:
+    found = mined(domain, data)
+    names = encoder()(found.index.names)
+    return TermViews(found.index, found.statistics, names, _head(head), names)
 
 
-def entail(pairs: list[tuple[str, str]]) -> np.ndarray:
-    return entailment()(entailment().encoder.tokenize(pairs), "")[:, 0]
+def views(domain: str, arguments: argparse.Namespace, shipped: bool = False) -> TermViews:
+    return _views(
+        domain, arguments.data, hypernymy.SHIPPED if shipped else held_out_head(arguments)
+    )
+
+
+def adapted_features(
+    domain: str,
+    seeds: dict[int, tuple[int, ...]],
+    concept: np.ndarray,
+    arguments: argparse.Namespace,
+    shipped: bool,
+) -> Features:
+    """Return the features that ``CoRel`` reads for these seeds, with the head adapted to them."""
+    found = views(domain, arguments, shipped)
+    head = copy.deepcopy(_head(hypernymy.SHIPPED if shipped else held_out_head(arguments)))
+    edges = [(parent, child) for parent, children in seeds.items() for child in children]
+    siblings = [pair for family in (seeds, *seeds.values()) for pair in combinations(family, 2)]
+    if edges:
+        vectors = found.encoded[:, : found.names.shape[1]]
+        adapt_head(head, vectors[torch.tensor(edges + siblings)].flatten(1), len(edges))
+    return Features(found, concept, head)
+
+
+@cache
+def _language_model() -> VectorCache:
+    return VectorCache(LanguageModel(), cache_folder(True))
+
+
+def continue_lists(pairs: list[tuple[str, str]]) -> np.ndarray:
+    return _language_model()(_language_model().encoder.tokenize(pairs), "")
 
 
 @contextmanager

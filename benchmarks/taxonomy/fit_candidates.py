@@ -3,12 +3,12 @@
 concepts.tsv has model-labelled terms, drawn at random from those mined from seven corpora: two
 thirds from all terms, and a third from those that end with another term. A term
 is no concept if it is padded ("remaining cheese"), a fragment, a lone adjective, or vague.
+`fit_ranker` saves the first network with its own. Run this script to save the second.
 """
 
 import argparse
 import csv
 import random
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,31 +23,51 @@ from benchmarks.gold import normalise
 from benchmarks.taxonomy import domains
 from benchmarks.taxonomy.networks import fit_binary
 from tg_textgraph.taxonomy.ranked.candidates import concept_features
-from tg_textgraph.taxonomy.ranked.network import Network, as_matrix, standardise
+from tg_textgraph.taxonomy.ranked.features import select
+from tg_textgraph.taxonomy.ranked.network import (
+    SHIPPED_SPELLINGS,
+    Network,
+    as_matrix,
+    save_networks,
+    standardise,
+)
 from tg_textgraph.taxonomy.ranked.spellings import are_alike, spelling_features
 
 _VECTORS = ("first word", "last word", "whole name")
 # Chosen by leaving each corpus out: the penalty, and a vector's scale beside the other features'.
 _C, _VECTOR_SCALE = 0.03, 0.25
 _SPELLED_NAMES = 30_000
-_labelled: dict[str, tuple[dict, np.ndarray]] = {}
+_columns: dict[str, dict] = {}
+_logits: dict[str, np.ndarray] = {}
+
+
+def columns_of(corpus: str, arguments: argparse.Namespace) -> dict:
+    if corpus not in _columns:
+        _columns[corpus] = concept_features(domains.views(corpus, arguments), domains.encoder())
+    return _columns[corpus]
 
 
 def labelled_terms(arguments: argparse.Namespace) -> dict[str, tuple[dict, np.ndarray]]:
-    """By corpus, the features and the labels."""
+    """Return the features and the labels of each corpus's labelled terms."""
     with Path(__file__).with_name("concepts.tsv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    for corpus in sorted({row["corpus"] for row in rows} - set(_labelled)):
-        features = domains.features(corpus, arguments)
-        number = {name: term for term, name in enumerate(features.index.names)}
+    found = {}
+    for corpus in sorted({row["corpus"] for row in rows}):
+        names = domains.mined(corpus, arguments.data).index.names
+        number = {name: term for term, name in enumerate(names)}
         own = [row for row in rows if row["corpus"] == corpus and row["term"] in number]
-        terms, columns = (
-            [number[r["term"]] for r in own],
-            concept_features(features, domains.encoder()),
-        )
+        terms = np.array([number[row["term"]] for row in own])
         labels = np.array([int(row["is_concept"]) for row in own])
-        _labelled[corpus] = {name: values[terms] for name, values in columns.items()}, labels
-    return _labelled
+        found[corpus] = select(columns_of(corpus, arguments), terms), labels
+    return found
+
+
+def held_out_logits(corpus: str, arguments: argparse.Namespace) -> np.ndarray:
+    """Return the log odds that each term is a concept, learned from the other corpora."""
+    if corpus not in _logits:
+        others = [part for name, part in labelled_terms(arguments).items() if name != corpus]
+        _logits[corpus] = fit_concepts(others, vectors=True)(columns_of(corpus, arguments))[:, 0]
+    return _logits[corpus]
 
 
 def fit_concepts(parts: list[tuple[dict, np.ndarray]], vectors: bool) -> Network:
@@ -61,7 +81,6 @@ def fit_concepts(parts: list[tuple[dict, np.ndarray]], vectors: bool) -> Network
     return Network(names, [mean, scale, model.coef_.T, model.intercept_])
 
 
-@cache
 def fit_spellings(data: Path) -> Network:
     """On WordNet's names outside food, each with its nearest names that are spelled much alike."""
     gold, sense_of = golds.wordnet(data), {}
@@ -92,7 +111,7 @@ def networks(arguments: argparse.Namespace, left_out: str | None) -> dict[str, N
     parts = [part for corpus, part in labelled.items() if corpus != left_out]
     for vectors, name in {True: "concepts with vectors", False: "concepts"}.items():
         found[name] = fit_concepts(parts, vectors)
-    if left_out:
+    if left_out in labelled:
         columns, labels = labelled[left_out]
         logits = found["concepts with vectors"](columns)[:, 0]
         scores = {
@@ -100,4 +119,9 @@ def networks(arguments: argparse.Namespace, left_out: str | None) -> dict[str, N
             "balanced_accuracy": balanced_accuracy_score(labels, logits > 0),
         }
         records.record(arguments.results / "concepts.jsonl", domain=left_out, seed=0, **scores)
-    return found | {"spellings": fit_spellings(arguments.data)}
+    return found
+
+
+if __name__ == "__main__":
+    spellings = fit_spellings(domains.parser(__doc__).parse_args().data)
+    save_networks(SHIPPED_SPELLINGS, {"spellings": spellings})

@@ -1,190 +1,216 @@
-"""Fits the ranker: once on all domains, to ship, and once without each domain, to score it.
+"""Fits the ranker: once on all corpora, to ship, and once without each corpus, to score it.
 
 Run `fit_head` first, with and without --held-out. Users' terms may or may not be among those that
 the head learned, so the shipped ranker learns from both heads. The others see the held-out one.
-Each left-out domain's mean average precision is recorded.
+The third pass learns from the logits of networks that never saw the corpus, so it learns how far
+to trust them on a new subject. Each left-out corpus's mean average precision is recorded.
 """
 
 import argparse
-import random
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from sklearn.metrics import average_precision_score
 
 from benchmarks import gold as golds
 from benchmarks import records
-from benchmarks.taxonomy import domains, fit_candidates, tasks
+from benchmarks.gold import normalise
+from benchmarks.taxonomy import domains, fit_candidates, queries, tasks
 from benchmarks.taxonomy.networks import fit_classifier, uses_head
-from benchmarks.taxonomy.queries import UNKNOWN, Labeller
+from benchmarks.taxonomy.queries import UNKNOWN, UNSEEN, Lesson, Tree
 from tg_textgraph.taxonomy.ranked import network
-from tg_textgraph.taxonomy.ranked.features import Features, Query
-from tg_textgraph.taxonomy.ranked.network import Network, as_matrix, save_networks
-from tg_textgraph.taxonomy.ranked.ranker import BELOW, OTHER, Ranker, log_odds, variant
+from tg_textgraph.taxonomy.ranked.features import Features
+from tg_textgraph.taxonomy.ranked.network import Columns, Network, as_matrix, save_networks
+from tg_textgraph.taxonomy.ranked.ranker import BELOW, OTHER, Ranker, log_odds
+
+Networks = dict[str, Network]
 
 # Of the unrelated candidates, one in so many is kept, and weighs as much as all.
 _THINNING = 6
-_ENTAILED_QUERIES = 260
+# A gold lacks many right edges, and labels no padded phrase.
+_GOLD_WEIGHT = 0.5
+# The language model reads one in so many of the golds' trees, and of the model-labelled ones.
+_GOLD_STEP, _LABELLED_STEP = 4, 2
+#: The relations that a corpus is scored on, and that its held-out weights learn from no corpus.
+SCORED_RELATIONS = {"encyclopedia": {"part", "place", "member"}, "ai-papers": {"subtopic"}}
 
 
 @dataclass
 class Row:
-    """One query, with its shortlist's features and labels."""
+    """One lesson, with some candidates and their features."""
 
-    parent: str
-    query: Query
+    tree: Tree
+    lesson: Lesson
     terms: np.ndarray
-    columns: dict
-    labels: np.ndarray
+    columns: Columns
+    features: Features | None = None
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.lesson.labels[self.terms]
+
+    @property
+    def is_first_layer(self) -> bool:
+        return self.lesson.query.parent is None
 
 
-@dataclass
-class Domain:
-    name: str
-    features: Features
-    labeller: Labeller
-    rows: list[Row]
-    peers: list[Row]
-
-    @classmethod
-    def load(cls, name: str, arguments: argparse.Namespace, shipped: bool = False) -> "Domain":
-        features = domains.features(name, arguments, shipped)
-        labeller = Labeller(name, features.index, golds.load(name, arguments.data))
-
-        def row(parent: str, query: Query) -> Row:
-            terms, columns = features(query)
-            columns = {name: np.asarray(values, np.float32) for name, values in columns.items()}
-            if query.parent is None:
-                return Row(
-                    parent, query, terms, columns, labeller.peer_labels(parent, query, terms)
-                )
-            return Row(parent, query, terms, columns, labeller.labels(parent, terms))
-
-        kinds = labeller.queries(), labeller.first_layers()
-        return cls(name, features, labeller, *([row(*q) for q in kind] for kind in kinds))
+def features_of(tree: Tree, arguments: argparse.Namespace, shipped: bool = False) -> Features:
+    concept = fit_candidates.held_out_logits(tree.corpus, arguments)
+    return domains.adapted_features(tree.corpus, tree.seeds, concept, arguments, shipped)
 
 
-def fit(
-    names: list[str], parts: list[tuple[dict, np.ndarray]], thin: bool = True, **options
-) -> Network:
-    """``parts`` are features, each with its labels."""
-    draws, x, y = np.random.default_rng(0), [], []
-    for columns, labels in parts:
-        kept = (labels > OTHER) | (draws.random(len(labels)) < (1 / _THINNING if thin else 1))
-        kept &= labels != UNKNOWN
-        x.append(as_matrix(columns, names)[kept])
+def shortlists(trees: list[Tree], arguments: argparse.Namespace, shipped: bool) -> Iterator[Row]:
+    for tree in trees:
+        features = features_of(tree, arguments, shipped)
+        of_the_corpus = Features(features.views, features.concept, None)
+        for lesson in tree.lessons:
+            terms, columns = features(lesson.query)
+            columns = {name: np.asarray(values, np.float16) for name, values in columns.items()}
+            yield Row(tree, lesson, terms, columns, of_the_corpus)
+
+
+def fit(rows: list[Row], with_head: bool = True, thinning: int = 1, **options: float) -> Network:
+    """Fit one pass. With thinning, a candidate too unlikely to be labelled counts as wrong."""
+    names = [name for name in rows[0].columns if with_head or not uses_head(name)]
+    draws = np.random.default_rng(0)
+    x, y, weights = [], [], []
+    for row in rows:
+        labels = row.labels
+        labels[labels == UNSEEN] = OTHER if thinning > 1 else UNKNOWN
+        is_drawn = draws.random(len(labels)) < 1 / thinning
+        kept = (labels > OTHER) | (is_drawn & (labels == OTHER))
+        x.append(as_matrix(row.columns, names)[kept])
         y.append(labels[kept])
-    y = np.concatenate(y)
-    weights = np.where((y == OTHER) & thin, _THINNING, 1.0)
-    return fit_classifier(names, np.concatenate(x), y, weights / weights.mean(), **options)
+        weight = _GOLD_WEIGHT if row.tree.is_gold else 1.0
+        weights.append(np.where(labels[kept] == OTHER, thinning * weight, weight))
+    x, y, weights = map(np.concatenate, (x, y, weights))
+    return fit_classifier(names, x, y, weights / weights.mean(), **options)
 
 
-def with_context(domain: Domain, row: Row, first: Network) -> dict:
-    return row.columns | domain.features.context(row.terms, log_odds(first(row.columns)))
-
-
-def fit_passes(training: list[Domain], head: bool, hidden: set[str]) -> dict[str, Network]:
-    """No query is learned whose parent is one of the gold terms ``hidden``."""
-    rows = [(d, row) for d in training for row in d.rows if row.parent not in hidden]
-    names = [name for name in rows[0][1].columns if head or not uses_head(name)]
-    first = fit(names, [(row.columns, row.labels) for _, row in rows], members=1)
-    parts = [(with_context(domain, row, first), row.labels) for domain, row in rows]
-    second = fit([name for name in parts[0][0] if head or not uses_head(name)], parts)
-    peers = [(r.columns, r.labels) for d in training for r in d.peers if r.parent not in hidden]
-    named = [name for name in names if not name.startswith(("parent", "head"))]
+def fit_first_passes(rows: list[Row], with_head: bool) -> Networks:
+    edges = [row for row in rows if not row.is_first_layer]
+    first = fit(edges, with_head, _THINNING, members=1)
+    in_context = []
+    for row in edges:
+        context = row.features.context(row.terms, log_odds(first(row.columns)))
+        in_context.append(Row(row.tree, row.lesson, row.terms, row.columns | context))
+    layers = [row for row in rows if row.is_first_layer]
     return {
         "first": first,
-        "second": second,
-        "peers": fit(named, peers, False, hidden=16, steps=500, dropout=0.2),
+        "second": fit(in_context, with_head, _THINNING),
+        "peers": fit(layers, with_head, 2, hidden=16, steps=500, dropout=0.2),
     }
 
 
-def ranker_of(domain: Domain, networks: dict[str, Network], rows: list[Row], third: bool) -> Ranker:
-    """It reads the terms that the gold knows, and no others."""
-    known = np.array([term is not None for term in domain.labeller.terms])
-    ranker = Ranker(domain.features, networks, known, domains.entail if third else None)
+def fit_third_passes(rows: list[Row]) -> Networks:
+    edges = [row for row in rows if not row.is_first_layer]
+    layers = [row for row in rows if row.is_first_layer]
+    return {
+        "third": fit(edges, hidden=24, steps=600, dropout=0.1, members=3),
+        "peers third": fit(layers, hidden=8, steps=200, dropout=0.2, members=3),
+    }
+
+
+def reread(tree: Tree, ranker: Ranker) -> Iterator[Row]:
+    """Yield the third pass's features of the likeliest terms that have a label."""
+    lessons, wanted = [], []
+    for lesson in tree.lessons:
+        rows = ranker.likeliest(lesson.query)
+        rows = rows[lesson.labels[ranker.read(lesson.query).terms[rows]] >= OTHER]
+        if len(rows):
+            lessons.append(lesson)
+            wanted.append((lesson.query, rows))
+    found = ranker.third_features(wanted)
+    for lesson, (query, rows), columns in zip(lessons, wanted, found, strict=True):
+        yield Row(tree, lesson, ranker.read(query).terms[rows], columns)
+
+
+def sample(trees: list[Tree]) -> list[Tree]:
+    """Return the trees that the language model reads."""
+    gold = [tree for tree in trees if tree.is_gold and tree.lessons[0].query.parent is not None]
+    return gold[::_GOLD_STEP] + [tree for tree in trees if not tree.is_gold][::_LABELLED_STEP]
+
+
+def without(rows: list[Row], corpus: str | None, arguments: argparse.Namespace) -> list[Row]:
+    """Return the rows that show nothing of a corpus, of its scored relations or of its parents."""
+    parents = set()
+    if corpus in tasks.DOMAINS:
+        index = domains.mined(corpus, arguments.data).index
+        parents = {normalise(p) for tree in tasks.draw(corpus, index, arguments.data) for p in tree}
+    if corpus == "recipes":
+        wordnet = golds.wordnet(arguments.data)
+        foods = (synset for synset, field in wordnet.fields.items() if field == "noun.food")
+        parents |= {"noun.food"} | wordnet.terms_of(foods)
+    return [
+        row
+        for row in rows
+        if row.tree.corpus != corpus
+        and row.tree.relation not in SCORED_RELATIONS.get(corpus, ())
+        and row.lesson.parent not in parents
+    ]
+
+
+def mean_average_precisions(rows: list[Row], networks: Networks) -> dict[str, dict[str, float]]:
+    """Return, by relation and by last pass, how well the reread terms are ordered."""
+    found = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        logits = networks["second"](with_context(domain, row, networks["first"]))
-        ranker._second[row.query] = row.terms, logits
-    return ranker
-
-
-def sample(domain: Domain) -> list[Row]:
-    return random.Random(0).sample(domain.rows, min(_ENTAILED_QUERIES, len(domain.rows)))
-
-
-def third_pass_rows(
-    domain: Domain, networks: dict[str, Network]
-) -> list[tuple[str, dict, np.ndarray]]:
-    """``networks`` have not seen the domain, so the third pass learns how far to trust them."""
-    ranker, found = ranker_of(domain, networks, sample(domain), True), []
-    for row in sample(domain):
-        terms, columns = ranker.entailment_features(row.query)
-        if len(terms):
-            found.append((row.parent, columns, domain.labeller.labels(row.parent, terms)))
-    return found
-
-
-def mean_average_precision(domain: Domain, networks: dict[str, Network], third: bool) -> dict:
-    """Over each query's shortlisted terms that the gold knows."""
-    ranker, found = ranker_of(domain, networks, sample(domain), third), {True: [], False: []}
-    for row in sample(domain):
-        judged = row.labels != UNKNOWN
-        scores = ranker(row.query).below[row.terms[judged]]
-        right = (row.labels[judged] == BELOW)[np.argsort(-scores, kind="stable")]
-        if right.any():
-            precision = np.cumsum(right) / np.arange(1, len(right) + 1)
-            found[bool(row.query.examples)].append(precision[right].mean())
-    means = {
-        "examples": found[True],
-        "no_examples": found[False],
-        "all": found[True] + found[False],
+        right = row.labels == BELOW
+        if right.any() and not right.all() and not row.is_first_layer:
+            orders = {
+                "second": row.columns["second"],
+                "language_model": row.columns["model score"],
+                "third": log_odds(networks["third"](row.columns)),
+            }
+            for name, scores in orders.items():
+                found[row.tree.relation][name].append(average_precision_score(right, scores))
+    return {
+        relation: {name: float(np.mean(values)) for name, values in passes.items()}
+        for relation, passes in found.items()
     }
-    return {name: float(np.mean(values)) for name, values in means.items()}
 
 
-def foods(arguments: argparse.Namespace) -> set[str]:
-    """The gold of recipes, which is part of 20NG's."""
-    wordnet = golds.wordnet(arguments.data)
-    return {"noun.food"} | wordnet.terms_of(
-        s for s, field in wordnet.fields.items() if field == "noun.food"
-    )
+def fit_held_out(trees: list[Tree], rows: list[Row], arguments: argparse.Namespace) -> list[Row]:
+    """Save a ranker without each corpus, and return the third pass's rows of all corpora."""
+    fitted = {}
+    reread_rows = []
+    for corpus in sorted({tree.corpus for tree in trees}):
+        fitted[corpus] = fit_first_passes(without(rows, corpus, arguments), with_head=True)
+        for tree in sample([tree for tree in trees if tree.corpus == corpus]):
+            ranker = Ranker(features_of(tree, arguments), fitted[corpus], domains.continue_lists)
+            reread_rows += reread(tree, ranker)
+        print(f"Fitted two passes without {corpus}", flush=True)
+    for corpus, networks in fitted.items():
+        networks |= fit_third_passes(without(reread_rows, corpus, arguments))
+        path = domains.held_out_ranker(arguments, corpus)
+        save_networks(path, networks | fit_candidates.networks(arguments, corpus))
+        scores = mean_average_precisions(
+            [r for r in reread_rows if r.tree.corpus == corpus], networks
+        )
+        records.record(arguments.results / "ranker.jsonl", domain=corpus, seed=0, relations=scores)
+    return reread_rows
+
+
+def fit_shipped(
+    trees: list[Tree], rows: list[Row], reread_rows: list[Row], arguments: argparse.Namespace
+) -> None:
+    networks = fit_candidates.networks(arguments, None) | fit_third_passes(reread_rows)
+    familiar = list(shortlists(trees[1::2], arguments, shipped=True))
+    for name, fitted in fit_first_passes(rows + familiar, with_head=True).items():
+        networks[f"with head {name}"] = fitted
+    for name, fitted in fit_first_passes(rows, with_head=False).items():
+        networks[f"without head {name}"] = fitted
+    save_networks(network.SHIPPED, networks)
 
 
 def main() -> None:
     arguments = domains.parser(__doc__).parse_args()
     torch.set_flush_denormal(True)
-    every = {name: Domain.load(name, arguments) for name in tasks.DOMAINS}
-    hidden = {name: set() for name in (*every, None)} | {"recipes": foods(arguments)}
-    familiar = [Domain.load(name, arguments, shipped=True) for name in every if name != "ai-papers"]
-    fitted = {}
-    for left_out in hidden:
-        training = [domain for name, domain in every.items() if name != left_out]
-        fitted[left_out] = fit_candidates.networks(arguments, left_out)
-        both = [*training, *(familiar if left_out is None else ())]
-        for head, prefix in {True: "with head ", False: "without head "}.items():
-            passes = fit_passes(both if head else training, head, hidden[left_out])
-            fitted[left_out] |= {prefix + name: net for name, net in passes.items()}
-        print(f"Fitted two passes without {left_out}", flush=True)
-
-    thirds = {name: third_pass_rows(d, variant(fitted[name], True)) for name, d in every.items()}
-    for left_out, networks in fitted.items():
-        rows = [row for name in every if name != left_out for row in thirds[name]]
-        if left_out is None:
-            rows += [row for d in familiar for row in third_pass_rows(d, variant(networks, True))]
-        parts = [row[1:] for row in rows if row[0] not in hidden[left_out]]
-        third = fit(list(parts[0][0]), parts, False, hidden=8, steps=600, dropout=0)
-        networks["with head third"] = third
-        if left_out is None:
-            save_networks(network.SHIPPED, networks)
-            continue
-        save_networks(domains.held_out_ranker(arguments, left_out), networks)
-        settings = {"default": (True, True), "head": (True, False), "none": (False, False)}
-        scores = {
-            name: mean_average_precision(every[left_out], variant(networks, head), third)
-            for name, (head, third) in settings.items()
-        }
-        records.record(arguments.results / "ranker.jsonl", domain=left_out, seed=0, **scores)
+    trees = [*queries.gold_trees(arguments.data), *queries.labelled_trees(arguments.data)]
+    rows = list(shortlists(trees, arguments, shipped=False))
+    fit_shipped(trees, rows, fit_held_out(trees, rows, arguments), arguments)
 
 
 if __name__ == "__main__":

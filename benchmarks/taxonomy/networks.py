@@ -11,7 +11,7 @@ from tg_textgraph.taxonomy.ranked.network import Network, standardise
 
 
 def uses_head(feature: str) -> bool:
-    return feature.startswith("head ") or "role" in feature
+    return "role" in feature or ("head " in feature and "head noun" not in feature)
 
 
 def fit_network(

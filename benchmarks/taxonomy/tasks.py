@@ -12,7 +12,7 @@ from benchmarks import gold as golds
 from benchmarks.gold import Gold, WordNet
 from tg_textgraph.text import TermIndex
 
-DOMAINS = ("medline", "ai-papers", "recipes", "20ng")
+DOMAINS = ("medline", "ai-papers", "recipes", "20ng", "encyclopedia")
 SEMEVAL = ("semeval16_food", "semeval16_science", "semeval16_environment")
 SeedTree = dict[str, list[str]]
 

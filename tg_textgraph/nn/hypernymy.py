@@ -61,11 +61,25 @@ class HypernymyHead(torch.nn.Module):
         return F.gelu(self.pair(torch.cat([product, parent * child, parent, child], dim=2)))
 
     def relations(self, hidden: Tensor) -> Tensor:
-        """``[pairs, 4]``: logits of first is parent, second is parent, synonyms and unrelated."""
-        above, same = self.out(hidden).unbind(2)
-        return torch.stack([above[0], above[1], same.sum(0), torch.zeros_like(same[0])], dim=1)
+        """Return the logits of first is parent, second is parent, synonyms and unrelated."""
+        return self.arrange(self.out(hidden))
+
+    def states(self, pairs: Tensor) -> Tensor:
+        """Return :meth:`hidden` for pairs of names' vectors that stand side by side."""
+        first, second = pairs.chunk(2, dim=1)
+        return self.hidden(self.encode(first), self.encode(second))
 
     def forward(self, pairs: Tensor) -> Tensor:
-        """From two vectors side by side, the classifier's three logits. Synonyms are "neither"."""
-        logits = self.relations(self.hidden(*map(self.encode, pairs.chunk(2, dim=1))))
+        """Return the relation classifier's three logits, for two names' vectors side by side."""
+        return self.three_classes(self.relations(self.states(pairs)))
+
+    @staticmethod
+    def arrange(outputs: Tensor) -> Tensor:
+        """Return the four logits of :meth:`relations` from the last layer's outputs."""
+        above, same = outputs.unbind(2)
+        return torch.stack([above[0], above[1], same.sum(0), torch.zeros_like(same[0])], dim=1)
+
+    @staticmethod
+    def three_classes(logits: Tensor) -> Tensor:
+        """Return the four logits with synonyms and unrelated pairs joined as "neither"."""
         return torch.cat([logits[:, :2], logits[:, 2:].logsumexp(1, keepdim=True)], dim=1)

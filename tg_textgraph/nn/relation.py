@@ -6,12 +6,12 @@ from typing import Any, Self
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.utils import parameters_to_vector
 
 from tg_textgraph._errors import InputError, check_choice
 from tg_textgraph.encoders.pretrained import Encoded
 from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.nn import hypernymy
+from tg_textgraph.nn.adaptation import adapt_head
 from tg_textgraph.nn.pairs import read_pairs
 from tg_textgraph.text.terms.statement import Statement
 
@@ -103,10 +103,11 @@ class RelationClassifier(torch.nn.Module):
         if self.pretrained:
             names = [name for pair in pairs for name in _names(pair)]
             vectors = self.encoder(self.encoder.tokenize_whole(names)).view(len(pairs), -1)
-            if not rows:
-                return vectors
-            in_context = self.context * self._read([pairs[row] for row in rows])
-            return vectors.index_add(0, torch.tensor(rows, device=vectors.device), in_context)
+            # Pairs without a sentence get zeros, so that every batch gives DDP every gradient.
+            in_context = torch.zeros_like(vectors)
+            if rows:
+                in_context[rows] = self._read([pairs[row] for row in rows]).to(vectors.dtype)
+            return (vectors + self.context * in_context).to(self.context.dtype)
         read = [pair if isinstance(pair, Statement) else Statement.bare(*pair) for pair in pairs]
         if self.mask_terms and any(one == Statement.bare(*_names(one)) for one in read):
             raise InputError(
@@ -121,35 +122,21 @@ class RelationClassifier(torch.nn.Module):
         """Logits, ``[pairs, 3]``. With ``second``, the arguments are columns."""
         return self.head(self.embed(statements, second, sentence))
 
-    @torch.enable_grad()
     def adapt(self, edges: Sequence[Pair], unrelated: Sequence[Pair] = ()) -> Self:
         """Fit the head's last layer to a few ``(parent, child)`` edges, and to unrelated pairs.
 
         A penalty holds the weights near where they were, so a pretrained head keeps what it knows.
         """
+        self.eval()
+        pairs = read_pairs([*edges, *unrelated])
         with torch.no_grad():
-            self.eval()
-            pairs = read_pairs([*edges, *unrelated])
             x = torch.cat([self.embed(pairs[i : i + 64]) for i in range(0, len(pairs), 64)])
-        y = torch.tensor([0] * len(edges) + [2] * len(unrelated), device=x.device)
-        # Each pair is also learned in reverse.
-        x, y = torch.cat([x, x.roll(x.size(1) // 2, 1)]), torch.cat([y, y.clamp(min=1)])
-        weights = list((self.head.out if self.pretrained else self.head).parameters())
-        start, penalty = parameters_to_vector(weights).detach(), 30 if self.pretrained else 0.1
-        optimizer = torch.optim.LBFGS(weights, max_iter=30, line_search_fn="strong_wolfe")
-
-        def loss() -> Tensor:
-            optimizer.zero_grad()
-            moved = (parameters_to_vector(weights) - start).square().sum()
-            value = F.cross_entropy(self.head(x), y, reduction="sum") + penalty * moved
-            value.backward(inputs=weights)
-            return value.detach()
-
-        optimizer.step(loss)
+        adapt_head(self.head, x, len(edges))
         return self
 
     def _read(self, statements: Sequence[Any]) -> Tensor:
-        return self.encoder([self.tokenize(statement) for statement in statements]).flatten(1)
+        vectors = self.encoder([self.tokenize(statement) for statement in statements])
+        return vectors.flatten(1).to(next(self.head.parameters()).dtype)
 
 
 def _names(pair: Statement | tuple[str, str]) -> tuple[str, str]:

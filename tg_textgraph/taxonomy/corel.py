@@ -1,11 +1,10 @@
 """From a corpus and a seed taxonomy to a wider and deeper one."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -22,28 +21,40 @@ from tg_textgraph._files import StrPath
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.encoders.cache import cache_folder
 from tg_textgraph.encoders.documents import load_encoder
-from tg_textgraph.encoders.entailment import DEBERTA
+from tg_textgraph.encoders.language_model import SMOLLM
 from tg_textgraph.nn import hypernymy
 from tg_textgraph.nn.relation import BERT, RelationClassifier
 from tg_textgraph.ops.device import choose_device, seeded
 from tg_textgraph.taxonomy.describe import describe
 from tg_textgraph.taxonomy.discovery import discover
 from tg_textgraph.taxonomy.draft import Draft
+from tg_textgraph.taxonomy.growth import Growth
 from tg_textgraph.taxonomy.io.assembly import MAX_DEPTH, Edge
 from tg_textgraph.taxonomy.io.seeds import SeedSource, read_seeds, read_tree
-from tg_textgraph.taxonomy.mining import Miner
+from tg_textgraph.taxonomy.mining import MinedCorpus, Miner
 from tg_textgraph.taxonomy.paper.procedure import Voting
 from tg_textgraph.taxonomy.paper.votes import SentenceVotes
-from tg_textgraph.taxonomy.ranked.models import Judge, Models
+from tg_textgraph.taxonomy.ranked.judge import Judge
+from tg_textgraph.taxonomy.ranked.models import Models
 from tg_textgraph.taxonomy.ranked.procedure import Ranking
-from tg_textgraph.taxonomy.tree import Node, Taxonomy, name_key
+from tg_textgraph.taxonomy.subjects import Subjects, subject_topics
+from tg_textgraph.taxonomy.tree import Taxonomy, name_key
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
+from tg_textgraph.text.language import main_language
 from tg_textgraph.text.terms.index import TermIndex
 
 MAX_TERMS = 5000
 _FEWEST_TERMS = 50
-_GROWN_WIDTHS, _PROPOSED_WIDTHS = (8, 50, 20), (14, 4)
+_GROWN_WIDTHS = (8, 50, 20)
+_SUBJECT_WIDTHS = (14, 50, 20)
+_PROPOSED_WIDTHS = (14, 4)
 _MOST_ADAPTED = 200
+# The options that only a run with seeds reads, and those that the paper's procedure does not.
+_NEED_SEEDS = ("preset", "min_score", "relation_encoder", "language_model", "judge", "min_count")
+_NOT_IN_THE_PAPER = ("language_model", "judge")
+
+#: Names, or a description for each name.
+Terms = Iterable[str] | Mapping[str, str]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -59,11 +70,12 @@ class CoRel:
             procedure has a threshold of its own.
         relation_encoder: The relation classifier's encoder, by name or folder. ``"auto"`` is
             all-MiniLM-L6-v2, for which the head is pretrained, and for the paper's procedure BERT.
-            The default procedure can do without a classifier: ``None``.
-        entailment_model: The model that rereads the classifier's likeliest pairs, or ``None``.
-        judge: Your own scorer, a function or a module, in place of the entailment model. Given a
-            list of ``(parent, child)`` names, it returns a probability for each, or three logits
-            as :class:`~tg_textgraph.nn.RelationClassifier` does. Its answers become the scores.
+            The default procedure takes that one encoder, or ``None`` to do without a classifier.
+        language_model: The causal language model that continues the seeds' lists, or ``None``.
+        judge: Your own scorer, whose answers decide the edges. A
+            :class:`~tg_textgraph.nn.RelationClassifier` is given sentences that mention both
+            terms. Any other function or module is given a list of ``(parent, child)`` names, and
+            returns a probability for each, or three logits as that classifier does.
         term_encoder: The sentence encoder that the default procedure compares names with.
         min_count: The fewest mentions of a term. By default from 3 to 20, by the corpus's size.
         cache: A folder for mined terms and the models' work, ``True`` for the user's cache
@@ -73,9 +85,10 @@ class CoRel:
         progress: Whether to show progress on standard error.
 
     Attributes:
-        relation_classifier_: The :class:`~tg_textgraph.nn.RelationClassifier`, adapted to
-            the seeds.
-        relation_pairs_: The pairs of terms that it was adapted to.
+        relation_classifier_: The :class:`~tg_textgraph.nn.RelationClassifier` that scored the
+            edges: your judge, or else one that was fitted to the seeds. It is ``None`` after a fit
+            that used none.
+        relation_pairs_: The seed edges, and then the pairs of seed siblings.
         terms_: The mined terms: a :class:`~tg_textgraph.text.TermIndex`.
 
     Example:
@@ -90,7 +103,7 @@ class CoRel:
     width: int | Sequence[int] | None = None
     min_score: float = 0.7
     relation_encoder: str | None = "auto"
-    entailment_model: str | None = DEBERTA
+    language_model: str | None = SMOLLM
     judge: Judge | None = None
     term_encoder: str = hypernymy.ENCODER
     min_count: int | None = None
@@ -99,8 +112,9 @@ class CoRel:
     seed: int = 0
     progress: bool = False
     terms_: TermIndex = field(init=False, repr=False)
+    relation_classifier_: RelationClassifier | None = field(init=False, repr=False)
+    relation_pairs_: list[tuple[str, str]] = field(init=False, repr=False)
     _miner: Miner = field(init=False, repr=False, default_factory=Miner)
-    _unlearned: Any = field(init=False, repr=False, default=None)
 
     def fit(
         self,
@@ -110,7 +124,7 @@ class CoRel:
         ban: Sequence[str] = (),
         edges: Sequence[Edge] = (),
         expand: str | None = None,
-        terms: Iterable[str] = (),
+        terms: Terms = (),
     ) -> Taxonomy:
         """Return a new taxonomy that holds the seeds, under their names and in their places.
 
@@ -121,81 +135,74 @@ class CoRel:
             ban: Terms to keep out of the taxonomy, and out of its clusters.
             edges: Corrections, each ``(parent, child)``. The child goes there, as a seed.
             expand: Add children to this one node, and grow nothing else.
-            terms: Names to put under their likeliest parents in the grown tree. They need not
-                occur in the corpus.
+            terms: Names to put under their likeliest parents in the grown tree, or a dict of
+                names and their descriptions. They need not occur in the corpus.
         """
         self._check_options()
-        device, cache = choose_device(self.device), cache_folder(self.cache)
-        ban, edges = [ban] if isinstance(ban, str) else list(ban or ()), list(edges or ())
+        ban = [ban] if isinstance(ban, str) else list(ban or ())
+        edges = list(edges or ())
         if any(isinstance(edge, str) or len(edge) != 2 for edge in edges):
             raise InputError("edges must be a list of (parent, child) pairs.")
+        wanted = _described(terms)
         if seeds is None:
-            if edges or expand or terms or self.preset:
-                raise InputError("Edges, expand, terms and a preset need seeds.")
-            with showing_progress(self.progress):
-                encoder = load_encoder(self.term_encoder, device, cache=cache or False)
-                plan = (self._widths(_PROPOSED_WIDTHS) * 2)[: min(self.depth, 2)], ban, self.seed
-                return discover(as_corpus(texts), encoder, *plan)
-        corpus, given = as_corpus(texts), read_seeds(seeds)
-        wanted = _names(terms)
+            if edges or expand or wanted:
+                raise InputError("Edges, expand and terms need seeds.")
+            return self._propose(as_corpus(texts), ban)
+        if self.preset:
+            unused = (
+                _NOT_IN_THE_PAPER if wanted else (*_NOT_IN_THE_PAPER, "min_score", "term_encoder")
+            )
+            self._refuse(unused, "with the paper preset")
+        corpus = as_corpus(texts)
+        given = read_seeds(seeds)
         if both := [name for name in wanted if name_key(name) in map(name_key, ban)]:
             raise InputError(f"These terms are both banned and to be placed: {listing(both)}.")
+        _check_english(corpus)
+        device = choose_device(self.device)
+        cache = cache_folder(self.cache)
 
         with seeded(self.seed, device), showing_progress(self.progress):
+            # Models load first, so that a missing one is reported before the long work.
+            models = None if self.preset else self._models(self.language_model)
             aliases = [alias for node in given.taxonomy for alias in node.aliases]
             names = [*given.names, *aliases, *(name for edge in edges for name in edge)]
             mined = self._miner(corpus.texts, names, self.min_count, self.seed, cache)
-            self.terms_, draft = mined.index, Draft(mined.index, given, ban, edges)
+            draft = Draft(mined.index, given, ban, edges, expand)
             self._check_draft(draft, expand)
-            # Models load first, so that a missing one is reported before any training.
-            models = self._models() if wanted or not self.preset else None
+            self.terms_ = mined.index
             procedure: Ranking | Voting
-            if models and not self.preset:
-                procedure = Ranking(draft, models.ranker(mined), self.min_score)
-                procedure.find_stand_ins(models.encode)
-                _report_absences(draft)
-                procedure.merge_synonyms()
-                self._classifier = models.classifier
-            else:
+            if models is None:
                 procedure = self._voting(draft, device, cache)
-            self._grow(draft, procedure, expand)
+                growth = Growth(draft, procedure, self._widths(_GROWN_WIDTHS), self.depth)
+            else:
+                procedure = self._ranking(draft, mined, models)
+                growth = self._growth(procedure, corpus, models)
+            growth.run(expand)
             draft.raise_problems()
-            if models and wanted:
-                self._place(draft, wanted, models)
-        describe(draft, procedure, corpus.ids)
-        edges, siblings = (
-            [(draft.index.names[a], draft.index.names[b]) for a, b in pairs[:_MOST_ADAPTED]]
-            for pairs in (draft.seed_pairs(), draft.sibling_pairs())
-        )
-        self.relation_pairs_ = edges + siblings
-        self._unlearned = (edges, siblings) if edges and not self.preset else None
+            if wanted:
+                self._place(draft, wanted, self._models())
+            describe(draft, procedure, corpus.ids)
         return draft.taxonomy
 
-    @property
-    def relation_classifier_(self) -> RelationClassifier | None:
-        """The ranker reads the seeds itself, so the head is fitted to them only for this."""
-        if self._classifier and self._unlearned:
-            self._classifier.adapt(*self._unlearned)
-            self._unlearned = None
-        return self._classifier
-
     def rank_parents(
-        self, terms: Iterable[str], taxonomy: SeedSource, count: int = 5
+        self, terms: Terms, taxonomy: SeedSource, count: int = 5
     ) -> dict[str, list[tuple[str, float]]]:
-        """For each term, its likeliest parents in a tree, each with its probability.
+        """Return each term's likeliest parents in a tree, each with its probability.
 
-        It reads the names alone, so it needs no corpus and no ``fit``. The parent ``"ROOT"``
+        It reads names and descriptions alone, so it needs no corpus and no ``fit``. The parent ``"ROOT"``
         means that the term belongs under none of the topics.
 
         Args:
-            terms: Any names. One that is in the tree already is not offered itself, or a node
-                below itself.
+            terms: Any names, or a dict of names and their descriptions. One that is in the tree
+                already is not offered itself, or a node below itself.
             taxonomy: A :class:`Taxonomy`, a file, or seeds in any other form.
             count: The most parents to give for a term.
         """
         self._check_options()
         check_integer("count", count, 1)
-        tree, wanted, ranked = read_tree(taxonomy), _names(terms), {}
+        tree = read_tree(taxonomy)
+        wanted = _described(terms)
+        ranked = {}
         with showing_progress(self.progress):
             placement, found = self._models().place(tree, wanted)
         for term, chances in zip(wanted, found, strict=True):
@@ -203,70 +210,92 @@ class CoRel:
             ranked[term] = [(placement.nodes[node].name, float(chances[node])) for node in best]
         return ranked
 
-    def _place(self, draft: Draft, terms: list[str], models: Models) -> None:
-        """A term's score is the probability that its parent is the chosen node, or one below it."""
-        new = {name_key(term): term for term in reversed(terms) if not draft.holds(term)}
-        placement, found = models.place(draft.taxonomy, names := list(new.values())[::-1])
+    def _propose(self, corpus: Corpus, ban: Sequence[str]) -> Taxonomy:
+        self._refuse(_NEED_SEEDS, "without seeds")
+        self.relation_classifier_ = None
+        self.relation_pairs_ = []
+        widths = (self._widths(_PROPOSED_WIDTHS) * 2)[: min(self.depth, 2)]
+        with showing_progress(self.progress):
+            encoder = load_encoder(self.term_encoder, self.device, cache=self.cache)
+            return discover(corpus, encoder, widths, ban, self.seed)
+
+    def _ranking(self, draft: Draft, mined: MinedCorpus, models: Models) -> Ranking:
+        """Return the default procedure, with its relation classifier adapted to the seeds."""
+        features = models.features(mined)
+        clusters = models.clusters(features)
+        procedure = Ranking(draft, models.ranker(features), clusters, self.min_score)
+        procedure.find_stand_ins(models.encode)
+        edges, siblings = _seed_pairs(draft)
+        if models.classifier and edges:
+            models.classifier.adapt(edges, siblings)
+        procedure.merge_synonyms()
+        is_classifier = isinstance(self.judge, RelationClassifier)
+        self.relation_classifier_ = self.judge if is_classifier else models.classifier
+        self.relation_pairs_ = edges + siblings
+        return procedure
+
+    def _growth(self, procedure: Ranking, corpus: Corpus, models: Models) -> Growth:
+        """Return growth from terms, and from documents too where the seeds are their subjects."""
+        draft = procedure.draft
+        topics = [] if self.judge else subject_topics(draft, corpus, models.encode)
+        if not topics:
+            _report_absences(draft)
+            return Growth(draft, procedure, self._widths(_GROWN_WIDTHS), self.depth)
+        is_concept = procedure.ranker.features.concept > 0
+        subjects = Subjects(draft, corpus, models.encode, is_concept, topics, self.seed)
+        return Growth(draft, procedure, self._widths(_SUBJECT_WIDTHS), self.depth, subjects)
+
+    def _voting(self, draft: Draft, device: torch.device, cache: Path | None) -> Voting:
+        """Return the paper's procedure, with its relation classifier trained on the seeds."""
+        encoder = BERT if self.relation_encoder == "auto" else self.relation_encoder
+        classifier = RelationClassifier(encoder, mask_terms=True, max_length=32).to(device)
+        votes = SentenceVotes(classifier, draft, cache)
+        votes.fit(np.random.default_rng(self.seed))
+        edges, siblings = _seed_pairs(draft)
+        self.relation_classifier_ = classifier
+        self.relation_pairs_ = edges + siblings
+        return Voting(draft, votes, self.seed)
+
+    def _place(self, draft: Draft, terms: dict[str, str], models: Models) -> None:
+        """Add each term. Its score is the probability of the chosen parent or a node below that."""
+        first: dict[str, str] = {}
+        for name in terms:
+            first.setdefault(name_key(name), name)
+        new = {name: terms[name] for name in first.values() if not draft.holds(name)}
+        placement, found = models.place(draft.taxonomy, new)
         doubtful = []
-        for name, chances in zip(names, found, strict=True):
+        for name, chances in zip(new, found, strict=True):
             best = int(chances.argmax())
             score = (placement.subtrees @ chances)[best] if best else chances[0]
-            draft.add_name(placement.nodes[best], name, score)
-            doubtful += [name] * bool(score < self.min_score or not best)
+            draft.add_name(placement.nodes[best], name, score).description = new[name]
+            if score < self.min_score or not best:
+                doubtful.append(name)
         if doubtful:
             warnings.warn(
                 f"Check these terms, which fit no topic well: {listing(doubtful)}.", stacklevel=3
             )
 
-    def _grow(self, draft: Draft, procedure: Ranking | Voting, expand: str | None) -> None:
-        taxonomy, widths = draft.taxonomy, self._widths()
-
-        def fill(parents: list[Node], level: int) -> None:
-            parents = [parent for parent in parents if draft.terms([parent])]
-            if parents and (width := widths[min(level, len(widths) - 1)]):
-                last = level + 1 >= self.depth or not widths[min(level + 1, len(widths) - 1)]
-                draft.add(list(procedure.subtopics(parents, width, last)))
-
-        only = None if expand is None else draft.node(expand)
-        if only is not None and only is not taxonomy.root:
-            tied = draft.terms([only])
-            draft.add(
-                proposals := list(procedure.subtopics([only], max(widths), True) if tied else ())
-            )
-            if not proposals:
-                warnings.warn(
-                    f"No term fits under {expand!r}. Give it a subtopic or two, or lower "
-                    f"{option('min_score')}.",
-                    stacklevel=3,
-                )
-            draft.finish()
-            return
-        found = [draft.index.names[term] for term in procedure.roots]
-        taxonomy.root_terms = taxonomy.root_terms or found
-        draft.free[procedure.roots] = False
-        draft.add(procedure.topics(widths[0]) if widths[0] else [])
-        for level in range(1, 1 if only else self.depth):
-            fill(taxonomy.level(level), level)
-        late = draft.finish()
-        for level in range(1, 1 if only else self.depth):
-            fill(late, level)
-            late = [child for node in late for child in node.children]
-
     def _widths(self, default: Sequence[int] = _GROWN_WIDTHS) -> list[int]:
         width = default if self.width is None else self.width
         return list(width) if isinstance(width, Iterable) else [width]
 
-    def _models(self) -> Models:
-        encoder = hypernymy.ENCODER if self.relation_encoder == "auto" else self.relation_encoder
-        named = self.term_encoder, encoder, self.entailment_model
-        return Models.load(*named, self.judge, choose_device(self.device), cache_folder(self.cache))
+    def _models(self, language_model: str | None = None) -> Models:
+        """Load the default procedure's models. Placing terms takes no language model."""
+        is_default = self.relation_encoder == "auto" or self.preset
+        return Models.load(
+            term_encoder=self.term_encoder,
+            relation_encoder=hypernymy.ENCODER if is_default else self.relation_encoder,
+            language_model=language_model,
+            judge=self.judge,
+            device=choose_device(self.device),
+            folder=cache_folder(self.cache),
+        )
 
-    def _voting(self, draft: Draft, device: torch.device, cache: Path | None) -> Voting:
-        encoder = BERT if self.relation_encoder == "auto" else self.relation_encoder
-        classifier = RelationClassifier(encoder, mask_terms=True, max_length=32).to(device)
-        self._classifier, votes = classifier, SentenceVotes(classifier, draft, cache)
-        votes.fit(np.random.default_rng(self.seed))
-        return Voting(draft, votes, self.seed)
+    def _refuse(self, names: Sequence[str], when: str) -> None:
+        """Raise if any of these options differs from its default."""
+        given = [option(name) for name in names if getattr(self, name) != getattr(CoRel, name)]
+        if given:
+            raise InputError(f"{' and '.join(given)} would have no effect {when}. Leave that out.")
 
     def _check_options(self) -> None:
         check_choice("preset", self.preset, ["paper", None])
@@ -276,8 +305,8 @@ class CoRel:
         check_seed(self.seed)
         if not isinstance(self.min_score, Real) or not 0 <= self.min_score <= 1:
             raise InputError(f"{option('min_score')} must be from 0 to 1, not {self.min_score!r}.")
-        if self.judge is not None and (self.preset or not callable(self.judge)):
-            raise InputError("judge must be a function or a module, and takes no preset.")
+        if self.judge is not None and not callable(self.judge):
+            raise InputError("judge must be a function or a module.")
         if self.min_count is not None:
             check_integer("min_count", self.min_count, 2)
         if self.preset and self.relation_encoder is None:
@@ -289,7 +318,7 @@ class CoRel:
             problems.insert(
                 0,
                 f"The corpus is too small to learn from: it gives {len(index)} terms, and "
-                f"{_FEWEST_TERMS} are needed. Add English documents (a few thousand work well), "
+                f"{_FEWEST_TERMS} are needed. Add documents (a few thousand work well), "
                 f"or lower {option('min_count')}.",
             )
         # The default procedure may yet find terms to stand in for absent seeds.
@@ -326,10 +355,32 @@ def _report_absences(draft: Draft) -> None:
         )
 
 
-def _names(terms: Iterable[str]) -> list[str]:
+def _check_english(corpus: Corpus) -> None:
+    if (language := main_language(corpus.texts)) != "en":
+        raise InputError(
+            f"Seeds grow from English text alone, and this corpus seems to be in the language "
+            f"{language!r}. Without seeds, topics are proposed from text in any language that "
+            f"{option('term_encoder')} reads."
+        )
+
+
+def _seed_pairs(draft: Draft) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """Return the names of the seed edges, and those of the pairs of seed siblings."""
+    names = draft.index.names
+    edges = [(names[a], names[b]) for a, b in draft.seed_pairs()[:_MOST_ADAPTED]]
+    siblings = [(names[a], names[b]) for a, b in draft.sibling_pairs()[:_MOST_ADAPTED]]
+    return edges, siblings
+
+
+def _described(terms: Terms) -> dict[str, str]:
+    """Return each name with its description, which is empty if it has none."""
     names = [terms] if isinstance(terms, str) else list(terms)
     if odd := [name for name in names if not isinstance(name, str) or not name_key(name)]:
         raise InputError(f"Each term must be a name, and these are not: {listing(odd)}.")
     if len(names) > MAX_TERMS:
         raise InputError(f"There are {len(names):,} terms. Give at most {MAX_TERMS:,} at a time.")
-    return list(dict.fromkeys(names))
+    if not isinstance(terms, Mapping):
+        return dict.fromkeys(names, "")
+    if odd := [name for name in names if not isinstance(terms[name], str | None)]:
+        raise InputError(f"The descriptions of these terms are not text: {listing(odd)}.")
+    return {name: terms[name] or "" for name in names}

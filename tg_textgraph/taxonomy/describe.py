@@ -10,54 +10,35 @@ from tg_textgraph.taxonomy.tree import Evidence, Node
 from tg_textgraph.text.terms.index import TermIndex
 
 _CLUSTER_SIZE = 10
-_LEAST_SHARE, _LEAST_COSINE = 0.25, 0.4
 _SENTENCES = 3
 _LONGEST_QUOTE = 600
 
 
 class Procedure(Protocol):
-    #: The terms that may join a cluster.
-    is_concept: np.ndarray
-
-    def meanings(self) -> np.ndarray:
-        """A unit vector for each term."""
-
-    def gathered(self) -> list[list[int]]:
-        """The clusters of concept learning, whose terms are preferred."""
+    def closeness(self, parents: dict[int, int | None]) -> np.ndarray:
+        """Return ``[nodes, terms]``: how well each term fits each node, and 0 if it does not."""
 
 
 def describe(draft: Draft, procedure: Procedure, documents: Sequence[str]) -> None:
-    """Set clusters and evidence.
+    """Give a cluster and evidence to each node that has none. An earlier result keeps its own.
 
-    A cluster holds the node's synonyms and stored terms. Then come concepts that are nearer to it
-    than to any other node, that seldom occur without it, and that occur with each other.
+    A cluster holds the node's own names, and then the free terms that fit it better than any other.
     """
-    index, meanings = draft.index, procedure.meanings()
+    index = draft.index
     edges = [(parent, node) for parent, node in draft.taxonomy.edges() if draft.terms([node])]
-    terms = draft.terms(node for _, node in edges)
-    in_documents = index.in_documents()
-    of_terms = in_documents.T.tocsr()
-    shared = (of_terms[terms] @ in_documents).toarray()
-    free = draft.free & procedure.is_concept
-    free[[member for cluster in draft.clusters.values() for member in cluster]] = False
-    # The share of a term's documents that also hold the node, trusted as their number grows.
-    share = shared / np.maximum(in_documents.sum(axis=0), 1)
-    cosines = meanings[terms] @ meanings.T
-    closeness = cosines * np.log1p(shared) * np.sqrt(share)
-    closeness *= free & (shared >= 3) & (share >= _LEAST_SHARE) & (cosines >= _LEAST_COSINE)
-    for first, *gathered in procedure.gathered():
-        closeness[terms.index(first), gathered] *= 1.25
-    closeness *= closeness.argmax(axis=0) == np.arange(len(terms))[:, None]
-
-    for (parent, node), term, row in zip(edges, terms, closeness, strict=True):
-        nearest = [i for i in np.argsort(-row, kind="stable")[: 3 * _CLUSTER_SIZE] if row[i] > 0]
-        meet, chosen = (of_terms[nearest] @ of_terms[nearest].T).toarray() > 0, list[int]()
-        for position in range(len(nearest)):
-            chosen += [position] * bool(meet[position, chosen].all())
-        cluster = [*draft.clusters[term], *(nearest[position] for position in chosen)]
-        size = max(_CLUSTER_SIZE, len(draft.clusters[term]))
-        node.terms = [index.names[member] for member in cluster[:size]]
-        node.evidence = _evidence(index, term, _context(draft, parent, node), documents)
+    new = [node for _, node in edges if not node.terms]
+    parents = draft.parents()
+    closeness = procedure.closeness({term: parents[term] for term in draft.terms(new)})
+    closeness[:, ~draft.free] = 0
+    owners = closeness.argmax(axis=0) if new else None
+    for row, node in enumerate(new):
+        fit = np.where(owners == row, closeness[row], 0)
+        cluster = draft.clusters[draft.term(node)]
+        best = np.argsort(-fit, kind="stable")[: max(_CLUSTER_SIZE - len(cluster), 0)]
+        node.terms = [index.names[term] for term in (*cluster, *best[fit[best] > 0])]
+    for parent, node in edges:
+        context = _context(draft, parent, node)
+        node.evidence = node.evidence or _evidence(index, draft.term(node), context, documents)
 
 
 def _context(draft: Draft, parent: Node, node: Node) -> list[int]:

@@ -47,7 +47,7 @@ class Namer:
     def __init__(
         self, texts: list[Document], vectors: np.ndarray, encode: Encode, taken: Iterable[str]
     ) -> None:
-        self.vectors, self.encode, self.taken = vectors, encode, set(map(_stem, taken))
+        self.vectors, self.encode, self.taken = vectors, encode, set(map(stem, taken))
         self._stop_words = set(english_stop_words())
         self._uses, self._uses_as_noun = Counter[str](), Counter[str]()
         counter = CountVectorizer(analyzer=self._terms, binary=True, max_features=200_000)
@@ -61,7 +61,7 @@ class Namer:
         lift = (inside / len(rows) + 1e-9) / ((everywhere + 1) / (len(among) + 1))
         typical = inside * np.log(np.maximum(lift, 1)) * (inside > 1)
         best = np.argsort(-typical, kind="stable")[:_CANDIDATES]
-        best = np.array([i for i in best if typical[i] and _stem(self.terms[i]) not in self.taken])
+        best = np.array([i for i in best if typical[i] and stem(self.terms[i]) not in self.taken])
         if not len(best):
             return None
         centroid, background = self.vectors[rows].mean(axis=0), self.vectors[among].mean(axis=0)
@@ -70,9 +70,9 @@ class Namer:
         fit = self.encode(names) @ direction / 2 + _FROM_TYPICAL * np.log(typical[best])
         fit += list(map(self._form, names))
         best = best[np.argsort(-fit, kind="stable")]
-        terms = list({_stem(term): term for term in self.terms[best[::-1]]}.values())
+        terms = list({stem(term): term for term in self.terms[best[::-1]]}.values())
         terms = [term for term in self.terms[best].tolist() if term in terms][:_TERMS]
-        self.taken.add(_stem(terms[0]))
+        self.taken.add(stem(terms[0]))
         return Naming(terms[0], terms, round(float(inside[best[0]] / everywhere[best[0]]), 3))
 
     def _form(self, term: str) -> float:
@@ -140,5 +140,6 @@ def discover(
     return Taxonomy(root, rejected=list(ban))
 
 
-def _stem(name: str) -> str:
+def stem(name: str) -> str:
+    """Return a key that a name shares with its plural and its possessive."""
     return regex.sub(r"(ies?|es|['’]?s|y|e)$", "", name_key(name))

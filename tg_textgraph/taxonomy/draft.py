@@ -28,7 +28,12 @@ class Draft:
     """
 
     def __init__(
-        self, index: TermIndex, seeds: Seeds, ban: Sequence[str], edges: Sequence[Edge]
+        self,
+        index: TermIndex,
+        seeds: Seeds,
+        ban: Sequence[str],
+        edges: Sequence[Edge],
+        expand: str | None = None,
     ) -> None:
         self.index = index
         self.taxonomy = seeds.taxonomy
@@ -36,6 +41,7 @@ class Draft:
         self.free = index.counts > 0
         self._nodes: dict[int, Node] = {}
         self._terms: dict[int, int] = {}
+        self._levels: dict[int, int] = {}
         self.clusters: dict[int, list[int]] = {}
 
         edited = [name for edge in edges for name in edge if not self._is_root(name)]
@@ -63,11 +69,11 @@ class Draft:
             for node in self.taxonomy
             if node.seed and not self._found([node.name, *node.aliases])
         ]
-        self._keep_stored_clusters()
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
         self._check_edges()
         self._ban(ban)
         self._keep_out(self.taxonomy.rejected)
+        self._keep_stored_clusters(self.node(expand) if expand else None)
         self.free[self._found(child for _, child in self._waiting)] = False
         self._place_waiting()
 
@@ -84,6 +90,22 @@ class Draft:
             return self._nodes[term]
         found = self.taxonomy.index().get(path_key(name), []) if term is None or ">" in name else []
         return found[0][1] if found else None
+
+    def level(self, node: Node) -> int:
+        """Return a node's depth in the tree. First-layer topics have level 1."""
+        if id(node) not in self._levels:
+            self._levels = {id(self.taxonomy.root): 0}
+            for parent, child in self.taxonomy.edges():
+                self._levels[id(child)] = self._levels[id(parent)] + 1
+        return self._levels[id(node)]
+
+    def parents(self) -> dict[int, int | None]:
+        """Return each node's term with its parent's, which is ``None`` if the parent has none."""
+        return {
+            self.term(node): self._terms.get(id(parent))
+            for parent, node in self.taxonomy.edges()
+            if id(node) in self._terms
+        }
 
     def examples(self, parent: Node) -> list[int]:
         """The children that the user gave a node."""
@@ -110,8 +132,10 @@ class Draft:
     def absences(self, limit: int = 8) -> list[str]:
         """Of the seeds that no term stands for."""
         names = [node.name for node in self.absent if not self.terms([node])]
-        rest = [f"Nor are {len(names) - limit:,} more."] * (len(names) > limit)
-        return [*map(self._absence, names[:limit]), *rest]
+        messages = [self._absence(name) for name in names[:limit]]
+        if len(names) > limit:
+            messages.append(f"Nor are {len(names) - limit:,} more.")
+        return messages
 
     def holds(self, name: str) -> bool:
         """Whether the name is in the tree, or was rejected from it."""
@@ -123,11 +147,13 @@ class Draft:
         names = (name for node in self.taxonomy for name in (node.name, *node.aliases))
         return set(map(name_key, [*names, *self.taxonomy.rejected]))
 
-    def add_name(self, parent: Node, name: str, score: float) -> None:
-        """Add a user's term, as the user spells it."""
-        parent.children.append(node := Node(name, seed=False, score=round(float(score), 3)))
+    def add_name(self, parent: Node, name: str, score: float) -> Node:
+        """Add and return a node whose name need not be a term of the corpus."""
+        node = Node(name, seed=False, score=round(float(score), 3))
+        parent.children.append(node)
         if (term := self.index.find(name)) is not None and term not in self._nodes:
             self._tie(node, [term])
+        return node
 
     def add(self, proposals: Iterable[Proposal]) -> None:
         for parent, cluster, score in proposals:
@@ -153,10 +179,11 @@ class Draft:
         if self.problems:
             raise InputError("\n- ".join(["The seeds cannot be used:", *self.problems]))
 
-    def _keep_stored_clusters(self) -> None:
-        """An earlier result keeps its clusters. Their terms may still become nodes."""
-        for term, node in self._nodes.items():
-            self.clusters[term] += [t for t in self._found(node.terms) if self.free[t]]
+    def _keep_stored_clusters(self, expanded: Node | None) -> None:
+        """Keep an earlier result's cluster terms from becoming nodes, but for an expanded node's."""
+        for node in self.taxonomy:
+            if node is not expanded:
+                self.free[self._found(node.terms)] = False
         self.free[self._found(self.taxonomy.root_terms)] = False
 
     def _found(self, names: Iterable[str]) -> list[int]:
@@ -207,7 +234,8 @@ class Draft:
                 warnings.warn(f"Nothing to ban: {self._absence(name)}", stacklevel=4)
                 continue
             rejected = node.name if node else name
-            self.taxonomy.rejected += [rejected] * (rejected not in self.taxonomy.rejected)
+            if rejected not in self.taxonomy.rejected:
+                self.taxonomy.rejected.append(rejected)
             subtree = [node, *node.descendants()] if node else []
             if term in self._found(end for edge in self._waiting for end in edge):
                 self.problems.append(f"{name!r} is banned, but also part of a corrected edge.")
@@ -221,10 +249,22 @@ class Draft:
                     self.free[freed] = True
 
     def _keep_out(self, names: Sequence[str]) -> None:
-        self.free[banned := self._found(names)] = False
-        self.clusters = {
-            t: [m for m in ms if m == t or m not in banned] for t, ms in self.clusters.items()
-        }
+        banned = self._found(names)
+        self.free[banned] = False
+        for term, members in self.clusters.items():
+            members[:] = [member for member in members if member == term or member not in banned]
+        self._drop_stored(names)
+
+    def _drop_stored(self, names: Sequence[str]) -> None:
+        """Remove names from the clusters of an earlier result, except where one names the node."""
+        keys = set(map(name_key, names))
+        terms = set(self._found(names))
+        for node in self.taxonomy if names else ():
+            node.terms[1:] = [
+                name
+                for name in node.terms[1:]
+                if name_key(name) not in keys and self.index.find(name) not in terms
+            ]
 
     def _place_waiting(self) -> None:
         """Apply each corrected edge as soon as its parent is in the tree."""
@@ -238,7 +278,11 @@ class Draft:
             self.problems.append(f"{name!r} cannot go under {parent.name!r}: that makes a cycle.")
             return
         self._detach(node)
-        node.seed, node.score, node.evidence = True, None, []
+        self._drop_stored([name])
+        self._levels = {}
+        node.seed = True
+        node.score = None
+        node.evidence = []
         parent.children.append(node)
         if (term := self.index.find(name)) is not None and term not in self._nodes:
             self._tie(node, [term])

@@ -17,13 +17,17 @@ _MOST_ROOTS = 3
 # BERT reads tens of statements a second on a CPU, so one step may look at this many pairs.
 _PAIRS_PER_STEP = 500
 _MENTIONS_PER_TYPE = 3
+# A cluster's term shares so many documents with its node, and this share of its own documents.
+_FEWEST_SHARED = 3
+_LEAST_SHARE = 0.25
+_LEAST_COSINE = 0.4
+_GATHERED_FACTOR = 1.25
 
 
 class Voting:
     def __init__(self, draft: Draft, votes: SentenceVotes, seed: int) -> None:
         self.draft, self.index, self.votes, self.seed = draft, draft.index, votes, seed
         self._usage = usage_vectors(self.index)
-        self.is_concept = np.ones(len(self.index), bool)
 
     @cached_property
     def space(self) -> ConceptSpace:
@@ -65,11 +69,22 @@ class Voting:
                 found.append(Proposal(parent, cluster, scores[row, group].mean()))
             yield from sorted(found, key=lambda proposal: -proposal.score)[:width]
 
-    def gathered(self) -> list[list[int]]:
-        return self.space.clusters
+    def closeness(self, parents: dict[int, int | None]) -> np.ndarray:
+        """Return the cosines of the terms that are near each node, and seldom occur without it.
 
-    def meanings(self) -> np.ndarray:
-        return self.space.terms
+        The terms that concept learning gathered around the node are preferred.
+        """
+        terms = list(parents)
+        in_documents = self.index.in_documents()
+        shared = (in_documents.T.tocsr()[terms] @ in_documents).toarray()
+        share = shared / np.maximum(in_documents.sum(axis=0), 1)
+        cosines = self.space.terms[terms] @ self.space.terms.T
+        fits = (shared >= _FEWEST_SHARED) & (share >= _LEAST_SHARE) & (cosines >= _LEAST_COSINE)
+        closeness = np.where(fits, cosines * np.log1p(shared) * np.sqrt(share), 0)
+        for first, *gathered in self.space.clusters:
+            if first in parents:
+                closeness[terms.index(first), gathered] *= _GATHERED_FACTOR
+        return closeness
 
     def pairs(self, terms: Sequence[int], budget: int) -> list[Pair]:
         """Each term with some of the free terms that it shares a sentence with.

@@ -19,7 +19,7 @@ PARENT, CHILD, NEITHER = range(3)
 class SentenceVotes:
     """A linear head on masked sentences, and a vote among the confident ones."""
 
-    STATEMENTS_PER_PAIR = 4
+    STATEMENTS_PER_PAIR = 6
     _TRAINING_STATEMENTS_PER_PAIR = 50
     _EPOCHS = 5
     _CONFIDENCE = 0.5
@@ -54,7 +54,11 @@ class SentenceVotes:
                 optimizer.step()
 
     def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
-        """``[pairs, 3]``: each class's share of a pair's confident statements, or zeros."""
+        """Return each class's share of a pair's confident statements, as ``[pairs, 3]``.
+
+        One more statement is counted that votes for no class. So two sentences give at most 0.67,
+        and no number of them gives 1.
+        """
         found = [self.index.statements(*pair, self.STATEMENTS_PER_PAIR) for pair in pairs]
         x = self._embed([s for statements in found for s in statements], "Reading statements")
         forward, backward = (
@@ -67,7 +71,7 @@ class SentenceVotes:
         owners = np.repeat(np.arange(len(pairs)), list(map(len, found)))
         votes = np.zeros((len(pairs), 3))
         np.add.at(votes, (owners[confident], (forward + backward).argmax(axis=1)[confident]), 1)
-        return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+        return votes / (votes.sum(axis=1, keepdims=True) + 1)
 
     def _embed(self, statements: Sequence[Statement], task: str) -> Tensor:
         vectors = self.vectors(list(map(self.classifier.tokenize, statements)), task)

@@ -18,6 +18,9 @@ Columns = dict[str, Any]
 
 SHIPPED = Path(__file__).parents[2] / "weights/ranker.safetensors"
 SHIPPED_PLACEMENT = SHIPPED.with_name("placement.safetensors")
+SHIPPED_SPELLINGS = SHIPPED.with_name("spellings.safetensors")
+SHIPPED_CLUSTERS = SHIPPED.with_name("clusters.safetensors")
+SHIPPED_DESCRIPTIONS = SHIPPED.with_name("descriptions.safetensors")
 # In standard deviations. A corpus unlike those of training can give any value.
 _WIDEST = 5
 

@@ -1,10 +1,10 @@
-"""The probability that each node of a tree is a given term's parent, from the names alone.
+"""The probability that each node of a tree is a given term's parent, from their names.
 
 A network scores a shortlist of nodes by the term's likeness to each node and to its children, and
 a softmax makes them compete. The root stands for "under none of the topics".
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +15,15 @@ from sklearn.preprocessing import normalize
 
 from tg_textgraph.nn.hypernymy import HypernymyHead
 from tg_textgraph.taxonomy.arrays import TreeArrays
-from tg_textgraph.taxonomy.ranked.network import Columns, Network
-from tg_textgraph.taxonomy.ranked.ranker import PairScorer
+from tg_textgraph.taxonomy.ranked.network import Columns
 from tg_textgraph.taxonomy.tree import Taxonomy, name_key
 
 Encode = Callable[[list[str]], np.ndarray]
 
 _SHORTLIST = 48
 _RIDGE, _SPELLING_WEIGHT = 0.5, 0.3
-# The entailment model, or a user's judge, reads so many of a term's likeliest parents.
-READ = 8
+# A user's judge reads so many of a term's likeliest parents, and its log odds weigh so much.
+_JUDGED, _JUDGE_WEIGHT = 8, 4
 
 
 class Candidates(NamedTuple):
@@ -79,41 +78,59 @@ class Placement:
         alike = (letters[rows] @ self._of_nodes["spelling"].T).toarray()
         return (names[rows] @ self._of_nodes["name"].T) ** 2 + _SPELLING_WEIGHT * alike
 
-    def probabilities(
-        self,
-        term: int,
-        networks: Mapping[str, Network],
-        entail: PairScorer | None = None,
-        judge: PairScorer | None = None,
-    ) -> np.ndarray:
-        """One for each node. ``term`` is a position in ``terms``."""
-        nodes, columns = self.candidates(term)
-        logits = networks["placement"](columns)[:, 0]
-        if (judge or entail) and len(nodes) > 1:
-            read, pairs = self.pairs(term, nodes, logits)
-            if judge:  # The root is the parent if the judge takes none of the others.
-                chances = np.zeros(len(nodes))
-                chances[read] = judge(pairs)
-                chances[0] = 1 - chances.max()
-                logits = logits + 4 * np.log(chances + 1e-6)
-            elif entail:
-                columns = self.entailment_features(nodes, logits, read, entail(pairs))
-                logits = networks["placement second"](columns)[:, 0]
+    def probabilities(self, nodes: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Return a probability for every node of the tree, from the logits of some of them."""
         found = np.zeros(len(self.nodes))
         found[nodes] = special.softmax(logits.astype(float))
         return found
 
+    def judged(
+        self,
+        term: int,
+        nodes: np.ndarray,
+        logits: np.ndarray,
+        judge: Callable[[list[tuple[str, str]]], np.ndarray],
+    ) -> np.ndarray:
+        """Return the logits after a judge has read the likeliest nodes. If none fits, the root wins."""
+        read = 1 + np.argsort(-logits[1:], kind="stable")[:_JUDGED]
+        name = self.names[len(self.nodes) + term]
+        chances = np.zeros(len(nodes))
+        chances[read] = judge([(self.names[node], name) for node in nodes[read]])
+        chances[0] = 1 - chances.max()
+        return logits + _JUDGE_WEIGHT * np.log(chances + 1e-6)
+
+    def allowed(self, term: int) -> np.ndarray:
+        """Return which nodes may be the parent: all but the term's own node and those below it."""
+        size = len(self.nodes)
+        name = self.names[size + term]
+        allowed = np.ones(size, bool)
+        if name in self.names[1:size]:
+            allowed[self.subtrees[[self.names.index(name, 1)]].indices] = False
+        return allowed
+
+    def best_child(self, values: np.ndarray) -> np.ndarray:
+        """Return the highest value among each node's children, and at least 0."""
+        best = np.zeros(len(self.nodes))
+        np.maximum.at(best, self.parents[1:], values[1:])
+        return best
+
+    def sum_of_children(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.parents[1:], values[1:], len(self.nodes))
+
     def candidates(self, term: int) -> Candidates:
-        size, parents = len(self.nodes), self.parents
-        row, columns, allowed = size + term, {}, np.ones(size, bool)
-        if self.names[row] in self.names[1:size]:  # It is in the tree, which must not give it away.
-            allowed[self.subtrees[[self.names.index(self.names[row], 1)]].indices] = False
+        """Return the root and the likeliest other parents of a term, given by its position."""
+        size = len(self.nodes)
+        parents = self.parents
+        row = size + term
+        allowed = self.allowed(term)
+        columns: Columns = {}
         for view, vectors in self._of_nodes.items():
             own = self.vectors[view][[row]]
             cosines = vectors @ (own.toarray() if sparse.issparse(own) else own)[0]
-            cosines[0], cosines[~allowed], nearest = 0, 0, np.zeros(size)
-            np.maximum.at(nearest, parents[1:], cosines[1:])
-            columns[view], columns[f"{view} nearest child"] = cosines, nearest
+            cosines[0] = 0
+            cosines[~allowed] = 0
+            columns[view] = cosines
+            columns[f"{view} nearest child"] = self.best_child(cosines)
             columns[f"{view} children"] = np.bincount(parents, cosines, size) / self.counts.clip(1)
             columns[f"{view} parent"] = cosines[parents]
             columns[f"{view} best"] = np.full(size, cosines.max())
@@ -124,7 +141,7 @@ class Placement:
                     columns[f"{view} votes {name} {sharpness}"] = np.log(tally + 1e-3)
         # Kernel ridge regression writes the term as a sum of nodes, which then vote.
         weights = linalg.cho_solve(self._gram, self._kernel([row])[0], check_finite=False) * allowed
-        ridge = np.bincount(parents[1:], weights[1:], size) + weights * (self.counts > 0)
+        ridge = self.sum_of_children(weights) + np.where(self.counts > 0, weights, 0)
         columns |= {"ridge": ridge, "ridge own": weights, "ridge subtree": self.subtrees @ weights}
         columns["ridge share"] = ridge / max(ridge.max(), 0.01)
         columns |= {"children": np.log1p(self.counts), "leaf": self.counts == 0}
@@ -135,7 +152,7 @@ class Placement:
         others = np.flatnonzero(allowed)[1:]
         nodes = np.append(0, others[np.argsort(-rough[others], kind="stable")[:_SHORTLIST]])
         columns = {name: values[nodes] for name, values in columns.items()}
-        words, names = _stems(self.words[row]), [_stems(self.words[node]) for node in nodes]
+        words, names = stems(self.words[row]), [stems(self.words[node]) for node in nodes]
         columns["ends with it"] = np.array([words[-len(name) :] == name for name in names])
         columns["holds it"] = np.array([len({*words} & {*name}) / len(name) for name in names])
         columns["is held by it"] = np.array(
@@ -144,52 +161,23 @@ class Placement:
         columns["size"] = np.log(size)
         return Candidates(nodes, columns | (self._by_head(row, nodes) if self.head else {}))
 
-    def pairs(
-        self, term: int, nodes: np.ndarray, logits: np.ndarray
-    ) -> tuple[np.ndarray, list[tuple[str, str]]]:
-        """The positions of the likeliest candidates but the root, and their pairs of names."""
-        read = 1 + np.argsort(-logits[1:], kind="stable")[:READ]
-        return read, [
-            (self.names[node], self.names[len(self.nodes) + term]) for node in nodes[read]
-        ]
-
-    def entailment_features(
-        self, nodes: np.ndarray, logits: np.ndarray, read: np.ndarray, odds: np.ndarray
-    ) -> Columns:
-        entailment, is_read = np.zeros(len(self.nodes)), np.isin(np.arange(len(nodes)), read)
-        entailment[nodes[read]] = special.expit(odds)
-        of_children, relative = np.zeros(len(self.nodes)), np.zeros(len(nodes))
-        np.maximum.at(of_children, self.parents[1:], entailment[1:])
-        relative[read] = odds - odds.max()
-        return {
-            "first": special.log_softmax(logits),
-            "read": is_read,
-            "entailment": entailment[nodes],
-            "entailment below the best": relative,
-            "entailment of a child": of_children[nodes],
-            "best entailment": odds.max(),
-            "leaf": self.counts[nodes] == 0,
-            "root": nodes == 0,
-        }
-
     @torch.no_grad()
     def _by_head(self, row: int, nodes: np.ndarray) -> Columns:
         assert self.head is not None
         first = self.encoded[nodes]
         logits = self.head.relations(self.head.hidden(first, self.encoded[row].expand_as(first)))
         below, above, same, _ = logits.log_softmax(1).cpu().numpy().T * (nodes > 0)
-        chances, of_children = np.zeros((2, len(self.nodes)))
+        chances = np.zeros(len(self.nodes))
         chances[nodes[1:]] = np.exp(below[1:])
-        np.maximum.at(of_children, self.parents[1:], chances[1:])
         return {
             "head below": below,
             "head above": above,
             "head same": same,
             "head of the parent": chances[self.parents[nodes]],
-            "head of a child": of_children[nodes],
+            "head of a child": self.best_child(chances)[nodes],
             "head best": chances.max(),
         }
 
 
-def _stems(words: list[str]) -> list[str]:
+def stems(words: Iterable[str]) -> list[str]:
     return [word.removesuffix("s").removesuffix("e")[:7] for word in words]

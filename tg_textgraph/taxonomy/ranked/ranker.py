@@ -1,128 +1,191 @@
-"""The probability that a term lies below a parent, from fitted networks.
+"""The probability that a term is a parent's child in the seeds' relation, from fitted networks.
 
 A first pass reads each shortlisted term's features. A second also reads how the first scored the
-term's neighbours. A third adds an entailment model's answer for the likeliest terms.
+term's neighbours. A third reads a language model's scores for the likeliest terms, and compares
+them with the scores that the user's own seed children get when each is held out.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from tg_textgraph.taxonomy.ranked.features import Features, Query
+from tg_textgraph.taxonomy.ranked.features import Family, Features, Query, select
+from tg_textgraph.taxonomy.ranked.lists import Continue, continuations
 from tg_textgraph.taxonomy.ranked.network import Columns, Network
 
-#: One number for each ``(parent, child)`` pair of names.
-PairScorer = Callable[[list[tuple[str, str]]], np.ndarray]
-
 OTHER, BELOW, SAME = range(3)
-# The entailment model, or a user's judge, reads so many terms a parent, down to this probability.
-_MOST_READ = 100
-_LEAST_FOR_ENTAILMENT, _LEAST_FOR_JUDGE = 0.2, 0.001
+# The language model reads the terms that are at least this likely, within these bounds. The lower
+# bound holds for a parent with examples, where the model can rescue an unlikely term.
+_LEAST_READ = 0.15
+_FEWEST_READ = 40
+_MOST_READ = 60
+_MOST_HELD_OUT = 3
+# What the third pass reads again of the earlier passes' features.
+_CARRIED = (
+    "candidate concept", "candidate frequency", "candidate words", "candidate capitalised",
+    "examples count", "examples name nearest", "examples compound", "parent compound",
+    "parent documents of candidate", "parent pmi", "parent name", "has seed edges", "depth",
+    "seeds parent documents of candidate", "seeds parent pmi", "seeds candidate capitalised",
+    "first total",
+)  # fmt: skip
 
 
 class Scores(NamedTuple):
-    """For every term, the probabilities that it is below the parent, and that it is a synonym."""
+    """For every term, the probabilities that it is the parent's child, and that it is a synonym."""
 
     below: np.ndarray
     same: np.ndarray
 
 
+class Reading(NamedTuple):
+    """A query's shortlist, its logits after the second pass, and what the third pass reads."""
+
+    terms: np.ndarray
+    logits: np.ndarray
+    carried: Columns
+
+
 class Ranker:
-    """
+    """Scores the terms of a corpus as children of any parent.
+
     Args:
-        networks: By pass, as :func:`variant` selects them.
-        is_concept: The terms that may become nodes.
-        entail: The entailment model's log-odds.
-        judge: A user's probabilities, which replace those of the third pass.
+        networks: The fitted networks by pass, as :func:`variant` selects them.
+        model: The language model, without which the second pass is the last.
     """
 
     def __init__(
-        self,
-        features: Features,
-        networks: Mapping[str, Network],
-        is_concept: np.ndarray,
-        entail: PairScorer | None = None,
-        judge: PairScorer | None = None,
+        self, features: Features, networks: Mapping[str, Network], model: Continue | None = None
     ) -> None:
-        self.features, self.networks, self.is_concept = features, networks, is_concept
-        self.entail, self.judge = entail, judge
-        self._second: dict[Query, tuple[np.ndarray, np.ndarray]] = {}
-        self._final: dict[Query, Scores] = {}
+        self.features = features
+        self.networks = networks
+        self.model = model
+        self._readings: dict[tuple[Query, tuple[int, ...]], Reading] = {}
+        self._final: dict[Query, Reading] = {}
 
     def estimate(self, query: Query) -> Scores:
-        """After the second pass, which is far quicker than the third."""
-        terms, logits = self.second_pass(query)
-        found = np.zeros((2, len(self.is_concept)), np.float32)
-        found[:, terms] = special.softmax(logits, axis=1)[:, [BELOW, SAME]].T
-        return Scores(*found)
+        """Return the scores of the second pass, which is far quicker than the third."""
+        return self._scores(self.read(query))
 
     def __call__(self, query: Query) -> Scores:
-        if query not in self._final:
-            scores = self._final[query] = self.estimate(query)
-            if self.judge and query.parent is not None:
-                terms = self._likeliest(scores.below, _LEAST_FOR_JUDGE)
-                scores.below[:] = 0
-                scores.below[terms] = self.judge(self._pairs(query, terms)) if len(terms) else 0
-            elif self.entail and query.parent is not None:
-                terms, columns = self.entailment_features(query)
-                if len(terms):
-                    found = special.softmax(self.networks["third"](columns), axis=1)
-                    scores.below[terms], scores.same[terms] = found[:, [BELOW, SAME]].T
-        return self._final[query]
+        """Return the final scores."""
+        self.prepare([query])
+        return self._scores(self._final[query])
 
-    def second_pass(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
-        """The shortlist, and its logits. The first layer has one pass of its own."""
-        if query not in self._second:
-            terms, columns = self.features(query)
-            if query.parent is None:
-                logits = self.networks["peers"](columns)
-            else:
-                context = self.features.context(terms, log_odds(self.networks["first"](columns)))
-                logits = self.networks["second"](columns | context)
-            self._second[query] = terms, logits
-        return self._second[query]
+    def prepare(self, queries: Sequence[Query]) -> None:
+        """Run the third pass for several queries together, so that they share the model's work."""
+        new = [query for query in queries if query not in self._final]
+        self._final |= {query: self.read(query) for query in new}
+        if self.model is None or not new:
+            return
+        wanted = [(query, rows) for query in new if len(rows := self.likeliest(query))]
+        for (query, rows), columns in zip(wanted, self.third_features(wanted), strict=True):
+            logits = self._final[query].logits.copy()
+            logits[rows] = self.networks["third" if query.parent is not None else "peers third"](
+                columns
+            )
+            self._final[query] = self._final[query]._replace(logits=logits)
 
-    def entailment_features(self, query: Query) -> tuple[np.ndarray, Columns]:
-        """The model knows some subjects and not others. The parent's own pairs show which."""
-        assert self.entail is not None
-        below, same = self.estimate(query)
-        # Any name that ends with the parent's is entailed, so the model says nothing of those.
-        is_compound = self.features.statistics.compounds[[query.parent]].toarray()[0] > 0
-        terms = self._likeliest(below * ~is_compound, _LEAST_FOR_ENTAILMENT)
-        examples = np.array([e for e in query.examples if not is_compound[e]], int)
-        if not len(terms):
-            return terms, {}
-        odds = self.entail(self._pairs(query, np.concatenate([terms, examples])))
-        odds, of_examples = np.split(odds, [len(terms)])
-        weights = below[terms] ** 2
-        return terms, {
-            "second": special.logit(below[terms].clip(1e-5, 1 - 1e-5)),
-            "second same": np.log(same[terms] + 1e-5),
-            "entailment": odds,
-            "entailment of the others": (weights @ odds - weights * odds)
-            / (weights.sum() - weights + 0.1),
-            "others": np.log(weights.sum()),
-            "entailment of examples": of_examples.sum() / max(len(examples), 1),
-            "examples": min(len(examples), 3),
+    def read(self, query: Query, include: tuple[int, ...] = ()) -> Reading:
+        """Return the result of the first two passes. The first layer has one pass of its own."""
+        if (query, include) not in self._readings:
+            self._readings[query, include] = self.score(query, *self.features(query, include))
+        return self._readings[query, include]
+
+    def score(self, query: Query, terms: np.ndarray, columns: Columns) -> Reading:
+        """Apply the first two passes to a shortlist's features."""
+        if query.parent is None:
+            logits = self.networks["peers"](columns)
+        else:
+            first = log_odds(self.networks["first"](columns))
+            columns = columns | self.features.context(terms, first)
+            logits = self.networks["second"](columns)
+        return Reading(terms, logits, {name: columns[name] for name in _CARRIED if name in columns})
+
+    def likeliest(self, query: Query) -> np.ndarray:
+        """Return the rows of the query's shortlist that the language model is to read."""
+        odds = log_odds(self.read(query).logits)
+        count = np.count_nonzero(special.expit(odds) >= _LEAST_READ)
+        if query.examples:
+            count = max(count, _FEWEST_READ)
+        return np.argsort(-odds, kind="stable")[: min(count, _MOST_READ)]
+
+    def third_features(self, wanted: Sequence[tuple[Query, np.ndarray]]) -> list[Columns]:
+        """Return the third pass's features for some rows of each query's shortlist."""
+        assert self.model is not None
+        names = self.features.views.index.names
+        asked = [(query, self.read(query).terms[rows]) for query, rows in wanted]
+        trials = list(dict.fromkeys(trial for query, _ in wanted for trial in held_out(query)))
+        asked += [(trial, np.array([child])) for trial, child in trials]
+        answers = continuations(self.model, names, asked)
+        of_seeds = {
+            trial: self._of_seed(*trial) | answer
+            for trial, answer in zip(trials, answers[len(wanted) :], strict=True)
         }
+        found = []
+        for (query, rows), answer in zip(wanted, answers, strict=False):
+            reading = self.read(query)
+            columns = select(reading.carried | _ranks(reading), rows) | answer
+            weights = special.expit(columns["second"])
+            seeds = [of_seeds[trial] for trial in held_out(query)]
+            for name in ("second", "second rank", "model score", "model lift"):
+                mean = np.mean([seed[name] for seed in seeds]) if seeds else 0.0
+                columns[f"held-out {name}"] = mean
+                columns[f"above held-out {name}"] = columns[name] - mean if seeds else 0.0
+                columns[f"typical {name}"] = np.average(columns[name], weights=weights + 1e-6)
+            found.append(columns)
+        return found
 
-    def _likeliest(self, below: np.ndarray, least: float) -> np.ndarray:
-        terms = np.flatnonzero((below >= least) & self.is_concept)
-        return terms[np.argsort(-below[terms], kind="stable")[:_MOST_READ]]
+    def _of_seed(self, trial: Query, child: int) -> Columns:
+        """Return how the second pass ranks a seed child that is held out."""
+        reading = self.read(trial, (child,))
+        return select(_ranks(reading), np.searchsorted(reading.terms, [child]))
 
-    def _pairs(self, query: Query, terms: np.ndarray) -> list[tuple[str, str]]:
-        names = self.features.index.names
-        return [(names[query.parent or 0], names[term]) for term in terms]
+    def _scores(self, reading: Reading) -> Scores:
+        below, same = np.zeros((2, len(self.features.views.index)), np.float32)
+        chances = special.softmax(reading.logits, axis=1)
+        below[reading.terms] = chances[:, BELOW]
+        same[reading.terms] = chances[:, SAME]
+        return Scores(below, same)
+
+
+def held_out(query: Query) -> list[tuple[Query, int]]:
+    """Return seed children, each with the query for its parent that no longer lists it."""
+    if query.examples:
+        trials = [query]
+    else:
+        trials = [
+            Query(family.parent, family.children, _without(query.others, family))
+            for family in query.others
+        ]
+    return [
+        (trial._replace(examples=tuple(e for e in trial.examples if e != child)), child)
+        for trial in trials
+        for child in trial.examples[:_MOST_HELD_OUT]
+        if trial.parent is not None or len(trial.examples) > 1
+    ]
+
+
+def _without(families: tuple[Family, ...], family: Family) -> tuple[Family, ...]:
+    return tuple(other for other in families if other != family)
+
+
+def _ranks(reading: Reading) -> Columns:
+    odds = log_odds(reading.logits)
+    return {
+        "second": odds,
+        "second same": special.log_softmax(reading.logits, axis=1)[:, SAME],
+        "second rank": np.log1p(np.argsort(np.argsort(-odds))),
+    }
 
 
 def log_odds(logits: np.ndarray) -> np.ndarray:
-    """Of "below", against the other two classes."""
+    """Return the log odds of "below" against the other two classes."""
     return logits[:, BELOW] - np.logaddexp(logits[:, OTHER], logits[:, SAME])
 
 
 def variant(networks: Mapping[str, Network], with_head: bool) -> dict[str, Network]:
-    """Most networks were fitted twice: with the relation classifier's features, and without."""
+    """Return the networks that were fitted with the relation classifier's features, or without."""
     prefix = "with head " if with_head else "without head "
-    return {k.removeprefix(prefix): net for k, net in networks.items()}
+    return {name.removeprefix(prefix): network for name, network in networks.items()}

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple, Self
 
 from tg_textgraph._errors import InputError
+from tg_textgraph.text.terms.words import PLURALS
 
 
 class Statement(NamedTuple):
@@ -15,11 +16,17 @@ class Statement(NamedTuple):
 
     @classmethod
     def of(cls, text: str, first: str, second: str) -> Self:
-        """Find two terms in a sentence, in any letter case. One may be part of the other."""
+        """Find two terms in a sentence, in any letter case, number or hyphenation.
+
+        One term may be part of the other. A term's exact spelling is preferred to another form.
+        """
 
         def places(term: str) -> list[tuple[int, int]]:
-            pattern = rf"(?<!\w){re.escape(term)}(?!\w)"
-            return [match.span() for match in re.finditer(pattern, text, re.IGNORECASE)]
+            return [
+                match.span()
+                for pattern in _patterns(term)
+                for match in re.finditer(rf"(?<!\w){pattern}(?!\w)", text, re.IGNORECASE)
+            ]
 
         for a in places(first):
             for b in places(second):
@@ -32,3 +39,14 @@ class Statement(NamedTuple):
         """The least that can be said of two terms, for those that share no sentence."""
         text = f"{first} and {second}."
         return cls(text, (0, len(first)), (len(text) - 1 - len(second), len(text) - 1))
+
+
+def _patterns(term: str) -> list[str]:
+    """Return a pattern for a term as it is spelled, and patterns for its other forms."""
+    forms = [term]
+    for plural, singular in PLURALS:
+        for ending, other in ((singular, plural), (plural, singular)):
+            if term.lower().endswith(ending) and len(term) > 1:
+                forms.append(term[: len(term) - len(ending)] + other)
+    words = (re.split(r"[\s_-]+", form.strip()) for form in forms if len(form) > 2)
+    return [re.escape(term), *(r"[\s_-]*".join(map(re.escape, parts)) for parts in words)]

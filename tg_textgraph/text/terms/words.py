@@ -39,7 +39,8 @@ _MORE_STOP_WORDS = {
     "well", "whereas", "whether", "whose", "would", "yet",
 }  # fmt: skip
 
-_PLURALS = (
+#: The endings of plurals, each with the ending of its singular.
+PLURALS = (
     ("ies", "y"), ("s", ""), ("es", ""), ("es", "is"), ("ices", "ex"), ("ices", "ix"),
     ("ves", "f"), ("ves", "fe"), ("men", "man"), ("children", "child"),
     ("mice", "mouse"), ("i", "us"),
@@ -137,7 +138,7 @@ class Words:
         return _plain(first) + self._singular(_plain(last)) or spelling
 
     def _singular(self, word: str) -> str:
-        for plural, singular in _PLURALS:
+        for plural, singular in PLURALS:
             if word.endswith(plural) and not word.endswith("ss") and len(word) > 3:
                 candidate = word.removesuffix(plural) + singular
                 # A much rarer singular is probably a typing error or another word.
