@@ -49,6 +49,10 @@ def held_out_ranker(arguments: argparse.Namespace, domain: str) -> Path:
     return arguments.work / f"ranker-without-{domain}.safetensors"
 
 
+def held_out_clusters(arguments: argparse.Namespace, domain: str) -> Path:
+    return arguments.work / f"clusters-without-{domain}.safetensors"
+
+
 def corpus(domain: str, data: Path) -> Corpus:
     return read_corpus(tasks.corpus_path(domain, data), labelled=False)
 
@@ -109,19 +113,19 @@ def continue_lists(pairs: list[tuple[str, str]]) -> np.ndarray:
 
 
 @contextmanager
-def held_out_weights(arguments: argparse.Namespace, domain: str | None) -> Iterator[None]:
+def held_out_weights(arguments: argparse.Namespace, domain: str) -> Iterator[None]:
     """Inside, the package uses a head and a ranker that never saw the domain's gold."""
-    ranker = held_out_ranker(arguments, domain) if domain else network.SHIPPED
     with (
         patch.object(hypernymy, "SHIPPED", held_out_head(arguments)),
-        patch.object(network, "SHIPPED", ranker),
+        patch.object(network, "SHIPPED", held_out_ranker(arguments, domain)),
+        patch.object(network, "SHIPPED_CLUSTERS", held_out_clusters(arguments, domain)),
     ):
         yield
 
 
 @contextmanager
 def released() -> Iterator[str]:
-    """A folder with the source of release 0.1, from this checkout's history."""
+    """A folder with the source of the last release, from this checkout's history."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["git", "archive", RELEASE]
         archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout

@@ -164,11 +164,11 @@ def labelled_trees(data: Path) -> Iterator[Tree]:
         index = domains.mined(row["corpus"], data).index
         seeds = {index.find(p): tuple(map(index.find, c)) for p, c in row["seeds"].items()}
         labels = {
-            index.find(p): _labels(index, of) for p, of in row["labels"].items() if p != "ROOT"
+            index.find(p): labels_of(index, of) for p, of in row["labels"].items() if p != "ROOT"
         }
         for parent, children in seeds.items():
             labels[parent][list(children)] = BELOW
-        peers = _labels(index, row["labels"]["ROOT"])
+        peers = labels_of(index, row["labels"]["ROOT"])
         peers[list(seeds)] = BELOW
         topics = tuple(seeds)
         for _ in range(1 + _REDRAWN):
@@ -186,9 +186,10 @@ def _redraw(labels: np.ndarray, draws: random.Random) -> tuple[int, ...]:
     return draw_examples(right, draws) if right and draws.random() < 0.7 else ()
 
 
-def _labels(index: TermIndex, names: dict[str, list[str]]) -> np.ndarray:
+def labels_of(index: TermIndex, names: dict[str, list[str]]) -> np.ndarray:
+    """Return a label for every term, from the lists of names that have each label."""
     labels = np.full(len(index), UNSEEN, np.int8)
     number = {name: term for term, name in enumerate(index.names)}
     for key, label in {"wrong": OTHER, "unsure": UNKNOWN, "same": SAME, "right": BELOW}.items():
-        labels[[number[name] for name in names[key] if name in number]] = label
+        labels[[number[name] for name in names.get(key, ()) if name in number]] = label
     return labels
