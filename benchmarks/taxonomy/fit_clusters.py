@@ -66,7 +66,9 @@ def main() -> None:
     arguments = domains.parser(__doc__).parse_args()
     unfamiliar = labelled(arguments, shipped=False)
     for corpus, own in unfamiliar.items():
-        fitted = fit([part for name, parts in unfamiliar.items() if name != corpus for part in parts])
+        fitted = fit(
+            [part for name, parts in unfamiliar.items() if name != corpus for part in parts]
+        )
         network.save_networks(domains.held_out_clusters(arguments, corpus), {"clusters": fitted})
         path = arguments.results / "clusters.jsonl"
         records.record(path, domain=corpus, seed=0, **scores(fitted, own))

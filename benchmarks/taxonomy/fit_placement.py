@@ -23,7 +23,7 @@ from tg_textgraph.taxonomy.tree import ROOT, Node, Taxonomy
 
 #: How many trees are drawn from each hierarchy.
 TREES = {"mesh": 200, "wordnet": 200, "ito": 30, "attack": 10}
-_SMALLEST, _LARGEST, _LEAVES, _ENTAILED = 12, 2500, 24, 1500
+_SMALLEST, _LARGEST, _LEAVES = 12, 2500, 24
 
 
 def sources(arguments: argparse.Namespace) -> dict[str, Hierarchy]:
@@ -87,23 +87,17 @@ def main() -> None:
             for term, parent in enumerate(terms.values()):
                 nodes, columns = placement.candidates(term)
                 right = np.array([placement.nodes[node].name == parent for node in nodes])
-                choices += [(placement, term, nodes, columns, right)] * bool(right.any())
+                if right.any():
+                    choices.append((columns, right))
         print(f"{len(choices):,} terms after {name}", flush=True)
 
-    networks, rights = {}, [choice[4] for choice in choices]
+    networks = {}
+    rights = [right for _, right in choices]
     for with_head, prefix in {True: "with head ", False: "without head "}.items():
-        names = [name for name in choices[0][3] if with_head or not uses_head(name)]
-        rows = [as_matrix(choice[3], names) for choice in choices]
+        names = [name for name in choices[0][0] if with_head or not uses_head(name)]
+        rows = [as_matrix(columns, names) for columns, _ in choices]
         networks[f"{prefix}placement"] = fit_choice(names, rows, rights)
 
-    rows, rights = [], []
-    for placement, term, nodes, columns, right in random.Random(0).sample(choices, _ENTAILED):
-        logits = networks["with head placement"](columns)[:, 0]
-        read, pairs = placement.pairs(term, nodes, logits)
-        columns = placement.entailment_features(nodes, logits, read, domains.entail(pairs))
-        rows.append(as_matrix(columns, list(columns)))
-        rights.append(right)
-    networks["with head placement second"] = fit_choice(list(columns), rows, rights, 8, 0)
     save_networks(SHIPPED_PLACEMENT, networks)
 
 

@@ -77,6 +77,7 @@ def fit_choice(
     right: list[np.ndarray],
     hidden: int = 48,
     dropout: float = 0.1,
+    steps: int = 1200,
 ) -> Network:
     """Each of ``rows`` has the candidates of one choice, and ``right`` marks the right ones."""
     widest = max(map(len, rows))
@@ -88,4 +89,4 @@ def fit_choice(
         chances = logits[..., 0].masked_fill(~real[chosen], -1e4).log_softmax(1)
         return -chances.masked_fill(~wanted[chosen], -1e4).logsumexp(1).mean()
 
-    return fit_network(features, x, loss, 1, hidden, 1200, 48, dropout)
+    return fit_network(features, x, loss, 1, hidden, steps, 48, dropout)

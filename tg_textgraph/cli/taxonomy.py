@@ -20,7 +20,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--seeds", type=Path, metavar="FILE", help=formats)
     files = "gets taxonomy.json, .html, .csv (the edges) and .ttl (SKOS)"
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help=files)
-    about = "terms to put under their likeliest parents: one a line, or a table's term column"
+    about = "terms to place: one a line, or a table with term and description columns"
     parser.add_argument("--terms", type=Path, metavar="FILE", help=about)
     common.add_running(parser)
     common.add_reading(parser, "text", "id")
@@ -43,8 +43,8 @@ def register(commands: Any) -> None:
     growth.add("--min-count", "N", int, "the fewest mentions of a term (default: by corpus size)")
     about = "or none (default: all-MiniLM-L6-v2, and BERT for the paper preset)"
     growth.add("--relation-encoder", "NAME", common.model_or_none, f"for the classifier, {about}")
-    about = "rereads the likeliest pairs, or none (default: nli-deberta-v3-xsmall)"
-    growth.add("--entailment-model", "NAME", common.model_or_none, about)
+    about = "a causal model that continues the seeds' lists, or none (default: SmolLM2-135M)"
+    growth.add("--language-model", "NAME", common.model_or_none, about)
     growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: all-MiniLM-L6-v2)")
     common.add_cache(growth)
     parser.set_defaults(run=run, edits=edits, growth=growth)

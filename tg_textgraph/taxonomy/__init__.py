@@ -1,6 +1,7 @@
 """Growing a seed taxonomy into a topical one, and filing documents under it."""
 
 from tg_textgraph.taxonomy.corel import CoRel
+from tg_textgraph.taxonomy.dataset import TaxonomyDataset
 from tg_textgraph.taxonomy.filing.assignment import assign
 from tg_textgraph.taxonomy.filing.result import Assignment, Filing
 from tg_textgraph.taxonomy.io.seeds import read_tree
@@ -15,6 +16,7 @@ __all__ = [
     "Node",
     "PlacementScores",
     "Taxonomy",
+    "TaxonomyDataset",
     "TaxonomyScores",
     "assign",
     "read_tree",

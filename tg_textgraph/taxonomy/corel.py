@@ -162,8 +162,6 @@ class CoRel:
         cache = cache_folder(self.cache)
 
         with seeded(self.seed, device), showing_progress(self.progress):
-            # Models load first, so that a missing one is reported before the long work.
-            models = None if self.preset else self._models(self.language_model)
             aliases = [alias for node in given.taxonomy for alias in node.aliases]
             names = [*given.names, *aliases, *(name for edge in edges for name in edge)]
             mined = self._miner(corpus.texts, names, self.min_count, self.seed, cache)
@@ -171,10 +169,11 @@ class CoRel:
             self._check_draft(draft, expand)
             self.terms_ = mined.index
             procedure: Ranking | Voting
-            if models is None:
+            if self.preset:
                 procedure = self._voting(draft, device, cache)
                 growth = Growth(draft, procedure, self._widths(_GROWN_WIDTHS), self.depth)
             else:
+                models = self._models(self.language_model)
                 procedure = self._ranking(draft, mined, models)
                 growth = self._growth(procedure, corpus, models)
             growth.run(expand)
@@ -189,8 +188,8 @@ class CoRel:
     ) -> dict[str, list[tuple[str, float]]]:
         """Return each term's likeliest parents in a tree, each with its probability.
 
-        It reads names and descriptions alone, so it needs no corpus and no ``fit``. The parent ``"ROOT"``
-        means that the term belongs under none of the topics.
+        It reads names and descriptions alone, so it needs no corpus and no ``fit``. The parent
+        ``"ROOT"`` means that the term belongs under none of the topics.
 
         Args:
             terms: Any names, or a dict of names and their descriptions. One that is in the tree

@@ -180,7 +180,7 @@ class Draft:
             raise InputError("\n- ".join(["The seeds cannot be used:", *self.problems]))
 
     def _keep_stored_clusters(self, expanded: Node | None) -> None:
-        """Keep an earlier result's cluster terms from becoming nodes, but for an expanded node's."""
+        """Keep stored cluster terms from becoming nodes, except those of the expanded node."""
         for node in self.taxonomy:
             if node is not expanded:
                 self.free[self._found(node.terms)] = False

@@ -91,7 +91,7 @@ class Placement:
         logits: np.ndarray,
         judge: Callable[[list[tuple[str, str]]], np.ndarray],
     ) -> np.ndarray:
-        """Return the logits after a judge has read the likeliest nodes. If none fits, the root wins."""
+        """Return the logits after a judge has read the likeliest nodes, or refused them all."""
         read = 1 + np.argsort(-logits[1:], kind="stable")[:_JUDGED]
         name = self.names[len(self.nodes) + term]
         chances = np.zeros(len(nodes))
