@@ -63,6 +63,10 @@ class Gold:
             self._ancestors[term] = found - {term}
         return self._ancestors[term]
 
+    def is_clear(self, parent: str, child: str) -> bool:
+        """Return whether a true edge holds for the usual senses of its two terms."""
+        return True
+
     def judge(self, parent: str, child: str) -> bool | None:
         """Whether the parent is an ancestor of the child; ``None`` if either is unknown."""
         above, below = self.term(parent), self.term(child)

@@ -17,9 +17,11 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("trees", type=Path, help="a JSON list of seed trees")
     parser.add_argument("out", type=Path, help="gets 0.json, 1.json and so on")
+    parser.add_argument("options", type=json.loads, help="a JSON object of CoRel's options")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    corpus, corel = read_corpus(arguments.corpus, labelled=False), CoRel()
+    corpus = read_corpus(arguments.corpus, labelled=False)
+    corel = CoRel(**arguments.options)
     for number, seeds in enumerate(json.loads(arguments.trees.read_text())):
         if not (path := arguments.out / f"{number}.json").exists():
             corel.fit(corpus, seeds).save(path)

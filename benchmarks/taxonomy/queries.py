@@ -108,7 +108,7 @@ class GoldTrees:
         if child is None:
             return UNKNOWN
         if parent in gold.ancestors(child):
-            return BELOW
+            return BELOW if gold.is_clear(parent, child) else UNKNOWN
         if isinstance(gold, WordNet):
             if not gold.senses[parent].isdisjoint(gold.senses[child]):
                 return SAME

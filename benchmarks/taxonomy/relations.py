@@ -18,6 +18,7 @@ CORPORA = {"parts": "encyclopedia", "ingredients": "recipes", "subtasks": "ai-pa
 # A scored parent has at least so many true children among the mined terms.
 _FEWEST_CHILDREN = 10
 _TREES = 4
+_THINGS = {"noun.artifact", "noun.body", "noun.object", "noun.plant", "noun.time"}
 # A dish ends the titles of so many recipes, and its ingredients are listed in this share of them.
 _FEWEST_RECIPES = 25
 _LEAST_SHARE = 0.1
@@ -37,12 +38,30 @@ class Parts(Gold):
 
     def ancestors(self, term: str) -> set[str]:
         if term not in self._ancestors:
-            found: set[str] = set()
-            frontier = self.wordnet.senses[term]
-            while frontier := {whole for part in frontier for whole in self.wholes[part]} - found:
-                found |= frontier
-            self._ancestors[term] = self.wordnet.terms_of(found) - {term}
+            wholes = set().union(*map(self._above, self.wordnet.senses[term]))
+            self._ancestors[term] = self.wordnet.terms_of(wholes) - {term}
         return self._ancestors[term]
+
+    def is_clear(self, parent: str, child: str) -> bool:
+        """Return whether a third of the child's senses are parts of a thing that the parent names.
+
+        The parent must be that thing's first name, so that each whole is a parent once.
+        """
+        wordnet = self.wordnet
+        wholes = {
+            sense
+            for sense in wordnet.senses[parent]
+            if wordnet.fields[sense] in _THINGS and normalise(wordnet.names[sense][0]) == parent
+        }
+        parts = [not wholes.isdisjoint(self._above(sense)) for sense in wordnet.senses[child]]
+        return 3 * sum(parts) >= len(parts)
+
+    def _above(self, synset: str) -> set[str]:
+        found: set[str] = set()
+        frontier = {synset}
+        while frontier := {whole for part in frontier for whole in self.wholes[part]} - found:
+            found |= frontier
+        return found
 
 
 class Ingredients(Gold):

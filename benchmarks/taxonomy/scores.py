@@ -6,26 +6,36 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.gold import Gold
-from tg_textgraph.taxonomy import Taxonomy
+from benchmarks.gold import Gold, normalise
+from tg_textgraph.taxonomy import Node, Taxonomy
 from tg_textgraph.text import TermIndex
 
 CLUSTER_TERMS = 10
 
 
+def is_new(parent: Node, child: Node) -> bool:
+    """Return whether a child's name contains neither its parent's nor a sibling's."""
+    others = [parent, *(sibling for sibling in parent.children if sibling is not child)]
+    name = f" {normalise(child.name)} "
+    return not any(f" {normalise(other.name)} " in name for other in others)
+
+
 def edge_counts(taxonomy: Taxonomy, gold: Gold) -> Counter:
-    """Of the added edges below the first layer, and of those scored 0.9 or more."""
+    """Return counts of the added nodes, and of the added edges below the first layer."""
     counts = Counter(topics=sum(not node.seed for node in taxonomy.level(1)))
     counts["nodes"] = sum(not node.seed for node in taxonomy)
     for parent, child in taxonomy.edges():
         if child.seed or parent is taxonomy.root:
             continue
-        verdict, confident = gold.judge(parent.name, child.name), child.score >= 0.9
-        is_direct = verdict and gold.term(parent.name) in gold.parents[gold.term(child.name)]
-        counts.update(edges=1, judged=verdict is not None, right=bool(verdict))
-        counts.update(direct=bool(is_direct), confident=confident and verdict is not None)
-        counts.update(confident_right=confident and bool(verdict))
-    return Counter({name: int(count) for name, count in counts.items()})
+        verdict = gold.judge(parent.name, child.name)
+        counts["edges"] += 1
+        if verdict is not None:
+            counts["judged"] += 1
+        if verdict:
+            counts["right"] += 1
+        if verdict and is_new(parent, child):
+            counts["new"] += 1
+    return counts
 
 
 def cluster_scores(families: list[list[list[str]]], terms: TermIndex) -> dict:
@@ -35,7 +45,10 @@ def cluster_scores(families: list[list[list[str]]], terms: TermIndex) -> dict:
     meets counts -1. Overlap is the mean Jaccard index of sibling clusters.
     """
     in_documents, number = terms.in_documents().tocsc(), {n: i for i, n in enumerate(terms.names)}
-    families = [[cluster[:CLUSTER_TERMS] for cluster in family] for family in families]
+    families = [
+        [[name for name in cluster[:CLUSTER_TERMS] if name in number] for cluster in family]
+        for family in families
+    ]
     coherence = []
     for cluster in (cluster for family in families for cluster in family if len(cluster) > 1):
         columns = in_documents[:, [number[name] for name in cluster]]

@@ -48,7 +48,9 @@ def branches(domain: str, index: TermIndex, gold: Gold) -> dict[str, list[str]]:
     known, below = known_terms(index, gold), defaultdict(list)
     for child in known:
         for parent in sorted((gold.ancestors(child) & known.keys()) - _UNSOUND):
-            if not isinstance(gold, WordNet) or _is_clear(domain, gold, parent, child):
+            if isinstance(gold, WordNet) and not _is_clear(domain, gold, parent, child):
+                continue
+            if gold.is_clear(parent, child):
                 below[parent].append(child)
     return dict(below)
 
