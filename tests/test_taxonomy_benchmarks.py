@@ -24,11 +24,13 @@ def test_the_manual_shows_the_recorded_runs():
 
 
 def test_edges_are_counted_by_the_rule():
-    added = [Node(n, False, s) for n, s in {"b": 0.8, "c": 0.95, "d": 0.9, "x": 0.99}.items()]
+    added = [
+        Node(n, False, s)
+        for n, s in {"b": 0.8, "c": 0.95, "d": 0.9, "b x": 0.99, "a c": 0.9}.items()
+    ]
     tree = Taxonomy(Node("ROOT", children=[Node("a", children=added), Node("e", False, 0.9)]))
-    assert edge_counts(tree, Gold([("a", "b"), ("b", "c"), ("e", "d")], {})) == {
-        "topics": 1, "nodes": 5, "edges": 4, "judged": 3, "right": 2, "direct": 1,
-        "confident": 2, "confident_right": 1,
+    assert edge_counts(tree, Gold([("a", "b"), ("b", "c"), ("e", "d"), ("a", "a c")], {})) == {
+        "topics": 1, "nodes": 6, "edges": 5, "judged": 4, "right": 3, "new": 2,
     }  # fmt: skip
 
 

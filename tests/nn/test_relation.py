@@ -193,3 +193,44 @@ def test_training_lets_the_pretrained_head_read_sentences(default):
         F.cross_entropy(model(pairs), torch.tensor([0, 2])).backward()
         optimizer.step()
     assert model(pairs).argmax(1).tolist() == [0, 2]
+
+
+MIXED = [("fish", "tuna", "A tuna is a fish."), ("fish", "violin")]
+
+
+@pytest.mark.parametrize("whole_model", [False, True])
+def test_bfloat16_gives_nearly_the_same_answers_and_can_adapt(pretrained, whole_model):
+    model = RelationClassifier()
+    expected = model(MIXED).softmax(1)
+    if whole_model:
+        model.to(torch.bfloat16)
+    with torch.autocast("cpu", torch.bfloat16, enabled=not whole_model):
+        logits = model(MIXED)
+        logits.sum().backward()
+        adapted = model.adapt([("fish", "violin")] * 9)(MIXED)
+    torch.testing.assert_close(logits.float().softmax(1), expected, atol=0.05, rtol=0)
+    assert adapted.softmax(1)[1, 0] > logits.softmax(1)[1, 0]
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+@pytest.mark.parametrize("pairs", [MIXED, MIXED[1:]])
+def test_every_trainable_weight_gets_a_gradient_as_ddp_requires(pretrained, freeze, pairs):
+    model = RelationClassifier(freeze=freeze).train()
+    model(pairs).sum().backward()
+    idle = [name for name, p in model.named_parameters() if p.requires_grad and p.grad is None]
+    assert not idle
+
+
+@pytest.mark.parametrize(
+    ("term", "mention"),
+    [
+        ("carrot", "Carrots"),
+        ("berries", "berry"),
+        ("bay leaf", "bay leaves"),
+        ("stir fry", "stir-fries"),
+    ],
+)
+def test_a_term_is_found_in_another_number_or_hyphenation(term, mention):
+    statement = Statement.of(f"This soup needs {mention} today.", "soups", term)
+    assert statement.text[slice(*statement.first)] == "soup"
+    assert statement.text[slice(*statement.second)] == mention

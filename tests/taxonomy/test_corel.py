@@ -9,12 +9,12 @@ from tests import toy
 from tg_textgraph import InputError
 from tg_textgraph.cli import main
 from tg_textgraph.encoders.spans import SpanEncoder
+from tg_textgraph.nn import RelationClassifier
 from tg_textgraph.taxonomy import CoRel, Taxonomy
 from tg_textgraph.taxonomy.statistics import TermStatistics
 from tg_textgraph.text import TermIndex
 
 pytest.importorskip("nltk")
-pytestmark = pytest.mark.filterwarnings("ignore:The relation classifier's head is pretrained")
 
 TEXTS = toy.documents()
 
@@ -22,7 +22,17 @@ TEXTS = toy.documents()
 @pytest.fixture(scope="module")
 def options(tiny_bert, tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
-    return {"relation_encoder": tiny_bert, "term_encoder": tiny_bert, "cache": cache}
+    return {
+        "relation_encoder": None,
+        "language_model": None,
+        "term_encoder": tiny_bert,
+        "cache": cache,
+    }
+
+
+@pytest.fixture(scope="module")
+def paper(options, tiny_bert):
+    return {"preset": "paper", "relation_encoder": tiny_bert, "cache": options["cache"]}
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +44,9 @@ def children(taxonomy, name, seed=False):
     return [child.name for child in taxonomy[name].children if child.seed is seed]
 
 
-@pytest.mark.parametrize("settings", [{}, {"relation_encoder": None}, {"preset": "paper"}])
-def test_it_finds_children_of_the_right_kind(options, settings, device):
-    taxonomy = CoRel(**options | settings, device=device).fit(TEXTS, toy.SEEDS)
+@pytest.mark.parametrize("settings", ["options", "paper"])
+def test_it_finds_children_of_the_right_kind(request, settings, device):
+    taxonomy = CoRel(**request.getfixturevalue(settings), device=device).fit(TEXTS, toy.SEEDS)
     added = [(kind, name) for kind in toy.SEEDS for name in children(taxonomy, kind)]
     right = [name for kind, name in added if name.split()[-1] in toy.KINDS[kind]]
     assert len(right) >= max(3, 0.8 * len(added))
@@ -131,19 +141,21 @@ def test_all_seed_problems_are_listed_at_once_before_a_model_loads(tmp_path):
         assert expected in str(caught.value)
 
 
-def test_a_seed_without_a_statement_stops_only_the_paper_preset(options):
+def test_a_seed_without_a_statement_stops_only_the_paper_preset(options, paper):
     seeds = {"animal": ["plum"]}
     assert "plum" in CoRel(**options, depth=1).fit(TEXTS, seeds)
     with pytest.raises(InputError, match="animal > plum"):
-        CoRel(**options, preset="paper").fit(TEXTS, seeds)
+        CoRel(**paper).fit(TEXTS, seeds)
 
 
 @pytest.mark.parametrize(
     ("texts", "seeds", "settings", "message"),
     [
-        (TEXTS[:3], toy.SEEDS, {}, "too small.*Add English documents"),
+        (TEXTS[:3], toy.SEEDS, {}, "too small.*Add documents"),
         (["", "!"], toy.SEEDS, {}, "too small"),
-        (TEXTS, ["animal", "fruit"], {"preset": "paper"}, "No topic has a seed child"),
+        (TEXTS, toy.SEEDS, {"preset": "paper", "relation_encoder": "auto"}, "no effect with the"),
+        (["Le chat dort sur le canapé, et le chien aboie."] * 9, toy.SEEDS, {}, "English.*'fr'"),
+        (["猫在沙发上睡觉，狗在院子里叫。"] * 9, toy.SEEDS, {}, "English.*'zh'"),
         (TEXTS, toy.SEEDS, {"min_score": 1.5}, r"min_score \(--min-score\)"),
         (TEXTS, toy.SEEDS, {"judge": "a model"}, "judge must be a function"),
         (TEXTS, toy.SEEDS, {"judge": lambda pairs: [2] * len(pairs)}, "probability from 0 to 1"),
@@ -162,7 +174,14 @@ def test_the_command_writes_every_output_and_reads_its_own(tiny_bert, grown, tmp
     corpus.write_text("\n".join(TEXTS))
     seeds.write_text(json.dumps(toy.SEEDS))
     command = ["taxonomy", str(corpus), "--out", str(out), "--no-cache"]
-    command += ["--relation-encoder", tiny_bert, "--term-encoder", tiny_bert]
+    command += [
+        "--relation-encoder",
+        "none",
+        "--language-model",
+        "none",
+        "--term-encoder",
+        tiny_bert,
+    ]
     assert main([*command, "--seeds", str(seeds)]) == 0
     assert capsys.readouterr().out == f"{grown}\n"
     assert Taxonomy.load(out / "taxonomy.json") == grown
@@ -254,12 +273,65 @@ def test_parents_compete_for_a_term(options):
     assert (children(taxonomy, "animal"), children(taxonomy, "fruit")) == ([], ["goat"])
 
 
-def test_another_relation_encoder_gets_a_warning_and_is_still_adapted(options):
-    with pytest.warns(UserWarning, match="pretrained for .*MiniLM"):
-        (corel := CoRel(**options, depth=1)).fit(TEXTS, toy.SEEDS)
-    edges = [(parent, child) for parent in toy.SEEDS for child in toy.SEEDS[parent]]
-    assert set(edges) < set(corel.relation_pairs_)
-    assert corel.relation_classifier_(edges).argmax(1).tolist() == [0] * len(edges)
+def test_the_paper_preset_needs_a_seed_child(paper):
+    with pytest.raises(InputError, match="No topic has a seed child"):
+        CoRel(**paper).fit(TEXTS, ["animal", "fruit"])
+
+
+def test_a_relation_encoder_that_would_take_no_part_is_refused(options, tiny_bert):
+    with pytest.raises(InputError, match="pretrained head reads no other"):
+        CoRel(**options | {"relation_encoder": tiny_bert}).fit(TEXTS, toy.SEEDS)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"min_score": 0.1},
+        {"relation_encoder": None},
+        {"language_model": None},
+        {"min_count": 2},
+        {"judge": len},
+    ],
+)
+def test_an_option_that_needs_seeds_is_refused_without_them(setting):
+    with pytest.raises(InputError, match=f"{next(iter(setting))}.*no effect without seeds"):
+        CoRel(**setting).fit(TEXTS)
+
+
+def test_a_judge_is_offered_terms_of_any_relation(options):
+    true = {(kind, place) for kind in toy.SEEDS for place in toy.PLACES[kind][1:]}
+    seeds = {kind: toy.PLACES[kind][:1] for kind in toy.SEEDS}
+    corel = CoRel(**options, judge=lambda pairs: [p in true for p in pairs], width=(0, 9), depth=2)
+    taxonomy = corel.fit(TEXTS, seeds)
+    assert {(p.name, c.name) for p, c in taxonomy.edges() if not c.seed} == true
+
+
+def test_a_masked_classifier_judges_by_sentences_and_is_the_one_that_is_kept(options, tiny_bert):
+    class SuchAs(RelationClassifier):
+        def forward(self, statements):
+            assert not self.training
+            between = [s.text[s.first[1] : s.second[0]] for s in statements]
+            return torch.tensor([[9.0 if "such as" in text else -9.0, 0, 0] for text in between])
+
+    judge = SuchAs(tiny_bert).train()
+    corel = CoRel(**options, judge=judge, width=(0, 9), depth=2, min_score=0.3)
+    taxonomy = corel.fit(TEXTS, toy.SEEDS)
+    found = children(taxonomy, "tool")
+    assert len(found) >= 3
+    assert {name.split()[-1] for name in found} <= set(toy.KINDS["tool"])
+    assert corel.relation_classifier_ is judge
+    assert judge.training
+
+
+def test_a_rerun_changes_no_node_or_cluster_that_was_kept(options, grown):
+    earlier = copy.deepcopy(grown)
+    earlier.reject("llama")
+    earlier.accept("goat")
+    earlier["tool"].terms = ["tool", "workshop", "my own word"]
+    later = CoRel(**options).fit(TEXTS, earlier)
+    for path, node in earlier.paths():
+        assert (later[path].terms, later[path].score) == (node.terms, node.score)
+    assert "workshop" not in later
 
 
 def test_a_rejected_node_never_returns_and_an_accepted_one_stays_a_seed(options, grown, tmp_path):

@@ -1,18 +1,14 @@
 """The default procedure with its real models and shipped weights."""
 
 import json
-import shutil
+from itertools import permutations
 
-import numpy as np
 import pytest
-import torch
-from transformers import BertForSequenceClassification
 
 from tests import toy
 from tg_textgraph import InputError
 from tg_textgraph.cli import main
-from tg_textgraph.encoders.entailment import DEBERTA, EntailmentModel
-from tg_textgraph.nn import hypernymy
+from tg_textgraph.nn import RelationClassifier, hypernymy
 from tg_textgraph.taxonomy import CoRel, Taxonomy
 from tg_textgraph.taxonomy.io.terms import read_terms
 
@@ -88,33 +84,58 @@ def test_a_table_without_a_term_column_is_refused(tmp_path, name, content):
         read_terms(tmp_path / name)
 
 
-@torch.no_grad()
-def test_the_shortened_entailment_model_equals_the_stock_one(pretrained):
-    from transformers import AutoModelForSequenceClassification
-
-    pairs = [
-        ("fish", "tuna"),
-        ("mammal", "trout"),
-        ("a b c " * 4, "j k l " * 4),
+def test_seeds_of_places_get_places(pretrained):
+    corel = CoRel(**pretrained, depth=2, width=(0, 9))
+    cities = {
+        "France": ["Paris", "Lyon", "Marseille", "Bordeaux", "Toulouse", "Nantes"],
+        "Japan": ["Tokyo", "Osaka", "Kyoto", "Nagoya", "Sapporo", "Kobe"],
+    }
+    trips = [
+        f"We flew to {country} in the spring. The train from {a} to {b} was late."
+        for country, names in cities.items()
+        for a, b in permutations(names, 2)
     ]
-    model, stock = (
-        EntailmentModel().eval(),
-        AutoModelForSequenceClassification.from_pretrained(DEBERTA),
-    )
-    batch = model.tokenize(pairs)
-    assert len(batch[2].ids) == 32
-    expected = [stock.float()(torch.tensor([one.ids])).logits.softmax(1)[0, 1] for one in batch]
-    np.testing.assert_allclose(model(batch)[:, 0], torch.stack(expected).logit(), atol=1e-3)
-    assert expected[0] > 0.5
+    seeds = {country: names[:2] for country, names in cities.items()}
+    taxonomy = corel.fit(TEXTS + trips, seeds)
+    for country, names in cities.items():
+        assert {child.name for child in taxonomy[country].children} == set(names)
 
 
-def test_a_model_without_an_entailment_label_is_refused(tiny_bert, tmp_path):
-    with pytest.raises(InputError, match="which would be random"):
-        EntailmentModel(tiny_bert)
-    folder = shutil.copytree(tiny_bert, tmp_path / "classifier")
-    BertForSequenceClassification.from_pretrained(tiny_bert).save_pretrained(folder)
-    with pytest.raises(InputError, match="no entailment model"):
-        EntailmentModel(str(folder))
+def test_the_classifier_that_ranked_is_kept_and_has_learned_the_seeds(pretrained):
+    corel = CoRel(**pretrained, depth=1, width=0)
+    corel.fit(TEXTS, {"animal": ["stable", "meadow"], "tool": ["workshop", "shed"]})
+    edges = corel.relation_pairs_[:4]
+    assert edges[0] == ("animal", "stable")
+    before = RelationClassifier()(edges).softmax(1)[:, 0]
+    assert (corel.relation_classifier_(edges).softmax(1)[:, 0] > before).all()
+
+
+def test_a_description_places_a_term_whose_name_says_nothing(pretrained):
+    terms = {
+        "zorvik": "A zorvik is a small songbird with a red breast that nests in hedges.",
+        "QX-7": "A hand tool for cutting timber, with a toothed steel blade.",
+        "blenna": "The blenna is a fish that lives in cold northern seas.",
+    }
+    found = CoRel(**pretrained).rank_parents(terms, TREE)
+    assert found["zorvik"][0][0] == "bird"
+    assert found["QX-7"][0][0] in ("tool", "saw")
+    assert found["blenna"][0][0] == "fish"
+
+
+def test_tickets_give_their_subjects_and_the_rest_of_the_first_layer(pretrained):
+    subjects = ["card is lost", "card has expired", "card was swallowed", "card delivery is late"]
+    subjects += ["refund is missing", "refund is pending", "password is forgotten"]
+    endings = [f" {a}{b}ork." for a in "bdfgklmnpt" for b in ("al", "em", "in", "oz", "ul", "an")]
+    tickets = [f"My {subject}." for subject in subjects for _ in range(9)]
+    tickets += [f"The {subject}, at the{ending}" for subject in subjects for ending in endings]
+    corel = CoRel(**pretrained)
+    taxonomy = corel.fit(tickets, {"card": ["lost card", "card delivery"]})
+    added = " ".join(child.name for child in taxonomy["card"].children if not child.seed)
+    assert "expired" in added
+    assert "swallowed" in added
+    assert "lost" not in added
+    assert {"refund", "password"} <= {topic.name for topic in taxonomy.level(1)}
+    assert corel.fit(tickets, taxonomy) == taxonomy
 
 
 def test_the_shipped_weights_stay_under_5_mb():

@@ -70,6 +70,9 @@ class RelationClassifier(torch.nn.Module):
         encoder = encoder or (hypernymy.ENCODER if may_be_pretrained else BERT)
         self.freeze = freeze
         self.encoder = SpanEncoder(encoder, max_length).requires_grad_(not freeze)
+        for name, weight in self.encoder.named_parameters():
+            if ".pooler." in name:  # It is never read, and DDP would wait for its gradient.
+                weight.requires_grad_(False)
         #: Whether the head is the one that ships with the package.
         self.pretrained = may_be_pretrained and self.encoder.fingerprint() == hypernymy.FINGERPRINT
         self.mask_terms = not self.pretrained if mask_terms is None else mask_terms

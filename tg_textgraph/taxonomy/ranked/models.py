@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.preprocessing import normalize
 
 from tg_textgraph._errors import InputError, option
 from tg_textgraph._progress import progress_bar
 from tg_textgraph.encoders.cache import VectorCache
+from tg_textgraph.encoders.documents import DocumentEncoder
 from tg_textgraph.encoders.language_model import LanguageModel
-from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.nn import RelationClassifier, hypernymy
 from tg_textgraph.taxonomy.mining import MinedCorpus
 from tg_textgraph.taxonomy.ranked import network
@@ -27,18 +26,19 @@ from tg_textgraph.taxonomy.ranked.ranker import Ranker, variant
 from tg_textgraph.taxonomy.ranked.views import TermViews
 from tg_textgraph.taxonomy.tree import Taxonomy
 
+_MOST_TOKENS = 48
+
 
 class NameEncoder:
     """Gives short texts' vectors at length 1, and keeps those that it has given."""
 
-    def __init__(self, encoder: SpanEncoder, folder: Path | None) -> None:
-        self.cache = VectorCache(encoder, folder)
+    def __init__(self, name: str, device: torch.device, folder: Path | None) -> None:
+        self.encoder = DocumentEncoder(name, device, cache=folder or False, max_length=_MOST_TOKENS)
         self._known: dict[str, np.ndarray] = {}
 
     def __call__(self, names: list[str]) -> np.ndarray:
         if new := list(dict.fromkeys(name for name in names if name not in self._known)):
-            vectors = self.cache(self.cache.encoder.tokenize_whole(new), "Encoding")
-            self._known |= zip(new, normalize(vectors), strict=True)
+            self._known |= zip(new, self.encoder(list(new)), strict=True)
         return np.array([self._known[name] for name in names])
 
 
@@ -79,11 +79,11 @@ class Models:
                     f"pretrained head reads no other. To use {relation_encoder}, choose the paper "
                     "preset, or train a RelationClassifier on it and pass that as CoRel's judge."
                 )
-            head_encode = NameEncoder(classifier.encoder, folder)
+            head_encode = NameEncoder(relation_encoder, device, folder)
         if head_encode and relation_encoder == term_encoder:
             encode = head_encode
         else:
-            encode = NameEncoder(SpanEncoder(term_encoder).to(device), folder)
+            encode = NameEncoder(term_encoder, device, folder)
         scorer = None
         if language_model is not None:
             scorer = VectorCache(LanguageModel(language_model).to(device), folder)
@@ -99,7 +99,7 @@ class Models:
         views = TermViews(
             corpus.index, corpus.statistics, self.encode(names), self.head, head_names
         )
-        is_familiar = self.encode.cache.fingerprint == hypernymy.FINGERPRINT
+        is_familiar = self.encode.encoder.fingerprint == hypernymy.FINGERPRINT
         encode = self.encode if is_familiar else self.head_encode
         concepts = self._networks(network.SHIPPED)[
             "concepts with vectors" if encode else "concepts"
