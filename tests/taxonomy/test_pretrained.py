@@ -74,7 +74,13 @@ def test_placed_terms_survive_a_rerun_and_can_be_banned(pretrained, tmp_path):
 )
 def test_terms_are_lines_or_a_column(tmp_path, name, content):
     (tmp_path / name).write_text(content, encoding="utf-8", newline="")
-    assert read_terms(tmp_path / name) == ["cod", "sea bass"]
+    assert read_terms(tmp_path / name) == {"cod": "", "sea bass": ""}
+
+
+@pytest.mark.parametrize("column", ["Description", "definition"])
+def test_a_table_of_terms_may_describe_them(tmp_path, column):
+    (tmp_path / "a.csv").write_text(f'term,{column}\ncod,"A fish, white"\nowl,\n')
+    assert read_terms(tmp_path / "a.csv") == {"cod": "A fish, white", "owl": ""}
 
 
 @pytest.mark.parametrize(("name", "content"), [("a.csv", "cod,fish"), ("a.txt", "cod\tfish")])
