@@ -240,8 +240,7 @@ class CoRel:
         if not topics:
             _report_absences(draft)
             return Growth(draft, procedure, self._widths(_GROWN_WIDTHS), self.depth)
-        is_concept = procedure.ranker.features.concept > 0
-        subjects = Subjects(draft, corpus, models.encode, is_concept, topics, self.seed)
+        subjects = Subjects(draft, corpus, models.encode, topics, self.seed)
         return Growth(draft, procedure, self._widths(_SUBJECT_WIDTHS), self.depth, subjects)
 
     def _voting(self, draft: Draft, device: torch.device, cache: Path | None) -> Voting:

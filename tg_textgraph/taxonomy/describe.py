@@ -10,8 +10,8 @@ from tg_textgraph.taxonomy.tree import Evidence, Node
 from tg_textgraph.text.terms.index import TermIndex
 
 _CLUSTER_SIZE = 10
-_SENTENCES = 3
-_LONGEST_QUOTE = 600
+SENTENCES = 3
+LONGEST_QUOTE = 600
 
 
 class Procedure(Protocol):
@@ -52,18 +52,16 @@ def _evidence(
 ) -> list[Evidence]:
     """Sentences with the parent, then with seed siblings, then with the term alone."""
     groups = [
-        list(pair) for other in context for pair in index.cooccurrences(term, other, _SENTENCES)
+        list(pair) for other in context for pair in index.cooccurrences(term, other, SENTENCES)
     ]
-    groups += [[mention] for mention in index.mentions(term, _SENTENCES)]
+    groups += [[mention] for mention in index.mentions(term, SENTENCES)]
     found: dict[int, Evidence] = {}
     for mentions in groups:
         sentence = index.mention_sentences[mentions[0]]
-        if len(found) < _SENTENCES and sentence not in found:
+        if len(found) < SENTENCES and sentence not in found:
             spans = sorted(index.quote(mention)[1] for mention in mentions)
-            start = max(0, min(spans[0][0] - 100, spans[-1][1] - _LONGEST_QUOTE))
-            text = index.sentences.texts[sentence][
-                start : max(start + _LONGEST_QUOTE, spans[-1][1])
-            ]
+            start = max(0, min(spans[0][0] - 100, spans[-1][1] - LONGEST_QUOTE))
+            text = index.sentences.texts[sentence][start : max(start + LONGEST_QUOTE, spans[-1][1])]
             document = documents[index.sentences.documents[sentence]]
             found[sentence] = Evidence(text, document, [[a - start, b - start] for a, b in spans])
     return list(found.values())

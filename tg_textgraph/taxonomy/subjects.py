@@ -4,15 +4,17 @@ A ticket about a "card not working" seldom holds a term for its subject, so no l
 subject's siblings. Here each cluster of documents is one subject, and a phrase of theirs names it.
 """
 
-import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
+from tg_textgraph.taxonomy.describe import LONGEST_QUOTE, SENTENCES
 from tg_textgraph.taxonomy.discovery import cluster, stem
 from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.tree import Evidence, Node, name_key
@@ -35,8 +37,15 @@ _AS_NEAR = 0.03
 _PHRASES_READ, _TERMS = 24, 8
 _LONGEST_PHRASE = 3
 _FROM_TYPICAL = 0.04
-_MEANINGFUL = {"not", "up", "out"}
+# A new topic is used so often as a noun, and raises the documents' mean fit by this much.
+_FEWEST_USES = 5
+_LEAST_GAIN = 0.002
+_AFTER_A_DETERMINER = regex.compile(
+    r"(?<=\ban? |\b(?:the|my|this|our|your) )([\w-]+)(?: [\w-]+)?", regex.I
+)
+_WORD = regex.compile(r"[^\W\d_]{2,}(?: ups?\b)?")
 _FILLERS = {"please", "need", "want", "would", "like", "get", "know", "tell", "help", "still"}
+_SKIPPED = (english_stop_words() | _FILLERS) - {"not"}
 
 
 class Subject(NamedTuple):
@@ -74,7 +83,6 @@ class Subjects:
     """Adds a corpus's subjects to a draft, each under a topic that most of its documents mention.
 
     Args:
-        is_concept: The terms that may become first-layer topics.
         topics: The seed topics whose children are subjects.
     """
 
@@ -83,16 +91,15 @@ class Subjects:
         draft: Draft,
         corpus: Corpus,
         encode: Encode,
-        is_concept: np.ndarray,
         topics: Sequence[Node],
         seed: int,
     ) -> None:
         self.draft = draft
         self.encode = encode
-        self.is_concept = is_concept
         self.topics = topics
         self.texts, self.ids = _sample(corpus)
         self.subjects = _find_subjects(self.texts, encode, seed)
+        self._centroids = np.array([subject.centroid for subject in self.subjects])
         self._stems = CountVectorizer(analyzer=_stems, binary=True)
         self._in_documents = sparse.csc_array(self._stems.fit_transform(self.texts))
 
@@ -102,27 +109,42 @@ class Subjects:
         return not has_examples or any(topic is other for other in self.topics)
 
     def add_topics(self, width: int) -> None:
-        """Add the terms that tell the most about the subjects, one at a time."""
-        draft = self.draft
-        names = draft.index.names
-        topics = [topic.name for topic in draft.taxonomy.level(1)]
-        free = np.flatnonzero(draft.free & self.is_concept)
-        candidates = [names[term] for term in free if draft.index.counts[term] >= _NEAREST]
-        fits = {name: self._fit(name)[0] for name in candidates}
+        """Add the phrases that tell the most about the subjects, one at a time."""
+        taxonomy = self.draft.taxonomy
+        topics = [topic.name for topic in taxonomy.level(1)]
+        refused = set(map(_key, [*taxonomy.rejected, *(node.name for node in taxonomy)]))
+        nouns = [name for name in self._nouns() if _key(name) not in refused]
+        self.encode(nouns)  # One batch is far quicker than a call for each.
+        fits = {name: self._fit(name)[0] for name in nouns}
         sizes = np.array([len(subject.rows) for subject in self.subjects])
         covered = np.max([self._fit(name)[0] for name in topics], axis=0)
         for _ in range(width):
             taken = {word for name in topics for word in _stems(name)}
             fits = {name: fit for name, fit in fits.items() if taken.isdisjoint(_stems(name))}
             gains = {name: sizes @ np.maximum(fit - covered, 0) for name, fit in fits.items()}
-            if not any(gains.values()):
+            if max(gains.values(), default=0) < _LEAST_GAIN * sizes.sum():
                 break
             name = max(gains, key=gains.__getitem__)
             own = fits[name] > covered
             share = np.average(self._fit(name)[1][own], weights=sizes[own])
-            draft.add_name(draft.taxonomy.root, name, share)
+            self.draft.add_name(taxonomy.root, name, share)
             covered = np.maximum(covered, fits[name])
             topics.append(name)
+
+    def _nouns(self) -> list[str]:
+        """Return the short phrases that often follow a determiner, in their commonest spelling."""
+        spellings = Counter(
+            phrase
+            for text in self.texts
+            for match in _AFTER_A_DETERMINER.finditer(text)
+            for phrase in {match[1], match[0]}
+            if " ".join(_words(phrase)) == phrase.lower().replace("-", " ")
+        )
+        uses = Counter[str]()
+        for phrase, count in spellings.items():
+            uses[_key(phrase)] += count
+        commonest = _distinct([phrase for phrase, _ in spellings.most_common()])
+        return [phrase for phrase in commonest if uses[_key(phrase)] >= _FEWEST_USES]
 
     def add_subtopics(self, parents: Sequence[Node], width: int) -> None:
         """Give these topics the subjects that no node stands for yet, the largest first."""
@@ -153,9 +175,8 @@ class Subjects:
         names = [name for node in taxonomy for name in (node.name, *node.aliases)]
         held = set(map(_key, [*names, *taxonomy.rejected]))
         is_new = np.array([_key(subject.phrases[0]) not in held for subject in self.subjects])
-        centroids = np.array([subject.centroid for subject in self.subjects])
         for node in (node for topic in taxonomy.level(1) for node in topic.descendants()):
-            cosines = centroids @ self.encode([node.description or node.name])[0]
+            cosines = self._centroids @ self.encode([node.description or node.name])[0]
             if node.seed:
                 is_new &= cosines < cosines.max() - _AS_NEAR
             if not node.terms:
@@ -164,17 +185,25 @@ class Subjects:
 
     def _describe(self, node: Node, subject: Subject) -> None:
         rejected = set(map(_key, self.draft.taxonomy.rejected))
-        phrases = [phrase for phrase in subject.phrases if _key(phrase) not in rejected]
+        own = set(_stems(node.name))
+        phrases = [
+            phrase
+            for phrase in subject.phrases
+            if _key(phrase) not in rejected and not own.issuperset(_stems(phrase))
+        ]
         node.terms = _distinct([node.name, *phrases])
-        node.evidence = [Evidence(self.texts[row], self.ids[row], []) for row in subject.rows[:3]]
+        node.evidence = [
+            Evidence(self.texts[row][:LONGEST_QUOTE], self.ids[row], [])
+            for row in subject.rows[:SENTENCES]
+        ]
 
     def _fit(self, name: str) -> np.ndarray:
-        """Return how much a name tells about each subject, and the share that mentions it."""
+        """Return how well a name fits each subject, and the share of its documents that has it."""
         words = self._stems.transform([name]).indices
         mentions = self._in_documents[:, words].sum(axis=1) == max(len(set(_stems(name))), 1)
         shares = np.array([mentions[subject.rows].mean() for subject in self.subjects])
-        surprise = np.log(len(mentions) / max(mentions.sum(), 1))
-        return np.array([np.where(shares >= _LEAST_SHARE, shares * surprise, 0), shares])
+        cosines = self._centroids @ self.encode([name])[0]
+        return np.array([np.where(shares >= _LEAST_SHARE, shares * cosines, 0), shares])
 
 
 def _find_subjects(texts: list[str], encode: Encode, seed: int) -> list[Subject]:
@@ -215,10 +244,10 @@ def _sample(corpus: Corpus) -> tuple[list[str], list[str]]:
 
 
 def _words(text: str) -> list[str]:
-    """Return the words that say what a text is about, "not" among them."""
-    text = re.sub(r"\b\w+n['’]t\b|\bcannot\b", "not", text.lower())
-    skipped = (english_stop_words() | _FILLERS) - _MEANINGFUL
-    return [word for word in re.findall(r"[^\W\d_]{2,}", text) if word not in skipped]
+    """Return the words that say what a text is about, with "not", and "top up" as one."""
+    text = regex.sub(r"\b\w+n['’]t\b|\bcannot\b", "not", text.lower())
+    words = _WORD.findall(text.replace("-", " "))
+    return [word for word in words if word.partition(" ")[0] not in _SKIPPED]
 
 
 def _stems(text: str) -> list[str]:
@@ -229,10 +258,10 @@ def _phrases(text: str) -> list[str]:
     """Return the runs of up to three such words within a clause."""
     return [
         " ".join(words[start:stop])
-        for words in map(_words, re.split(r"[.,;:?!]", text))
+        for words in map(_words, regex.split(r"[.,;:?!]", text))
         for start in range(len(words))
         for stop in range(start + 1, min(start + _LONGEST_PHRASE, len(words)) + 1)
-        if words[stop - 1] != "not" and words[start] not in _MEANINGFUL - {"not"}
+        if words[stop - 1] != "not"
     ]
 
 

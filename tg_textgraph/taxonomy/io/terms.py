@@ -38,5 +38,5 @@ def read_terms(path: Path) -> dict[str, str]:
         if "\t" in term:
             raise InputError(f"{path}: The line {term!r} has a tab. Give one term a line.")
         if term and not term.startswith("#"):
-            terms[term] = terms.get(term) or description.strip()
+            terms[term] = terms.get(term) or str(description or "").strip()
     return terms
