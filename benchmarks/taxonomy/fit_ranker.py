@@ -32,8 +32,8 @@ Networks = dict[str, Network]
 _THINNING = 6
 # A gold lacks many right edges, and labels no padded phrase.
 _GOLD_WEIGHT = 0.5
-# The language model reads one in so many of the golds' trees, and of the model-labelled ones.
-_GOLD_STEP, _LABELLED_STEP = 4, 2
+# The language model reads one in so many of the golds' trees.
+_GOLD_STEP = 4
 #: The relations that a corpus is scored on, and that its held-out weights learn from no corpus.
 SCORED_RELATIONS = {"encyclopedia": {"part", "place", "member"}, "ai-papers": {"subtopic"}}
 
@@ -109,7 +109,7 @@ def fit_third_passes(rows: list[Row]) -> Networks:
     edges = [row for row in rows if not row.is_first_layer]
     layers = [row for row in rows if row.is_first_layer]
     return {
-        "third": fit(edges, hidden=24, steps=600, dropout=0.1, members=3),
+        "third": fit(edges, hidden=16, steps=250, members=4),
         "peers third": fit(layers, hidden=8, steps=200, dropout=0.2, members=3),
     }
 
@@ -131,7 +131,7 @@ def reread(tree: Tree, ranker: Ranker) -> Iterator[Row]:
 def sample(trees: list[Tree]) -> list[Tree]:
     """Return the trees that the language model reads."""
     gold = [tree for tree in trees if tree.is_gold and tree.lessons[0].query.parent is not None]
-    return gold[::_GOLD_STEP] + [tree for tree in trees if not tree.is_gold][::_LABELLED_STEP]
+    return gold[::_GOLD_STEP] + [tree for tree in trees if not tree.is_gold and not tree.is_redrawn]
 
 
 def without(rows: list[Row], corpus: str | None, arguments: argparse.Namespace) -> list[Row]:
@@ -197,7 +197,7 @@ def fit_shipped(
     trees: list[Tree], rows: list[Row], reread_rows: list[Row], arguments: argparse.Namespace
 ) -> None:
     networks = fit_candidates.networks(arguments, None) | fit_third_passes(reread_rows)
-    familiar = list(shortlists(trees[1::2], arguments, shipped=True))
+    familiar = list(shortlists(trees[1::3], arguments, shipped=True))
     for name, fitted in fit_first_passes(rows + familiar, with_head=True).items():
         networks[f"with head {name}"] = fitted
     for name, fitted in fit_first_passes(rows, with_head=False).items():

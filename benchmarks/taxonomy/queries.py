@@ -26,9 +26,9 @@ UNKNOWN, UNSEEN = -1, -2
 UNFITTED = {"dessert", "seafood", "salad", "malware", "protocol", "persistence", "card", "italy"}
 
 _LABELLED = Path(__file__).with_name("seed_trees.jsonl")
-_GOLD_TREES = {"kind": 60, "part": 25, "ingredient": 25}
-_FIRST_LAYERS = 80
-_REDRAWN = 3
+_GOLD_TREES = {"kind": 44, "part": 10, "ingredient": 20}
+_FIRST_LAYERS = 30
+_REDRAWN = 2
 
 
 @dataclass
@@ -49,6 +49,7 @@ class Tree:
     is_gold: bool
     seeds: dict[int, tuple[int, ...]]
     lessons: list[Lesson]
+    is_redrawn: bool = False
 
 
 def query_of(seeds: dict[int, tuple[int, ...]], parent: int, depth: int = 0) -> Query:
@@ -171,12 +172,12 @@ def labelled_trees(data: Path) -> Iterator[Tree]:
         peers = labels_of(index, row["labels"]["ROOT"])
         peers[list(seeds)] = BELOW
         topics = tuple(seeds)
-        for _ in range(1 + _REDRAWN):
+        for copy in range(1 + _REDRAWN):
             lessons = [Lesson(Query(None, topics), "", peers)] if topics else []
             for parent, of_terms in labels.items():
-                query = query_of(seeds, parent, depth=int(parent not in seeds))
+                query = query_of(seeds, parent, depth=int(peers[parent] != BELOW))
                 lessons.append(Lesson(query, normalise(index.names[parent]), of_terms))
-            yield Tree(row["corpus"], row["relation"], False, seeds, lessons)
+            yield Tree(row["corpus"], row["relation"], False, seeds, lessons, is_redrawn=copy > 0)
             seeds = {parent: _redraw(labels[parent], draws) for parent in seeds}
             topics = _redraw(peers, draws)
 

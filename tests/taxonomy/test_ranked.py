@@ -5,7 +5,7 @@ import pytest
 
 from tg_textgraph.taxonomy.ranked.clusters import is_longer_form
 from tg_textgraph.taxonomy.ranked.features import Family, Query
-from tg_textgraph.taxonomy.ranked.lists import continuations, prompt
+from tg_textgraph.taxonomy.ranked.lists import continuations, prompt, reverse_prompt
 from tg_textgraph.taxonomy.ranked.ranker import held_out
 
 NAMES = ["dessert", "cake", "pudding", "seafood", "oysters", "crabs", "salad"]
@@ -33,6 +33,16 @@ def test_each_query_gets_its_own_terms_scores_less_half_of_their_usual_ones():
     usual = first["model name anyway"][0]
     assert first["model score"].tolist() == [-12 - 7 - (usual - 7) / 2] * 2
     assert second["model score"].tolist() == [-15 - 4 - (usual - 4) / 2]
+
+
+def test_every_parent_of_a_tree_is_asked_for_after_the_same_lines():
+    queries = [
+        Query(0, (1, 2), (SEAFOOD,)),
+        Query(3, (4, 5), (DESSERT,)),
+        Query(6, (), (SEAFOOD, DESSERT)),
+    ]
+    lines = {reverse_prompt(query, NAMES) for query in queries}
+    assert lines == {"oak: tree,\ncake: dessert,\noysters: seafood,\n"}
 
 
 def test_a_held_out_seed_is_in_no_line_of_its_trial():

@@ -101,7 +101,7 @@ class CoRel:
     preset: str | None = None
     depth: int = 3
     width: int | Sequence[int] | None = None
-    min_score: float = 0.7
+    min_score: float = 0.6
     relation_encoder: str | None = "auto"
     language_model: str | None = SMOLLM
     judge: Judge | None = None

@@ -66,8 +66,6 @@ def cluster_features(
     pairs = [(names[node], names[term]) for term in terms]
     spelled_alike = special.expit(spellings(spelling_features(pairs, columns["node name"]))[:, 0])
     columns["spelling"] = np.where([are_alike(*pair) for pair in pairs], spelled_alike, 0)
-    columns["first layer"] = parent is None
-    columns["parent name"] = 0.0 if parent is None else views.names[terms] @ views.names[parent]
     # A term that is as near to its own neighbours as to the node is one of many siblings.
     neighbours = views.names[views.neighbours["name"][terms]]
     to_neighbours = np.einsum("tnd,td->tn", neighbours, views.names[terms])

@@ -18,7 +18,7 @@ SHORTLIST = 400
 _OF_AN_EDGE = (
     "parent name", "parent embedding", "parent usage", "parent hearst", "parent listed",
     "parent compound", "parent documents of candidate", "parent documents of these", "parent pmi",
-    "candidate frequency", "candidate capitalised", "candidate words", "candidate concept",
+    "candidate frequency", "candidate capitalised", "candidate words", "candidate concept", "rarer",
 )  # fmt: skip
 _OF_AN_EDGE_IN_THE_HEAD = ("parent role", "head below", "head same")
 
@@ -78,10 +78,14 @@ class Features:
         columns = self._own | self._compare("parent", parents)
         columns |= self._compare("examples", list(query.examples))
         columns |= self._like_cousins(query.others)
+        if query.parent is not None:  # A parent that is like the seed children is likely a leaf.
+            likeness = self._like_cousins(query.others)
+            columns |= {f"parent {name}": values[query.parent] for name, values in likeness.items()}
         terms = self._shortlist(query, columns, include)
         columns = select(columns, terms)
         if query.parent is not None:
             columns["depth"] = min(query.depth, 1)
+            columns["rarer"] = columns["parent frequency"] - columns["candidate frequency"]
             columns |= self._by_head(query.parent, terms, query.families)
             columns |= self._like_seed_edges(query, columns)
         return terms, columns
@@ -154,17 +158,13 @@ class Features:
             mean = np.concatenate([edge[name] for edge in edges]).mean() if edges else 0.0
             columns[f"seeds {name}"] = mean
             columns[f"from seeds {name}"] = np.abs(candidates[name] - mean) if edges else 0.0
-        # A seed's parent may be like this one, so that its edges say more about this one's.
-        likeness = [
-            self.views.names[f.parent] @ self.views.names[query.parent] for f in query.others
-        ]
-        columns["parent like aunts"] = max(likeness, default=0.0)
         return columns
 
     def _seed_edges(self, family: Family) -> Columns:
         if family not in self._edges:
             children = np.array(family.children)
             columns = select(self._own | self._compare("parent", [family.parent]), children)
+            columns["rarer"] = columns["parent frequency"] - columns["candidate frequency"]
             self._edges[family] = columns | self._by_head(family.parent, children, ())
         return self._edges[family]
 

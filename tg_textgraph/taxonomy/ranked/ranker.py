@@ -18,17 +18,15 @@ from tg_textgraph.taxonomy.ranked.network import Columns, Network
 OTHER, BELOW, SAME = range(3)
 # The language model reads the terms that are at least this likely, within these bounds. The lower
 # bound holds for a parent with examples, where the model can rescue an unlikely term.
-_LEAST_READ = 0.15
+_LEAST_READ = 0.2
 _FEWEST_READ = 40
 _MOST_READ = 60
 _MOST_HELD_OUT = 3
 # What the third pass reads again of the earlier passes' features.
 _CARRIED = (
     "candidate concept", "candidate frequency", "candidate words", "candidate capitalised",
-    "examples count", "examples name nearest", "examples compound", "parent compound",
-    "parent documents of candidate", "parent pmi", "parent name", "has seed edges", "depth",
-    "seeds parent documents of candidate", "seeds parent pmi", "seeds candidate capitalised",
-    "first total",
+    "examples count", "examples compound", "parent compound", "parent documents of candidate",
+    "parent pmi", "parent name", "parent listed", "rarer", "depth",
 )  # fmt: skip
 
 
@@ -82,9 +80,8 @@ class Ranker:
         wanted = [(query, rows) for query in new if len(rows := self.likeliest(query))]
         for (query, rows), columns in zip(wanted, self.third_features(wanted), strict=True):
             logits = self._final[query].logits.copy()
-            logits[rows] = self.networks["third" if query.parent is not None else "peers third"](
-                columns
-            )
+            name = "peers third" if query.parent is None else "third"
+            logits[rows] = self.networks[name](columns)
             self._final[query] = self._final[query]._replace(logits=logits)
 
     def read(self, query: Query, include: tuple[int, ...] = ()) -> Reading:
@@ -127,13 +124,10 @@ class Ranker:
         for (query, rows), answer in zip(wanted, answers, strict=False):
             reading = self.read(query)
             columns = select(reading.carried | _ranks(reading), rows) | answer
-            weights = special.expit(columns["second"])
             seeds = [of_seeds[trial] for trial in held_out(query)]
-            for name in ("second", "second rank", "model score", "model lift"):
-                mean = np.mean([seed[name] for seed in seeds]) if seeds else 0.0
-                columns[f"held-out {name}"] = mean
-                columns[f"above held-out {name}"] = columns[name] - mean if seeds else 0.0
-                columns[f"typical {name}"] = np.average(columns[name], weights=weights + 1e-6)
+            for name in ("second", "model score"):
+                usual = np.mean([seed[name] for seed in seeds]) if seeds else columns[name].max()
+                columns[f"above held-out {name}"] = columns[name] - usual
             found.append(columns)
         return found
 
