@@ -6,6 +6,7 @@ import io
 import re
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ from tests import toy
 from tg_textgraph.cli import main
 from tg_textgraph.encoders.spans import SpanEncoder
 from tg_textgraph.taxonomy.io.seeds import read_tree
+from tg_textgraph.taxonomy.ranked.models import Models
 from tg_textgraph.text import read_corpus, sample_corpus
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +55,8 @@ def workplace(tmp_path, monkeypatch, tiny_bert):
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
     load = SpanEncoder.__init__
     monkeypatch.setattr(SpanEncoder, "__init__", lambda it, _, *rest: load(it, tiny_bert, *rest))
+    small = partial(Models.load, relation_encoder=None, language_model=None)
+    monkeypatch.setattr(Models, "load", lambda **given: small(**given | small.keywords))
     labelled = pd.DataFrame({"text": sample_corpus().texts, "label": sample_corpus().labels})
     labelled.to_csv("reviews.csv", index=False)
     labelled.assign(split=sample_corpus().splits).to_csv("huge.tsv", sep="\t", index=False)
@@ -88,6 +92,8 @@ def test_a_python_sample_makes_what_it_names(code, output, capsys):
         assert names["classifier"].predict(["The team won the match"]) == ["sport"]
     elif "parents" in names:
         assert names["scores"].mrr >= 0.5
+    elif "dataset" in names and "held_out" in names:
+        assert len(names["held_out"]) == int(names["dataset"][0].test_mask.sum()) > 0
     elif "taxonomy" in names:
         assert "shire horse" in names["taxonomy"]
         assert "donkey" not in names["taxonomy"]

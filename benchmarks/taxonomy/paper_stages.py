@@ -7,7 +7,7 @@ from benchmarks import records
 from benchmarks.taxonomy import domains, tasks
 from tg_textgraph.encoders.cache import cache_folder
 from tg_textgraph.ops.device import choose_device, seeded
-from tg_textgraph.taxonomy import CoRel
+from tg_textgraph.taxonomy import CoRel, corel
 from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.io.seeds import read_seeds
 from tg_textgraph.taxonomy.mining import Miner
@@ -40,7 +40,7 @@ def main() -> None:
         votes = voting.votes(meet)
         passing = {meet[i] for i in np.flatnonzero(votes[:, PARENT] > procedure._THRESHOLD)}
         read = set(voting.pairs(draft.terms(topics), procedure._PAIRS_PER_STEP))
-        found = list(voting.subtopics(topics, CoRel.width[1], True))
+        found = list(voting.subtopics(topics, corel._GROWN_WIDTHS[1], True))
         counts = {
             "mined": len(true),
             "share_a_sentence": len(meet),

@@ -2,8 +2,8 @@
 
 The splits and the definitions are those of BoxTaxo and QuanTaxo. That pass learns from training
 leaves alone, and each tree is scored by a pass that was fitted on the other two. The head is the
-held-out one, and the first pass never saw these trees. A node with several gold parents stands under
-the first, and a leaf is right under any of its own.
+held-out one, and the first pass never saw these trees. A node with several gold parents stands
+under the first, and a leaf is right under any of its own.
 """
 
 import argparse

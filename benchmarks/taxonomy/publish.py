@@ -1,118 +1,119 @@
 """Rewrites the taxonomy tables of docs/benchmarks.md from recorded runs."""
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks import records
 from benchmarks.publish import RECORDED, ROOT, fill_tables
-from benchmarks.taxonomy.tasks import SEMEVAL
 
-PAGE, RUNS = ROOT / "docs/benchmarks.md", RECORDED / "taxonomy"
-NAMES = {"medline": "MEDLINE", "ai-papers": "AI papers", "recipes": "Recipes", "20ng": "20NG"}
-METHODS = {"default": "default", "release": "release 0.1", "paper": "paper preset", "hpam": "HPAM"}
+PAGE = ROOT / "docs/benchmarks.md"
+RUNS = RECORDED / "taxonomy"
+NAMES = {
+    "medline": "MEDLINE",
+    "ai-papers": "AI papers",
+    "recipes": "Recipes",
+    "20ng": "20NG",
+    "encyclopedia": "Encyclopedia",
+    "restaurant_reviews": "Restaurant reviews",
+    "attack_procedures": "Security reports",
+    "esco_occupations": "Job descriptions",
+    "banking77": "Banking tickets",
+    "parts": "WordNet's parts",
+    "ingredients": "Dishes' ingredients",
+    "subtasks": "ITO's subtasks",
+}
+
+Table = list[list[str]]
 
 
-def runs(folder: Path, name: str, methods: tuple[str, ...] = ("",), **key: str):
-    """The latest run of each domain and method, with a count of 0 for whatever it lacks."""
+def runs(folder: Path, name: str, **key: str) -> Iterator[tuple[str, Counter]]:
+    """Yield each domain's label and its latest run, with a count of 0 for whatever that lacks."""
     for domain, label in NAMES.items():
-        for method in methods:
-            wanted = key | {"domain": domain} | ({"method": method} if method else {})
-            if run := records.read(folder / f"{name}.jsonl", **wanted).get(0):
-                yield [label, *([METHODS[method]] if method else [])], Counter(run)
+        if run := records.read(folder / f"{name}.jsonl", domain=domain, **key).get(0):
+            yield label, Counter(run)
 
 
 def percent(part: float, whole: float = 1) -> str:
     return f"{part / whole:.0%}" if whole else ""
 
 
-def edges(run: Counter) -> list[str]:
-    return [
-        *(str(run[name]) for name in ("nodes", "topics", "right")),
-        percent(run["right"], run["judged"]),
-        percent(run["direct"], run["judged"]),
-        percent(run["edges"] - run["judged"], run["edges"]),
-    ]
-
-
-_EDGES = ["Nodes", "New topics", "Right edges", "Precision", "Direct parent", "Unjudged"]
-
-
-def tasks(folder: Path) -> list[list[str]]:
-    return [["Domain", "Method", "Tasks", *_EDGES, "Right, of those scored 0.9 or more"]] + [
-        [*key, str(run["tasks"]), *edges(run), f"{run['confident_right']} of {run['confident']}"]
-        for key, run in runs(folder, "tasks", ("default", "release"), split="test")
-    ]
-
-
-def seeds(folder: Path) -> list[list[str]]:
-    return [["Corpus", "Method", *_EDGES, "Cluster NPMI"]] + [
-        [*key, *(edges(run) if run["nodes"] else [""] * len(_EDGES)), f"{run['npmi']:.2f}"]
-        for key, run in runs(folder, "seeds", ("default", "paper", "hpam"))
-    ]
-
-
-def ranker(folder: Path) -> list[list[str]]:
-    header = ["Left-out domain", "No relation classifier", "With the head", "And with entailment"]
-    concepts = {key[0]: run for key, run in runs(folder, "concepts")}
-    return [[*header, "Concept filter, AUC"]] + [
-        [
-            *key,
-            *(f"{run[name]['all']:.3f}" for name in ("none", "head", "default")),
-            f"{concepts[key[0]]['auc']:.2f}",
-        ]
-        for key, run in runs(folder, "ranker")
-    ]
-
-
-def placement(folder: Path) -> list[list[str]]:
-    found = {tree: records.read(folder / "placement.jsonl", tree=tree).values() for tree in SEMEVAL}
-    every = [run for tree in found.values() for run in tree]
-    best = max(every[0]["votes"], key=lambda k: fmean(run["votes"][k]["top_1"] for run in every))
-    methods = {
-        "The neighbours' vote": lambda run: run["votes"][best],
-        "`rank_parents`": lambda run: run["default"],
-        "With all-mpnet-base-v2 as `term_encoder`": lambda run: run["mpnet"],
-    }
-
-    def cell(scores: list[dict]) -> str:
-        top, mrr, near = (fmean(s[name] for s in scores) for name in ("top_1", "mrr", "wu_palmer"))
-        return f"{top:.1%}, {mrr:.2f}, {near:.2f}"
-
-    header = ["Top-1, MRR, Wu-Palmer", *(tree.partition("_")[2].title() for tree in found)]
-    rows = (
-        [name, *(cell(list(map(of, t))) for t in found.values())] for name, of in methods.items()
-    )
-    return [header, *rows]
-
-
-def paper_stages(folder: Path) -> list[list[str]]:
-    stages = {
-        "mined": "Mined",
-        "share_a_sentence": "Share a sentence with the topic",
-        "confident": "Have a confident statement",
-        "pass_the_vote": "Pass the vote",
-        "within_the_budget": "Are among the pairs read",
-        "in_a_cluster": "Are in a kept co-cluster",
-        "name_a_node": "Name a node",
-        "nodes": "Subtopics added in all",
-    }
-    rows = ([*key, *(str(run[s]) for s in stages)] for key, run in runs(folder, "paper_stages"))
-    return [["Corpus", *stages.values()], *rows]
-
-
-def timing(folder: Path) -> list[list[str]]:
-    rows = [["MEDLINE", "First run", "Rerun", "Peak memory"]]
-    for method in ("default", "release"):
-        run = records.read(folder / "timing.jsonl", method=method)[0]
-        seconds = (f"{run[name]['seconds']:.0f} s" for name in ("first", "rerun"))
-        rows.append([METHODS[method], *seconds, f"{run['first']['peak_gib']:.1f} GiB"])
+def tasks(folder: Path) -> Table:
+    rows = [["Domain", "Tasks", "Nodes", "Judged", "Right", "Right and new", "Precision"]]
+    for label, run in runs(folder, "tasks", method="default", split="test"):
+        counts = [str(run[name]) for name in ("tasks", "nodes", "judged", "right", "new")]
+        rows.append([label, *counts, percent(run["right"], run["judged"])])
     return rows
 
 
+def relations(folder: Path) -> Table:
+    rows = [["Relation", "Parents", "Added", "Judged", "Right and new, a parent", "Precision"]]
+    for label, run in runs(folder, "relations", method="default"):
+        counts = [str(run[name]) for name in ("tasks", "nodes", "judged")]
+        new = f"{run['new'] / run['tasks']:.1f}"
+        rows.append([label, *counts, new, percent(run["right"], run["judged"])])
+    return rows
+
+
+def examples(folder: Path) -> Table:
+    rows = [["Corpus", "Added", "Expected and found", "Missed", "Clusters of three or more"]]
+    for label, run in runs(folder, "examples", method="default"):
+        found, missed = (", ".join(run[name]) for name in ("found", "missed"))
+        share = percent(run["clusters_of_three"], run["nodes"])
+        rows.append([label, str(run["added"]), found, missed, share])
+    return rows
+
+
+def ranker(folder: Path) -> Table:
+    by_relation = defaultdict(list)
+    for _, run in runs(folder, "ranker"):
+        for relation, scores in run["relations"].items():
+            by_relation[relation].append(scores)
+    rows = [["Relation", "Corpora", "Without the language model", "That model alone", "Both"]]
+    for relation, found in by_relation.items():
+        passes = ("second", "language_model", "third")
+        means = [f"{fmean(scores[name] for scores in found):.2f}" for name in passes]
+        rows.append([relation, str(len(found)), *means])
+    return rows
+
+
+def clusters(folder: Path) -> Table:
+    rows = [["Left-out corpus", "Precision", "Recall"]]
+    for label, run in runs(folder, "clusters"):
+        rows.append([label, percent(run["precision"]), percent(run["recall"])])
+    return rows
+
+
+def placement(folder: Path) -> Table:
+    trees = ("environment", "science", "food")
+    found = [records.read(folder / "placement.jsonl", tree=tree)[0] for tree in trees]
+    best = max(found[0]["votes"], key=lambda setting: fmean(r["votes"][setting] for r in found))
+    methods = {
+        "The neighbours' vote, by names": [run["votes"][best] for run in found],
+        "`rank_parents`, by names": [run["names"] for run in found],
+        "With the terms' definitions": [run["terms_described"] for run in found],
+        "With the nodes' definitions too": [run["all_described"] for run in found],
+    }
+    rows = [["Top-1, %", *map(str.title, trees), "Mean"]]
+    for name, shares in methods.items():
+        rows.append([name, *(f"{100 * share:.1f}" for share in (*shares, fmean(shares)))])
+    return rows
+
+
+def timing(folder: Path) -> Table:
+    run = records.read(folder / "timing.jsonl", method="default")[0]
+    seconds = [f"{run[name]['seconds']:.0f} s" for name in ("first", "rerun")]
+    return [
+        ["Nodes", "First run", "Rerun", "Peak memory", "Kept nodes that changed"],
+        [str(run["nodes"]), *seconds, f"{run['first']['peak_gib']:.1f} GiB", str(run["changed"])],
+    ]
+
+
 TABLES = {
-    table.__name__: table for table in (tasks, seeds, ranker, placement, paper_stages, timing)
+    table.__name__: table
+    for table in (tasks, relations, examples, ranker, clusters, placement, timing)
 }
 
 

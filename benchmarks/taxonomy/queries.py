@@ -1,8 +1,8 @@
 """What the ranker learns from: seed trees, with queries about them and a label for each term.
 
-Some trees are drawn from the golds. Those in seed_trees.jsonl are model-written, and their likeliest
-candidates are model-labelled as right, wrong, the parent's synonym, or unsure. They add informal
-text, more relations, and the padded phrases that no gold knows.
+Some trees are drawn from the golds. Those in seed_trees.jsonl are model-written, and their
+likeliest candidates are model-labelled as right, wrong, the parent's synonym, or unsure. They add
+informal text, more relations, and the padded phrases that no gold knows.
 """
 
 import json

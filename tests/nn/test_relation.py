@@ -153,9 +153,9 @@ def test_a_stock_data_loaders_batches_give_the_same_logits(tiny_bert, size, form
     torch.testing.assert_close(torch.cat(found), model(rows))
 
 
-def test_a_batch_that_is_not_unpacked_is_read_with_a_warning(default):
-    with pytest.warns(UserWarning, match=r"model\(\*batch\)"):
-        torch.testing.assert_close(default(next(iter(DataLoader(PAIRS, 5)))), default(PAIRS))
+def test_a_batch_that_is_not_unpacked_is_refused(default):
+    with pytest.raises(InputError, match=r"model\(\*batch\)"):
+        default(next(iter(DataLoader(PAIRS, 5))))
 
 
 def test_masked_pairs_without_a_sentence_are_refused(classifier):

@@ -119,3 +119,9 @@ def test_an_index_restored_from_its_state_is_the_same():
     first, second = restored.find("HA"), restored.find("wards")
     assert (first, second) == (index.find("HA"), index.find("ward"))
     assert restored.statements(first, second, 9) == index.statements(first, second, 9) != []
+
+
+def test_a_rare_longer_phrase_needs_two_documents():
+    texts = ["We ate the mussels."] * 9 + ["I had the garlic mussels."] * 2
+    index = TermIndex([*texts, "I had the Smith mussels. Try the Smith mussels."], min_count=3)
+    assert index.longer_phrases(index.find("mussel")) == ["garlic mussels"]

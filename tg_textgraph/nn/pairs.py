@@ -1,6 +1,5 @@
 """The relation classifier's input: rows, or the columns that a ``DataLoader`` makes of them."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,12 +18,10 @@ def read_pairs(
     elif isinstance(rows, Statement):
         rows = [rows] if isinstance(rows.text, str) else _transpose(rows)
     elif _are_columns(rows := list(rows)):
-        warnings.warn(
-            "This batch is read as columns, but one of two or three pairs would look like rows. "
-            "Unpack a DataLoader's batches: model(*batch).",
-            stacklevel=2,
+        raise InputError(
+            "This batch holds columns, and one of two or three pairs would be mistaken for rows. "
+            "Unpack a DataLoader's batches: model(*batch)."
         )
-        rows = _transpose(rows)
     if not rows:
         raise InputError("Pass a list of one or more pairs of terms, or statements.")
     return list(map(_pair, rows))

@@ -6,9 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from tg_textgraph.taxonomy.draft import Draft
-from tg_textgraph.taxonomy.tree import Evidence, Node
+from tg_textgraph.taxonomy.tree import Evidence, Node, name_key
 from tg_textgraph.text.terms.index import TermIndex
 
+_FEWEST_TERMS = 3
 _CLUSTER_SIZE = 10
 SENTENCES = 3
 LONGEST_QUOTE = 600
@@ -23,11 +24,13 @@ def describe(draft: Draft, procedure: Procedure, documents: Sequence[str]) -> No
     """Give a cluster and evidence to each node that has none. An earlier result keeps its own.
 
     A cluster holds the node's own names, and then the free terms that fit it better than any other.
+    A short cluster also gets phrases around the node's name that are too rare to be terms.
     """
     index = draft.index
     edges = [(parent, node) for parent, node in draft.taxonomy.edges() if draft.terms([node])]
     new = [node for _, node in edges if not node.terms]
     parents = draft.parents()
+    rejected = set(map(name_key, draft.taxonomy.rejected))
     closeness = procedure.closeness({term: parents[term] for term in draft.terms(new)})
     closeness[:, ~draft.free] = 0
     owners = closeness.argmax(axis=0) if new else None
@@ -36,6 +39,9 @@ def describe(draft: Draft, procedure: Procedure, documents: Sequence[str]) -> No
         cluster = draft.clusters[draft.term(node)]
         best = np.argsort(-fit, kind="stable")[: max(_CLUSTER_SIZE - len(cluster), 0)]
         node.terms = [index.names[term] for term in (*cluster, *best[fit[best] > 0])]
+        if len(node.terms) < _FEWEST_TERMS:
+            phrases = index.longer_phrases(draft.term(node))
+            node.terms += [p for p in phrases if name_key(p) not in rejected][:_FEWEST_TERMS]
     for parent, node in edges:
         context = _context(draft, parent, node)
         node.evidence = node.evidence or _evidence(index, draft.term(node), context, documents)

@@ -73,7 +73,8 @@ class Draft:
         self._check_edges()
         self._ban(ban)
         self._keep_out(self.taxonomy.rejected)
-        self._keep_stored_clusters(self.node(expand) if expand else None)
+        self._expanded = self.node(expand) if expand else None
+        self._keep_stored_clusters()
         self.free[self._found(child for _, child in self._waiting)] = False
         self._place_waiting()
 
@@ -98,6 +99,15 @@ class Draft:
             for parent, child in self.taxonomy.edges():
                 self._levels[id(child)] = self._levels[id(parent)] + 1
         return self._levels[id(node)]
+
+    def room(self, parent: Node, width: int) -> int:
+        """Return how many children a node may get.
+
+        Those that an earlier run added count against the width, unless the node is to be expanded.
+        """
+        if parent is self._expanded:
+            return width
+        return max(width - sum(not child.seed for child in parent.children), 0)
 
     def parents(self) -> dict[int, int | None]:
         """Return each node's term with its parent's, which is ``None`` if the parent has none."""
@@ -179,10 +189,10 @@ class Draft:
         if self.problems:
             raise InputError("\n- ".join(["The seeds cannot be used:", *self.problems]))
 
-    def _keep_stored_clusters(self, expanded: Node | None) -> None:
+    def _keep_stored_clusters(self) -> None:
         """Keep stored cluster terms from becoming nodes, except those of the expanded node."""
         for node in self.taxonomy:
-            if node is not expanded:
+            if node is not self._expanded:
                 self.free[self._found(node.terms)] = False
         self.free[self._found(self.taxonomy.root_terms)] = False
 

@@ -39,15 +39,15 @@ class Growth:
 
     def _add_topics(self) -> None:
         draft = self.draft
+        room = draft.room(draft.taxonomy.root, self.widths[0])
         if self.subjects:
-            self.subjects.add_topics(self.widths[0])
+            self.subjects.add_topics(room)
             return
         roots = self.procedure.roots
-        draft.taxonomy.root_terms = draft.taxonomy.root_terms or [
-            draft.index.names[t] for t in roots
-        ]
+        if not draft.taxonomy.root_terms:
+            draft.taxonomy.root_terms = [draft.index.names[term] for term in roots]
         draft.free[roots] = False
-        draft.add(self.procedure.topics(self.widths[0]) if self.widths[0] else [])
+        draft.add(self.procedure.topics(room) if room else [])
 
     def _fill(self, topics: list[Node], depth: int) -> None:
         """Grow some first-layer topics down to a depth."""

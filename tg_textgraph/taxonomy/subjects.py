@@ -164,7 +164,7 @@ class Subjects:
                 topic.terms = _distinct([topic.name, *phrases])[:_TERMS]
             if len(own) == 1 and not topic.children:  # The topic is the subject itself.
                 continue
-            for position in own[is_new[own]][:width]:
+            for position in own[is_new[own]][: self.draft.room(topic, width)]:
                 subject = self.subjects[position]
                 node = self.draft.add_name(topic, subject.phrases[0], shares[row, position])
                 self._describe(node, subject)

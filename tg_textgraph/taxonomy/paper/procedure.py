@@ -67,7 +67,8 @@ class Voting:
                 centrality = self.space.terms[group] @ self.space.terms[group].sum(axis=0)
                 cluster = group[np.argsort(-centrality, kind="stable")].tolist()
                 found.append(Proposal(parent, cluster, scores[row, group].mean()))
-            yield from sorted(found, key=lambda proposal: -proposal.score)[:width]
+            found.sort(key=lambda proposal: -proposal.score)
+            yield from found[: self.draft.room(parent, width)]
 
     def closeness(self, parents: dict[int, int | None]) -> np.ndarray:
         """Return the cosines of the terms that are near each node, and seldom occur without it.

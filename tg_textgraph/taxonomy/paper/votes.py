@@ -19,7 +19,7 @@ PARENT, CHILD, NEITHER = range(3)
 class SentenceVotes:
     """A linear head on masked sentences, and a vote among the confident ones."""
 
-    STATEMENTS_PER_PAIR = 6
+    STATEMENTS_PER_PAIR = 4
     _TRAINING_STATEMENTS_PER_PAIR = 50
     _EPOCHS = 5
     _CONFIDENCE = 0.5

@@ -123,13 +123,14 @@ class Ranking:
         scores = np.array([self.ranker(query).below for query in queries])
         best = np.where(draft.free, scores.max(axis=0), 0)
         owners = scores.argmax(axis=0)
-        accepted = [term for term in _best(best, len(best)) if best[term] >= self.min_score]
+        room = [draft.room(parent, width) for parent in parents]
+        likely = (term for term in _best(best, len(best)) if best[term] >= self.min_score)
+        accepted = [term for term in likely if room[owners[term]]]
         siblings = [draft.terms(parent.children) for parent in parents]
         children = [] if last else self._queries([c for p in parents for c in p.children])
         if not last:
             accepted = self._general_first(accepted, owners, width, level)
             self.ranker.prepare([*children, *(self._query(term, level) for term in accepted)])
-        room = np.full(len(parents), width)
 
         for term in accepted:
             owner = owners[term]

@@ -1,7 +1,7 @@
 """A corpus's terms, with the sentences that mention them."""
 
 import difflib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from tg_textgraph.text.terms.statement import Statement
 from tg_textgraph.text.terms.words import Words
 
 _SPELLINGS_READ = 40
+_MENTIONS_READ = 200
 
 
 class TermIndex:
@@ -122,6 +123,27 @@ class TermIndex:
         for _, spelling in ranked:
             distinct.setdefault(spelling.lower(), spelling)
         return list(distinct.values()) or [self.keys[term]]
+
+    def longer_phrases(self, term: int) -> list[str]:
+        """Return noun phrases of the term and one more word that are too rare to be terms.
+
+        Each occurs in two documents or more, so that none is a quotation. The commonest is first.
+        """
+        words = self.words
+        documents: dict[str, set[int]] = defaultdict(set)
+        for mention in self.mentions(term, _MENTIONS_READ):
+            start = self.starts[mention]
+            stop = self.stops[mention]
+            spans = []
+            if words.is_noun[start - 1] and words.closed[stop - 1]:
+                spans.append((start - 1, stop))
+            if words.is_noun[stop] and words.closed[stop]:
+                spans.append((start, stop + 1))
+            for span in spans:
+                phrase = " ".join(self.sentences.spell(*span))
+                documents[phrase].add(self.sentences.documents[self.mention_sentences[mention]])
+        ranked = sorted(documents, key=lambda phrase: -len(documents[phrase]))
+        return [p for p in ranked if len(documents[p]) > 1 and self.find(p) is None]
 
     def mentions(self, term: int, limit: int | None = None) -> np.ndarray:
         """A term's mentions, or up to ``limit`` of them spread over the corpus."""
