@@ -228,8 +228,9 @@ class CoRel:
         if models.classifier and edges:
             models.classifier.adapt(edges, siblings)
         procedure.merge_synonyms()
-        is_classifier = isinstance(self.judge, RelationClassifier)
-        self.relation_classifier_ = self.judge if is_classifier else models.classifier
+        self.relation_classifier_ = models.classifier
+        if isinstance(self.judge, RelationClassifier):
+            self.relation_classifier_ = self.judge
         self.relation_pairs_ = edges + siblings
         return procedure
 

@@ -103,7 +103,7 @@ class Ranker:
     def likeliest(self, query: Query) -> np.ndarray:
         """Return the rows of the query's shortlist that the language model is to read."""
         odds = log_odds(self.read(query).logits)
-        count = np.count_nonzero(special.expit(odds) >= _LEAST_READ)
+        count = int(np.count_nonzero(special.expit(odds) >= _LEAST_READ))
         if query.examples:
             count = max(count, _FEWEST_READ)
         return np.argsort(-odds, kind="stable")[: min(count, _MOST_READ)]
