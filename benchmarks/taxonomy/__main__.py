@@ -68,8 +68,7 @@ def grow_and_score(
 
 
 def run_tasks(domain: str, arguments: argparse.Namespace) -> None:
-    index = domains.mined(domain, arguments.data).index
-    seeds = tasks.draw(domain, index, arguments.data, arguments.split)
+    seeds = tasks.drawn(domain, arguments.split)
     grow_and_score(domain, domain, seeds, golds.load(domain, arguments.data), {}, arguments)
 
 
@@ -77,7 +76,7 @@ def run_relations(domain: str, arguments: argparse.Namespace) -> None:
     """Grow the seed topics' own children, and nothing else."""
     for relation, corpus in relations.CORPORA.items():
         if corpus == domain:
-            seeds = relations.draw(relation, arguments.data)
+            seeds = tasks.drawn(relation)
             gold = relations.load(relation, arguments.data)
             grow_and_score(relation, domain, seeds, gold, {"depth": 2, "width": [0, 50]}, arguments)
 

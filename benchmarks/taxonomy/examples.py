@@ -88,7 +88,7 @@ def main() -> None:
         found, missed = [], []
         for parent, terms in example.expected.items():
             nodes = tree.level(1) if parent == "ROOT" else tree[parent].descendants()
-            names = {normalise(node.name) for node in nodes}
+            names = {normalise(node.name) for node in nodes if not node.seed}
             for term in terms:
                 mined = corel.terms_.find(term)
                 spellings = [term] if mined is None else [term, corel.terms_.names[mined]]

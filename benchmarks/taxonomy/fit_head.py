@@ -140,7 +140,7 @@ def main() -> None:
         for domain in ("recipes", "20ng", "encyclopedia"):
             index = domains.mined(domain, arguments.data).index
             hidden.append(set(map(normalise, index.names)))
-            parents |= {normalise(p) for t in tasks.draw(domain, index, arguments.data) for p in t}
+            parents |= {normalise(p) for t in tasks.drawn(domain) for p in t}
         terms = scored_terms(arguments.data, parents)
         trees = {name: tree.without(terms) for name, tree in trees.items() if name != "mesh"}
         trees["wordnet"] = trees["wordnet"].abridged()

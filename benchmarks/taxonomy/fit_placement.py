@@ -28,7 +28,7 @@ _SMALLEST, _LARGEST, _LEAVES = 12, 2500, 24
 
 def sources(arguments: argparse.Namespace) -> dict[str, Hierarchy]:
     data = arguments.data
-    trees = tasks.draw("20ng", domains.mined("20ng", data).index, data)
+    trees = tasks.drawn("20ng")
     scored = scored_terms(data, set())
     unseen = scored_terms(data, {normalise(parent) for tree in trees for parent in tree}) - scored
     ito = golds.load("ai-papers", data).parents

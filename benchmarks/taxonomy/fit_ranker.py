@@ -138,8 +138,7 @@ def without(rows: list[Row], corpus: str | None, arguments: argparse.Namespace) 
     """Return the rows that show nothing of a corpus, of its scored relations or of its parents."""
     parents = set()
     if corpus in tasks.DOMAINS:
-        index = domains.mined(corpus, arguments.data).index
-        parents = {normalise(p) for tree in tasks.draw(corpus, index, arguments.data) for p in tree}
+        parents = {normalise(parent) for tree in tasks.drawn(corpus) for parent in tree}
     if corpus == "recipes":
         wordnet = golds.wordnet(arguments.data)
         foods = (synset for synset, field in wordnet.fields.items() if field == "noun.food")

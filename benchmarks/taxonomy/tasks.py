@@ -3,6 +3,7 @@
 Tasks are grouped three to a seed tree, related parents together, as a user would write one.
 """
 
+import json
 import random
 from collections import defaultdict
 from pathlib import Path
@@ -16,6 +17,8 @@ DOMAINS = ("medline", "ai-papers", "recipes", "20ng", "encyclopedia")
 SEMEVAL = ("semeval16_food", "semeval16_science", "semeval16_environment")
 SeedTree = dict[str, list[str]]
 
+#: The drawn tasks. They are kept, so that a change of the miner leaves them as they are.
+DRAWN = Path(__file__).with_name("tasks.json")
 TASKS = 21
 _TOPICS_PER_TREE = _EXAMPLES = 3
 # In mined terms below the parent.
@@ -32,6 +35,11 @@ _UNSOUND = {"text summarization", "3d human pose estimation", "zero shot learnin
 
 def corpus_path(domain: str, data: Path) -> Path:
     return (data.parent / "classification" if domain == "20ng" else data) / f"{domain}.jsonl.gz"
+
+
+def drawn(name: str, split: str = "test") -> list[SeedTree]:
+    """Return the kept seed trees of a domain or of a relation."""
+    return json.loads(DRAWN.read_text(encoding="utf-8"))[split][name]
 
 
 def known_terms(index: TermIndex, gold: Gold) -> dict[str, int]:

@@ -233,7 +233,7 @@ def test_a_topic_given_through_edges_is_filled_and_terms_are_mined_once(options)
 
 def test_a_damaged_term_cache_is_rebuilt(options, grown, tmp_path):
     cache = shutil.copytree(options["cache"], tmp_path / "cache")
-    files = list(cache.glob("*-v1-*/weights-*"))
+    files = list(cache.glob("*-v2-*/weights-*"))
     assert len(files) >= 2
     for file in files:
         file.write_bytes(file.read_bytes()[:-9])

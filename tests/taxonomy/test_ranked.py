@@ -59,6 +59,7 @@ def test_a_held_out_seed_is_in_no_line_of_its_trial():
         ("River Thames", "Thames", "river", True),
         ("potato", "potatoes", "vegetable", True),
         ("goat cheese", "blue cheese", "cheese", False),
+        ("HTTP", "HTTPS", "protocol", False),
         ("crab", "crab cakes", "seafood", False),
         ("cheese", "cheeses", "cheese", False),
     ],

@@ -124,4 +124,8 @@ def test_an_index_restored_from_its_state_is_the_same():
 def test_a_rare_longer_phrase_needs_two_documents():
     texts = ["We ate the mussels."] * 9 + ["I had the garlic mussels."] * 2
     index = TermIndex([*texts, "I had the Smith mussels. Try the Smith mussels."], min_count=3)
-    assert index.longer_phrases(index.find("mussel")) == ["garlic mussels"]
+    assert index.longer_phrases(index.find("mussels")) == ["garlic mussels"]
+
+
+def test_an_acronym_is_a_term_without_an_article():
+    assert TermIndex(["The implant uses TCP for its traffic."] * 5).find("TCP") is not None

@@ -128,7 +128,8 @@ class LanguageModel(PretrainedModel):
             packed = self._logits(trie)[path]
         except (TypeError, ValueError, RuntimeError) as error:
             raise refusal from error
-        opening = self.model(input_ids=torch.tensor([texts[-1].ids[:2]]), use_cache=False).logits[0]
-        is_causal = torch.allclose(opening, plain[:2], atol=1e-2)
+        other_end = torch.tensor([[*texts[-1].ids[:-1], texts[-1].ids[-2]]])
+        changed = self.model(input_ids=other_end, use_cache=False).logits[0]
+        is_causal = torch.allclose(changed[:-1], plain[:-1], atol=1e-5, rtol=1e-4)
         if not is_causal or not torch.allclose(packed, plain, atol=1e-2):
             raise refusal

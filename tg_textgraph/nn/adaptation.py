@@ -46,3 +46,4 @@ def adapt_head(head: torch.nn.Module, pairs: Tensor, edges: int) -> None:
     with torch.autocast(x.device.type, enabled=False):
         optimizer.step(loss)
     layer.load_state_dict(weights)
+    torch.clear_autocast_cache()  # It may hold the earlier weights.

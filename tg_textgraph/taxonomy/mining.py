@@ -16,7 +16,7 @@ from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.terms.index import TermIndex
 
 # Raise this when a stored layout changes, or when the same texts give other terms or statistics.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KIND = "tg_textgraph term cache"
 
 Stored = TypeVar("Stored", TermIndex, TermStatistics)

@@ -102,5 +102,6 @@ def _words_in_common(node: str, term: str, parent: str) -> dict[str, float]:
 
 
 def _stems(name: str) -> list[str]:
-    words = re.findall(r"[^\W_]+", name.lower())
-    return [re.sub(r"(?<=\w\w)(ies|es|s|e|y)$", "", word) for word in words]
+    words = re.findall(r"[^\W_]+", name)
+    # Only a lower-case ending is cut, since HTTPS is no plural of HTTP.
+    return [re.sub(r"(?<=\w\w)(ies|es|s|e|y)$", "", word).lower() for word in words]

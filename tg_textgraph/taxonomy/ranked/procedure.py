@@ -139,7 +139,7 @@ class Ranking:
                 continue
             if self._is_synonym(term, parent.parent, siblings[owner]):
                 continue
-            if any(self._takes(child, term, level + 1) for child in children):
+            if any(self._takes(child, term, best[term], level + 1) for child in children):
                 continue
             if self._is_above(term, parent, level):
                 continue
@@ -175,8 +175,14 @@ class Ranking:
         above = ((below >= _LIKELY) & (below > below.T)).sum(axis=1)
         return [kept[i] for i in np.argsort(-above, kind="stable")]
 
-    def _takes(self, parent: Query, term: int, level: int) -> bool:
-        is_likely = self.ranker(parent).below[term] >= self.min_score
+    def _takes(self, parent: Query, term: int, offered: float, level: int) -> bool:
+        """Return whether a deeper parent gets a term that a higher one has ``offered`` to take.
+
+        Siblings pass for children, so it must be as likely as that, unless its name ends the term's.
+        """
+        is_compound = self.views.statistics.compounds[parent.parent, term]
+        least = self.min_score if is_compound or self._is_judged else offered
+        is_likely = self.ranker(parent).below[term] >= least
         return is_likely and not self._is_above(term, parent, level)
 
     def _is_above(self, term: int, parent: Query, level: int) -> bool:

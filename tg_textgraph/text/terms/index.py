@@ -143,7 +143,9 @@ class TermIndex:
                 phrase = " ".join(self.sentences.spell(*span))
                 documents[phrase].add(self.sentences.documents[self.mention_sentences[mention]])
         ranked = sorted(documents, key=lambda phrase: -len(documents[phrase]))
-        return [p for p in ranked if len(documents[p]) > 1 and self.find(p) is None]
+        # A longer proper name is another thing, as Florence Nightingale is.
+        common = [p for p in ranked if len(documents[p]) > 1 and not p.istitle()]
+        return [phrase for phrase in common if self.find(phrase) is None]
 
     def mentions(self, term: int, limit: int | None = None) -> np.ndarray:
         """A term's mentions, or up to ``limit`` of them spread over the corpus."""

@@ -81,6 +81,7 @@ class Words:
         #: For each token, whether the previous one can open a noun phrase (``opened``), and whether
         #: the next one can close it (``closed``).
         self.opened = np.roll(per_token(among(DETERMINERS | PREPOSITIONS)), 1)
+        self.opened |= per_token(~is_plain)  # An acronym takes no article, as in "it uses TCP".
         self.closed = np.roll(per_token(among(CLOSERS | PREPOSITIONS | AUXILIARIES)), -1)
 
         forms, form_of = np.unique(np.array(list(map(_plain, lower)), object), return_inverse=True)
