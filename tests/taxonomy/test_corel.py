@@ -54,9 +54,8 @@ def test_it_finds_children_of_the_right_kind(request, settings, device):
     assert len({node.name for node in taxonomy}) == len(taxonomy)
 
 
-def test_it_finds_the_root_a_new_topic_and_a_third_level(grown):
+def test_it_finds_the_root_and_a_third_level(grown):
     assert grown.root_terms == ["goods"]
-    assert children(grown, "ROOT") == ["vehicle"]
     assert {"shire horse", "arabian horse"} <= set(children(grown, "horse"))
 
 
@@ -192,10 +191,10 @@ def test_the_command_writes_every_output_and_reads_its_own(tiny_bert, grown, tmp
         ".ttl",
     ]
 
-    edits = ["--ban", "vehicle", "--edge", "tool", "plum", "--width", "0"]
+    edits = ["--ban", "camel", "--edge", "tool", "plum", "--width", "0"]
     assert main([*command, "--seeds", str(out / "taxonomy.json"), *edits]) == 0
     edited = Taxonomy.load(out / "taxonomy.json")
-    assert "vehicle" not in edited
+    assert "camel" not in edited
     assert "plum" in children(edited, "tool", seed=True)
 
 

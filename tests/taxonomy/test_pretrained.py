@@ -28,6 +28,13 @@ def test_topics_get_children_of_their_kind_with_or_without_examples(pretrained, 
     assert sum(not node.seed for node in taxonomy) >= 6
 
 
+def test_a_peer_of_the_seeds_becomes_a_topic_and_a_compound_goes_under_its_head(pretrained):
+    taxonomy = CoRel(**pretrained).fit(TEXTS, toy.SEEDS)
+    assert [topic.name for topic in taxonomy.level(1) if not topic.seed] == ["vehicle"]
+    assert "vehicle > truck" in taxonomy
+    assert "goat > mountain goat" in taxonomy
+
+
 def test_a_seeds_other_spelling_joins_its_cluster(pretrained):
     spellings = ["jewelry", "jewellery"]
     texts = [t.replace("vehicle", spellings[row // 8 % 2]) for row, t in enumerate(TEXTS)]

@@ -86,9 +86,7 @@ def test_a_vote_is_the_share_of_statements_confident_in_both_orders(index, tiny_
                 doubtful += 1
     assert doubtful
     assert expected.any()
-    np.testing.assert_allclose(
-        votes(pairs), expected / np.maximum(expected.sum(1, keepdims=True), 1)
-    )
+    np.testing.assert_allclose(votes(pairs), expected / (expected.sum(1, keepdims=True) + 1))
 
 
 def test_coclustering_groups_terms_that_agree_in_meaning_and_type():

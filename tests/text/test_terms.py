@@ -128,4 +128,4 @@ def test_a_rare_longer_phrase_needs_two_documents():
 
 
 def test_an_acronym_is_a_term_without_an_article():
-    assert TermIndex(["The implant uses TCP for its traffic."] * 5).find("TCP") is not None
+    assert TermIndex(["It is slow, but TCP is safe."] * 5).find("TCP") is not None

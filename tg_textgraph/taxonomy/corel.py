@@ -40,7 +40,7 @@ from tg_textgraph.taxonomy.ranked.procedure import Ranking
 from tg_textgraph.taxonomy.subjects import Subjects, subject_topics
 from tg_textgraph.taxonomy.tree import Taxonomy, name_key
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus
-from tg_textgraph.text.language import main_language
+from tg_textgraph.text.language import language_shares
 from tg_textgraph.text.terms.index import TermIndex
 
 MAX_TERMS = 5000
@@ -49,6 +49,7 @@ _GROWN_WIDTHS = (8, 50, 20)
 _SUBJECT_WIDTHS = (14, 50, 20)
 _PROPOSED_WIDTHS = (14, 4)
 _MOST_ADAPTED = 200
+_LEAST_ENGLISH = 1 / 3
 # The options that only a run with seeds reads, and those that the paper's procedure does not.
 _NEED_SEEDS = ("preset", "min_score", "relation_encoder", "language_model", "judge", "min_count")
 _NOT_IN_THE_PAPER = ("language_model", "judge")
@@ -355,7 +356,9 @@ def _report_absences(draft: Draft) -> None:
 
 
 def _check_english(corpus: Corpus) -> None:
-    if (language := main_language(corpus.texts)) != "en":
+    shares = language_shares(corpus.texts)
+    if shares and shares.get("en", 0) < _LEAST_ENGLISH:
+        language = next(iter(shares))
         raise InputError(
             f"Seeds grow from English text alone, and this corpus seems to be in the language "
             f"{language!r}. Without seeds, topics are proposed from text in any language that "

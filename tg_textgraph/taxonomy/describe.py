@@ -32,7 +32,7 @@ def describe(draft: Draft, procedure: Procedure, documents: Sequence[str]) -> No
     parents = draft.parents()
     rejected = set(map(name_key, draft.taxonomy.rejected))
     closeness = procedure.closeness({term: parents[term] for term in draft.terms(new)})
-    closeness[:, ~draft.free] = 0
+    closeness[:, ~draft.free | draft.stored] = 0
     owners = closeness.argmax(axis=0) if new else None
     for row, node in enumerate(new):
         fit = np.where(owners == row, closeness[row], 0)

@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
+import numpy as np
+
 from tg_textgraph._errors import InputError
 from tg_textgraph.taxonomy.io.assembly import Edge, Seeds, find_cycles
 from tg_textgraph.taxonomy.tree import Node, name_key, path_key
@@ -25,6 +27,7 @@ class Draft:
 
     Attributes:
         free: Per term, whether it may still become a node: it is neither placed nor banned.
+        stored: Per term, whether it is in a cluster of an earlier result.
     """
 
     def __init__(
@@ -74,7 +77,9 @@ class Draft:
         self._ban(ban)
         self._keep_out(self.taxonomy.rejected)
         self._expanded = self.node(expand) if expand else None
-        self._keep_stored_clusters()
+        self.free[self._found(self.taxonomy.root_terms)] = False
+        self.stored = np.zeros(len(index), bool)
+        self.stored[self._found(term for node in self.taxonomy for term in node.terms)] = True
         self.free[self._found(child for _, child in self._waiting)] = False
         self._place_waiting()
 
@@ -99,6 +104,17 @@ class Draft:
             for parent, child in self.taxonomy.edges():
                 self._levels[id(child)] = self._levels[id(parent)] + 1
         return self._levels[id(node)]
+
+    def available(self, parent: Node) -> np.ndarray:
+        """Return which terms may become a node's children.
+
+        A term of an earlier cluster may do so only under that cluster's node, or an expanded one.
+        """
+        if parent is self._expanded:
+            return self.free.copy()
+        is_allowed = ~self.stored
+        is_allowed[self._found(parent.terms)] = True
+        return self.free & is_allowed
 
     def room(self, parent: Node, width: int) -> int:
         """Return how many children a node may get.
@@ -188,13 +204,6 @@ class Draft:
     def raise_problems(self) -> None:
         if self.problems:
             raise InputError("\n- ".join(["The seeds cannot be used:", *self.problems]))
-
-    def _keep_stored_clusters(self) -> None:
-        """Keep stored cluster terms from becoming nodes, except those of the expanded node."""
-        for node in self.taxonomy:
-            if node is not self._expanded:
-                self.free[self._found(node.terms)] = False
-        self.free[self._found(self.taxonomy.root_terms)] = False
 
     def _found(self, names: Iterable[str]) -> list[int]:
         """The terms of those names that the corpus has."""

@@ -1,4 +1,4 @@
-"""Which language a corpus is written in."""
+"""Which languages a corpus is written in."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,13 +9,16 @@ _SAMPLES = 60
 # A short text is often mistaken, so each sample joins neighbouring documents up to this length.
 _CHARACTERS = 600
 _MOST_JOINED = 20
+_FEWEST_LETTERS = 20
 
 
-def main_language(texts: Sequence[Document]) -> str:
-    """Return the ISO 639 code of the commonest language in an even sample of the texts."""
+def language_shares(texts: Sequence[Document]) -> dict[str, float]:
+    """Return each language's share of an even sample of the texts, by its code, commonest first."""
     from py3langid import classify
 
-    starts = range(0, max(len(texts), 1), len(texts) // _SAMPLES + 1)
-    samples = (plain_texts(list(texts[start : start + _MOST_JOINED])) for start in starts)
-    votes = Counter(classify(" ".join(sample)[:_CHARACTERS].lower())[0] for sample in samples)
-    return votes.most_common(1)[0][0]
+    votes = Counter[str]()
+    for start in range(0, len(texts), len(texts) // _SAMPLES + 1):
+        sample = " ".join(plain_texts(list(texts[start : start + _MOST_JOINED])))[:_CHARACTERS]
+        if sum(map(str.isalpha, sample)) >= _FEWEST_LETTERS:
+            votes[classify(sample.lower())[0]] += 1
+    return {code: count / votes.total() for code, count in votes.most_common()}

@@ -55,7 +55,9 @@ class Voting:
         scores = self._scores(self.draft.terms(parents), PARENT, _PAIRS_PER_STEP)
         owners = scores.argmax(axis=0)
         for row, parent in enumerate(parents):
-            candidates = np.flatnonzero((scores[row] > _THRESHOLD) & (owners == row))
+            candidates = np.flatnonzero(
+                (scores[row] > _THRESHOLD) & (owners == row) & self.draft.available(parent)
+            )
             if not len(candidates):
                 continue
             groups = subtopic_groups(

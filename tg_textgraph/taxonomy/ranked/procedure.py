@@ -22,6 +22,9 @@ _LIKELY = 0.5
 _MOST_EXAMPLES = 8
 _MOST_OTHERS = 3
 _MOST_ROOTS = 3
+# If a term and its head noun are both below one parent, the chance that it is below the head noun.
+# Among MEDLINE's terms, MeSH agrees in more than nine cases of ten.
+_BELOW_HEAD_NOUN = 0.9
 # For each first-layer topic that may be added, so many candidates are read.
 _READ_PER_TOPIC = 4
 # A first-layer topic has at least so many likely children that no other topic has.
@@ -40,6 +43,8 @@ class Ranking:
         self.views = ranker.features.views
         self.names = draft.index.names
         self._is_judged = isinstance(ranker, JudgedRanker)
+        # For each node's term, the query of the node's parent.
+        self._above: dict[int | None, Query] = {}
 
     def find_stand_ins(self, encode: Callable[[list[str]], np.ndarray]) -> None:
         """Tie each seed that the corpus never names to the term nearest to its own texts."""
@@ -84,7 +89,7 @@ class Ranking:
         queries = self._queries(draft.taxonomy.level(1))
         self.ranker.prepare(queries)
         taken = np.max([self.ranker(query).below for query in queries], axis=0)
-        allowed = draft.free & (scores >= _LIKELY) & (taken < _LIKELY)
+        allowed = draft.available(draft.taxonomy.root) & (scores >= _LIKELY) & (taken < _LIKELY)
         # "Disease" is above "heart disease", however unsure the ranker is of so vague a parent.
         allowed &= self.views.statistics.compounds[:, placed].sum(axis=1) == 0
         candidates = _best(np.where(allowed, scores, 0), _READ_PER_TOPIC * width)
@@ -120,14 +125,17 @@ class Ranking:
         for query in progress_bar("Ranking terms" if len(queries) > 3 else "", "parent", queries):
             self.ranker.estimate(query)
         self.ranker.prepare(queries)
-        scores = np.array([self.ranker(query).below for query in queries])
-        best = np.where(draft.free, scores.max(axis=0), 0)
+        scores = np.array([self._below(query) for query in queries])
+        scores[~np.array([draft.available(parent) for parent in parents])] = 0
+        best = scores.max(axis=0)
         owners = scores.argmax(axis=0)
         room = [draft.room(parent, width) for parent in parents]
         likely = (term for term in _best(best, len(best)) if best[term] >= self.min_score)
         accepted = [term for term in likely if room[owners[term]]]
         siblings = [draft.terms(parent.children) for parent in parents]
         children = [] if last else self._queries([c for p in parents for c in p.children])
+        for query, terms in zip(queries, siblings, strict=True):
+            self._above |= dict.fromkeys(terms, query)
         if not last:
             accepted = self._general_first(accepted, owners, width, level)
             self.ranker.prepare([*children, *(self._query(term, level) for term in accepted)])
@@ -145,6 +153,7 @@ class Ranking:
                 continue
             room[owner] -= 1
             siblings[owner].append(term)
+            self._above[term] = parent
             if not last:
                 children.append(self._query(term, level))
             proposal = Proposal(parents[owner], [term], best[term])
@@ -175,14 +184,23 @@ class Ranking:
         above = ((below >= _LIKELY) & (below > below.T)).sum(axis=1)
         return [kept[i] for i in np.argsort(-above, kind="stable")]
 
+    def _below(self, parent: Query) -> np.ndarray:
+        """Return the terms' scores. A compound of the parent may inherit the grandparent's."""
+        below = self.ranker(parent).below
+        if parent.parent not in self._above or self._is_judged:
+            return below
+        is_compound = self.views.statistics.compounds[[parent.parent]].toarray()[0] > 0
+        inherited = _BELOW_HEAD_NOUN * self.ranker(self._above[parent.parent]).below
+        return np.where(is_compound, np.maximum(below, inherited), below)
+
     def _takes(self, parent: Query, term: int, offered: float, level: int) -> bool:
         """Return whether a deeper parent gets a term that a higher one has ``offered`` to take.
 
-        Siblings pass for children, so it must be as likely as that, unless its name ends the term's.
+        Siblings pass for children, so it must be as likely, unless its name ends the term's.
         """
         is_compound = self.views.statistics.compounds[parent.parent, term]
         least = self.min_score if is_compound or self._is_judged else offered
-        is_likely = self.ranker(parent).below[term] >= least
+        is_likely = self._below(parent)[term] >= least
         return is_likely and not self._is_above(term, parent, level)
 
     def _is_above(self, term: int, parent: Query, level: int) -> bool:
