@@ -45,6 +45,7 @@ class Ranking:
         self._is_judged = isinstance(ranker, JudgedRanker)
         # For each node's term, the query of the node's parent.
         self._above: dict[int | None, Query] = {}
+        self._scores: dict[Query, np.ndarray] = {}
 
     def find_stand_ins(self, encode: Callable[[list[str]], np.ndarray]) -> None:
         """Tie each seed that the corpus never names to the term nearest to its own texts."""
@@ -185,23 +186,33 @@ class Ranking:
         return [kept[i] for i in np.argsort(-above, kind="stable")]
 
     def _below(self, parent: Query) -> np.ndarray:
-        """Return the terms' scores. A compound of the parent may inherit the grandparent's."""
-        below = self.ranker(parent).below
-        if parent.parent not in self._above or self._is_judged:
-            return below
-        is_compound = self.views.statistics.compounds[[parent.parent]].toarray()[0] > 0
-        inherited = _BELOW_HEAD_NOUN * self.ranker(self._above[parent.parent]).below
-        return np.where(is_compound, np.maximum(below, inherited), below)
+        """Return the terms' scores under a parent.
+
+        A compound of the parent's name may inherit its score under the grandparent. One that is no
+        concept, as "remaining cheese" is, gets 0. A judge's scores stay as they are.
+        """
+        if parent not in self._scores:
+            below = self._scores[parent] = self.ranker(parent).below.copy()
+            if not self._is_judged:
+                compounds = self.views.statistics.compounds[[parent.parent]].indices
+                if above := self._above.get(parent.parent):
+                    inherited = _BELOW_HEAD_NOUN * self._below(above)[compounds]
+                    below[compounds] = np.maximum(below[compounds], inherited)
+                below[compounds[self.ranker.features.concept[compounds] < 0]] = 0
+        return self._scores[parent]
 
     def _takes(self, parent: Query, term: int, offered: float, level: int) -> bool:
         """Return whether a deeper parent gets a term that a higher one has ``offered`` to take.
 
         Siblings pass for children, so it must be as likely, unless its name ends the term's.
         """
+        score = self._below(parent)[term]
+        if score < self.min_score:
+            return False
         is_compound = self.views.statistics.compounds[parent.parent, term]
-        least = self.min_score if is_compound or self._is_judged else offered
-        is_likely = self._below(parent)[term] >= least
-        return is_likely and not self._is_above(term, parent, level)
+        if score < offered and not is_compound and not self._is_judged:
+            return False
+        return not self._is_above(term, parent, level)
 
     def _is_above(self, term: int, parent: Query, level: int) -> bool:
         """Return whether the reverse edge is the likelier one. A judge is not second-guessed."""

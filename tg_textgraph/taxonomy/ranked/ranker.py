@@ -19,6 +19,8 @@ OTHER, BELOW, SAME = range(3)
 # The language model reads the terms that are at least this likely, within these bounds. The lower
 # bound holds for a parent with examples, where the model can rescue an unlikely term.
 _LEAST_READ = 0.2
+# Most deeper nodes are leaves, and there are hundreds of them.
+_LEAST_READ_DEEPER = 0.4
 _FEWEST_READ = 40
 _MOST_READ = 60
 _MOST_HELD_OUT = 3
@@ -103,7 +105,8 @@ class Ranker:
     def likeliest(self, query: Query) -> np.ndarray:
         """Return the rows of the query's shortlist that the language model is to read."""
         odds = log_odds(self.read(query).logits)
-        count = int(np.count_nonzero(special.expit(odds) >= _LEAST_READ))
+        least = _LEAST_READ_DEEPER if query.depth else _LEAST_READ
+        count = int(np.count_nonzero(special.expit(odds) >= least))
         if query.examples:
             count = max(count, _FEWEST_READ)
         return np.argsort(-odds, kind="stable")[: min(count, _MOST_READ)]
