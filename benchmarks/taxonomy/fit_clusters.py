@@ -63,7 +63,9 @@ def scores(fitted: Network, parts: list[Part]) -> dict[str, float]:
 
 
 def main() -> None:
-    arguments = domains.parser(__doc__).parse_args()
+    parser = domains.parser(__doc__)
+    parser.add_argument("--held-out", action="store_true", help="keep the shipped networks")
+    arguments = parser.parse_args()
     unfamiliar = labelled(arguments, shipped=False)
     for corpus, own in unfamiliar.items():
         fitted = fit(
@@ -72,6 +74,8 @@ def main() -> None:
         network.save_networks(domains.held_out_clusters(arguments, corpus), {"clusters": fitted})
         path = arguments.results / "clusters.jsonl"
         records.record(path, domain=corpus, seed=0, **scores(fitted, own))
+    if arguments.held_out:
+        return
     parts = [part for own in unfamiliar.values() for part in own]
     familiar = [part for own in labelled(arguments, shipped=True).values() for part in own]
     networks = {

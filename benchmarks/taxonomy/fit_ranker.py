@@ -205,11 +205,15 @@ def fit_shipped(
 
 
 def main() -> None:
-    arguments = domains.parser(__doc__).parse_args()
+    parser = domains.parser(__doc__)
+    parser.add_argument("--held-out", action="store_true", help="keep the shipped ranker as it is")
+    arguments = parser.parse_args()
     torch.set_flush_denormal(True)
     trees = [*queries.gold_trees(arguments.data), *queries.labelled_trees(arguments.data)]
     rows = list(shortlists(trees, arguments, shipped=False))
-    fit_shipped(trees, rows, fit_held_out(trees, rows, arguments), arguments)
+    reread_rows = fit_held_out(trees, rows, arguments)
+    if not arguments.held_out:
+        fit_shipped(trees, rows, reread_rows, arguments)
 
 
 if __name__ == "__main__":
