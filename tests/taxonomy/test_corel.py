@@ -81,6 +81,11 @@ def test_depth_and_width(options):
     assert [len(taxonomy.level(depth)) for depth in (1, 2, 3)] == [3, 12, 0]
 
 
+def test_a_node_that_cannot_be_expanded_is_told_why(options):
+    with pytest.warns(UserWarning, match="Nothing was added to 'horse'. Raise width"):
+        CoRel(**options, width=0).fit(TEXTS, toy.SEEDS, expand="horse", terms=None)
+
+
 def test_one_node_of_an_earlier_result_can_be_expanded(options):
     earlier = CoRel(**options, depth=2, width=(0, 1)).fit(TEXTS, toy.SEEDS)
     later = CoRel(**options).fit(TEXTS, earlier, expand="Horses")

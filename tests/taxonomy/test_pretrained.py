@@ -135,12 +135,16 @@ def test_a_description_places_a_term_whose_name_says_nothing(pretrained):
     assert found["blenna"][0][0] == "fish"
 
 
-def test_tickets_give_their_subjects_and_the_rest_of_the_first_layer(pretrained):
+@pytest.fixture(scope="module")
+def tickets():
     subjects = ["card is lost", "card has expired", "card was swallowed", "card delivery is late"]
     subjects += ["refund is missing", "refund is pending", "password is forgotten"]
     endings = [f" {a}{b}ork." for a in "bdfgklmnpt" for b in ("al", "em", "in", "oz", "ul", "an")]
     tickets = [f"My {subject}." for subject in subjects for _ in range(9)]
-    tickets += [f"The {subject}, at the{ending}" for subject in subjects for ending in endings]
+    return tickets + [f"The {subject}, at the{end}" for subject in subjects for end in endings]
+
+
+def test_tickets_give_their_subjects_and_the_rest_of_the_first_layer(pretrained, tickets):
     corel = CoRel(**pretrained)
     taxonomy = corel.fit(tickets, {"card": ["lost card", "card delivery"]})
     added = " ".join(child.name for child in taxonomy["card"].children if not child.seed)
@@ -149,6 +153,39 @@ def test_tickets_give_their_subjects_and_the_rest_of_the_first_layer(pretrained)
     assert "lost" not in added
     assert {"refund", "password"} <= {topic.name for topic in taxonomy.level(1)}
     assert corel.fit(tickets, taxonomy) == taxonomy
+
+
+@pytest.mark.filterwarnings("error:Nothing to ban")
+def test_a_banned_subject_is_neither_a_node_nor_in_a_cluster(pretrained, tickets):
+    seeds = {"card": ["lost card", "card delivery"]}
+    corel = CoRel(**pretrained)
+    children = corel.fit(tickets, seeds)["card"].children
+    banned = next(child.name for child in children if "swallowed" in child.name)
+    taxonomy = corel.fit(tickets, seeds, ban=[banned])
+    assert taxonomy.rejected == [banned]
+    assert not any(banned in (node.name, *node.terms) for node in taxonomy)
+
+
+def test_a_seed_that_no_ticket_is_about_takes_no_subject(pretrained, tickets):
+    seeds = {"card": ["lost card", "card delivery"], "volcano": ["lava"]}
+    with pytest.warns(UserWarning, match="No documents are about .*'volcano'.*'lava'"):
+        taxonomy = CoRel(**pretrained).fit(tickets, seeds)
+    assert not taxonomy["lava"].evidence
+    added = " ".join(child.name for child in taxonomy["card"].children)
+    assert "expired" in added
+    assert "swallowed" in added
+
+
+def test_min_score_also_holds_for_the_first_layer(pretrained):
+    (topic,) = (n for n in CoRel(**pretrained, depth=1).fit(TEXTS, toy.SEEDS) if not n.seed)
+    stricter = CoRel(**pretrained, depth=1, min_score=min(topic.score + 0.11, 1))
+    assert (topic.name in stricter.fit(TEXTS, toy.SEEDS)) == (topic.score >= 0.9)
+
+
+def test_a_parent_with_a_repeated_name_is_given_by_its_path(pretrained):
+    tree = {"animal": {"small": ["mouse", "vole"]}, "tool": {"small": ["awl", "file"]}}
+    parents = dict(CoRel(**pretrained).rank_parents(["shrew"], tree, count=99)["shrew"])
+    assert parents["animal > small"] > parents["tool > small"]
 
 
 def test_the_shipped_weights_stay_under_5_mb():

@@ -67,8 +67,9 @@ class CoRel:
         depth: The deepest level that gets new nodes. First-layer topics are level 1.
         width: The most children to add to a node: one number, or one per level, of which the
             last also holds for deeper levels. By default 8, 50 and 20; without seeds, 14 and 4.
-        min_score: The least probability of being right at which an edge is added. The paper's
-            procedure has a threshold of its own.
+        min_score: The least probability of being right at which an edge is added. A first-layer
+            topic may score 0.1 less, because it must also have children. The paper's procedure
+            has a threshold of its own.
         relation_encoder: The relation classifier's encoder, by name or folder. ``"auto"`` is
             all-MiniLM-L6-v2, for which the head is pretrained, and for the paper's procedure BERT.
             The default procedure takes that one encoder, or ``None`` to do without a classifier.
@@ -137,14 +138,15 @@ class CoRel:
             edges: Corrections, each ``(parent, child)``. The child goes there, as a seed.
             expand: Add children to this one node, and grow nothing else.
             terms: Names to put under their likeliest parents in the grown tree, or a dict of
-                names and their descriptions. They need not occur in the corpus.
+                names and their descriptions. They need not occur in the corpus. A name that the
+                tree holds, or that was rejected from it, is left as it is.
         """
         self._check_options()
         ban = [ban] if isinstance(ban, str) else list(ban or ())
         edges = list(edges or ())
         if any(isinstance(edge, str) or len(edge) != 2 for edge in edges):
             raise InputError("edges must be a list of (parent, child) pairs.")
-        wanted = _described(terms)
+        wanted = _described(() if terms is None else terms)
         if seeds is None:
             if edges or expand or wanted:
                 raise InputError("Edges, expand and terms need seeds.")
@@ -171,6 +173,7 @@ class CoRel:
             self.terms_ = mined.index
             procedure: Ranking | Voting
             if self.preset:
+                draft.warn_of_idle_bans()
                 procedure = self._voting(draft, device, cache)
                 growth = Growth(draft, procedure, self._widths(_GROWN_WIDTHS), self.depth)
             else:
@@ -190,7 +193,8 @@ class CoRel:
         """Return each term's likeliest parents in a tree, each with its probability.
 
         It reads names and descriptions alone, so it needs no corpus and no ``fit``. The parent
-        ``"ROOT"`` means that the term belongs under none of the topics.
+        ``"ROOT"`` means that the term belongs under none of the topics. A parent whose name stands
+        in several places is given by its path.
 
         Args:
             terms: Any names, or a dict of names and their descriptions. One that is in the tree
@@ -204,10 +208,11 @@ class CoRel:
         wanted = _described(terms)
         ranked = {}
         with showing_progress(self.progress):
-            placement, found = self._models().place(tree, wanted)
+            _, found = self._models().place(tree, wanted)
+        labels = [tree.root.name, *tree.labels()]
         for term, chances in zip(wanted, found, strict=True):
             best = np.argsort(-chances, kind="stable")[: min(count, np.count_nonzero(chances))]
-            ranked[term] = [(placement.nodes[node].name, float(chances[node])) for node in best]
+            ranked[term] = [(labels[node], float(chances[node])) for node in best]
         return ranked
 
     def _propose(self, corpus: Corpus, ban: Sequence[str]) -> Taxonomy:
@@ -241,8 +246,14 @@ class CoRel:
         topics = [] if self.judge else subject_topics(draft, corpus, models.encode)
         if not topics:
             _report_absences(draft)
+            draft.warn_of_idle_bans()
             return Growth(draft, procedure, self._widths(_GROWN_WIDTHS), self.depth)
         subjects = Subjects(draft, corpus, models.encode, topics, self.seed)
+        if unrelated := subjects.unrelated_seeds():
+            warnings.warn(
+                f"No documents are about these seeds, which stay: {listing(unrelated)}.",
+                stacklevel=3,
+            )
         return Growth(draft, procedure, self._widths(_SUBJECT_WIDTHS), self.depth, subjects)
 
     def _voting(self, draft: Draft, device: torch.device, cache: Path | None) -> Voting:

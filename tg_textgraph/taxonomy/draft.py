@@ -74,6 +74,7 @@ class Draft:
         ]
         self._waiting = [edge for edge in edges if all(map(self._exists, edge))]
         self._check_edges()
+        self._idle_bans: list[str] = []
         self._ban(ban)
         self._keep_out(self.taxonomy.rejected)
         self._expanded = self.node(expand) if expand else None
@@ -156,12 +157,17 @@ class Draft:
         self._tie(node, [term])
 
     def absences(self, limit: int = 8) -> list[str]:
-        """Of the seeds that no term stands for."""
+        """Return a message for each seed that no term stands for, up to a limit."""
         names = [node.name for node in self.absent if not self.terms([node])]
         messages = [self._absence(name) for name in names[:limit]]
         if len(names) > limit:
             messages.append(f"Nor are {len(names) - limit:,} more.")
         return messages
+
+    def warn_of_idle_bans(self) -> None:
+        """Warn of each banned name that is neither a term nor a node, and may be misspelled."""
+        for name in self._idle_bans:
+            warnings.warn(f"Nothing to ban: {self._absence(name)}", stacklevel=4)
 
     def holds(self, name: str) -> bool:
         """Whether the name is in the tree, or was rejected from it."""
@@ -245,13 +251,12 @@ class Draft:
             parent.children = [child for child in parent.children if child is not node]
 
     def _ban(self, names: Sequence[str]) -> None:
-        """An earlier run's node goes with its subtree, whose terms are free again."""
+        """Reject each name. An earlier run's node goes with its subtree, whose terms are freed."""
         for name in names:
             term = self.index.find(name)
             node = self.node(name)
             if term is None and node is None:
-                warnings.warn(f"Nothing to ban: {self._absence(name)}", stacklevel=4)
-                continue
+                self._idle_bans.append(name)
             rejected = node.name if node else name
             if rejected not in self.taxonomy.rejected:
                 self.taxonomy.rejected.append(rejected)

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 
+from tg_textgraph._errors import option
 from tg_textgraph.taxonomy.draft import Draft
 from tg_textgraph.taxonomy.paper.procedure import Voting
 from tg_textgraph.taxonomy.ranked.procedure import Ranking
@@ -68,10 +69,15 @@ class Growth:
         else:
             self._add_children([node], max(self.widths), last=True)
         if len(node.children) == before:
-            warnings.warn(
-                f"No term fits under {node.name!r}. Give it a subtopic or two as examples.",
-                stacklevel=4,
-            )
+            warnings.warn(f"Nothing was added to {node.name!r}. {self._remedy(node)}", stacklevel=4)
+
+    def _remedy(self, node: Node) -> str:
+        """Return what the user can do about a node that got no children."""
+        if not max(self.widths):
+            return f"Raise {option('width')} above 0."
+        if not self.subjects and not self.draft.terms([node]):
+            return "Give it an alias that the corpus uses, and that no other node has."
+        return "No term fits there. Give it a subtopic or two as examples."
 
     def _add_children(self, parents: list[Node], width: int, last: bool) -> None:
         tied = [parent for parent in parents if self.draft.terms([parent])]

@@ -34,6 +34,8 @@ _MOST_DOCUMENTS = 20_000
 _LEAST_SHARE = 0.5
 # A seed takes the clusters that are within this much of its best cosine.
 _AS_NEAR = 0.03
+# A cluster that is less near than this to a name is about something else.
+_RELATED = 0.5
 _PHRASES_READ, _TERMS = 24, 8
 _LONGEST_PHRASE = 3
 _FROM_TYPICAL = 0.04
@@ -103,6 +105,14 @@ class Subjects:
         self._stems = CountVectorizer(analyzer=_stems, binary=True)
         self._in_documents = sparse.csc_array(self._stems.fit_transform(self.texts))
 
+    def unrelated_seeds(self) -> list[str]:
+        """Return the names of the seeds that neither a term nor a cluster stands for."""
+        return [
+            node.name
+            for node in self.draft.absent
+            if not self.draft.terms([node]) and self._cosines(node).max() < _RELATED
+        ]
+
     def grows(self, topic: Node) -> bool:
         """Return whether a first-layer topic gets subjects: its seed children, if any, are such."""
         has_examples = any(child.seed for child in topic.children)
@@ -161,7 +171,7 @@ class Subjects:
                 phrases = [
                     self.subjects[position].phrases[rank] for rank in (0, 1, 2) for position in own
                 ]
-                topic.terms = _distinct([topic.name, *phrases])[:_TERMS]
+                topic.terms = _distinct([topic.name, *self._allowed(phrases)])[:_TERMS]
             if len(own) == 1 and not topic.children:  # The topic is the subject itself.
                 continue
             for position in own[is_new[own]][: self.draft.room(topic, width)]:
@@ -176,26 +186,33 @@ class Subjects:
         held = set(map(_key, [*names, *taxonomy.rejected]))
         is_new = np.array([_key(subject.phrases[0]) not in held for subject in self.subjects])
         for node in (node for topic in taxonomy.level(1) for node in topic.descendants()):
-            cosines = self._centroids @ self.encode([node.description or node.name])[0]
+            cosines = self._cosines(node)
+            if cosines.max() < _RELATED:
+                continue
             if node.seed:
                 is_new &= cosines < cosines.max() - _AS_NEAR
             if not node.terms:
                 self._describe(node, self.subjects[cosines.argmax()])
         return is_new
 
+    def _cosines(self, node: Node) -> np.ndarray:
+        """Return each subject's cosine with a node's description, or else with its name."""
+        return self._centroids @ self.encode([node.description or node.name])[0]
+
     def _describe(self, node: Node, subject: Subject) -> None:
-        rejected = set(map(_key, self.draft.taxonomy.rejected))
         own = set(_stems(node.name))
-        phrases = [
-            phrase
-            for phrase in subject.phrases
-            if _key(phrase) not in rejected and not own.issuperset(_stems(phrase))
-        ]
+        allowed = self._allowed(subject.phrases)
+        phrases = [phrase for phrase in allowed if not own.issuperset(_stems(phrase))]
         node.terms = _distinct([node.name, *phrases])
         node.evidence = [
             Evidence(self.texts[row][:LONGEST_QUOTE], self.ids[row], [])
             for row in subject.rows[:SENTENCES]
         ]
+
+    def _allowed(self, phrases: list[str]) -> list[str]:
+        """Return the phrases that the user has not rejected, in any order of their words."""
+        rejected = set(map(_key, self.draft.taxonomy.rejected))
+        return [phrase for phrase in phrases if _key(phrase) not in rejected]
 
     def _fit(self, name: str) -> np.ndarray:
         """Return how well a name fits each subject, and the share of its documents that has it."""

@@ -29,6 +29,8 @@ _BELOW_HEAD_NOUN = 0.9
 _READ_PER_TOPIC = 4
 # A first-layer topic has at least so many likely children that no other topic has.
 _FEWEST_CHILDREN = 3
+# Those children are evidence too, so the topic's own score may lie this far below ``min_score``.
+_FIRST_LAYER_ALLOWANCE = 0.1
 _LEAST_STAND_IN_COSINE = 0.7
 
 
@@ -90,7 +92,8 @@ class Ranking:
         queries = self._queries(draft.taxonomy.level(1))
         self.ranker.prepare(queries)
         taken = np.max([self.ranker(query).below for query in queries], axis=0)
-        allowed = draft.available(draft.taxonomy.root) & (scores >= _LIKELY) & (taken < _LIKELY)
+        allowed = draft.available(draft.taxonomy.root) & (taken < _LIKELY)
+        allowed &= scores >= self.min_score - _FIRST_LAYER_ALLOWANCE
         # "Disease" is above "heart disease", however unsure the ranker is of so vague a parent.
         allowed &= self.views.statistics.compounds[:, placed].sum(axis=1) == 0
         candidates = _best(np.where(allowed, scores, 0), _READ_PER_TOPIC * width)
