@@ -47,12 +47,12 @@ class HypernymyHead(torch.nn.Module):
         return head.eval()
 
     def encode(self, names: Tensor) -> Tensor:
-        """What the head computes of each name alone, for :meth:`hidden`."""
+        """Return each name's scaled vector joined to its two roles, which :meth:`hidden` takes."""
         names = F.normalize(names) * names.size(1) ** 0.5
         return torch.cat([names, self.roles(names)], dim=1)
 
     def hidden(self, first: Tensor, second: Tensor) -> Tensor:
-        """``[2, pairs, channels]``: :math:`h` of encoded names, in both orders."""
+        """Return :math:`h` for pairs of encoded names in both orders: ``[2, pairs, channels]``."""
         channels = self.pair.out_features
         sizes = [first.size(1) - 2 * channels, channels, channels]
         names, parent, _ = torch.stack([first, second]).split(sizes, dim=2)

@@ -10,7 +10,7 @@ from tg_textgraph.text.terms.statement import Statement
 def read_pairs(
     rows: Any, second: Any = None, sentence: Any = None
 ) -> list[Statement | tuple[str, str]]:
-    """A statement for each pair that has a sentence, and the two names for any other."""
+    """Return a statement for each pair that has a sentence, and the two names for any other."""
     if second is not None:
         rows = _transpose([rows, second] if sentence is None else [rows, second, sentence])
     elif isinstance(rows, Mapping) and {"first", "second"} <= set(rows):

@@ -100,7 +100,7 @@ class RelationClassifier(torch.nn.Module):
         return self.encoder.tokenize(statement.text, statement[1:], self.mask_terms)
 
     def embed(self, statements: Sequence[Any], second: Any = None, sentence: Any = None) -> Tensor:
-        """The two terms' vectors side by side: what ``head`` reads."""
+        """Return a row for each pair, with the two terms' vectors side by side, for ``head``."""
         pairs = read_pairs(statements, second, sentence)
         rows = [row for row, pair in enumerate(pairs) if isinstance(pair, Statement)]
         if self.pretrained:
@@ -122,11 +122,16 @@ class RelationClassifier(torch.nn.Module):
     def forward(
         self, statements: Sequence[Any], second: Any = None, sentence: Any = None
     ) -> Tensor:
-        """Logits, ``[pairs, 3]``. With ``second``, the arguments are columns."""
+        """Return ``[pairs, 3]`` logits: the first is the parent, the second is, or neither.
+
+        With ``second``, the arguments are columns of first terms, second terms and sentences.
+        """
         return self.head(self.embed(statements, second, sentence))
 
     def adapt(self, edges: Sequence[Pair], unrelated: Sequence[Pair] = ()) -> Self:
-        """Fit the head's last layer to a few ``(parent, child)`` edges, and to unrelated pairs.
+        """Fit the head's last layer to a few edges and unrelated pairs, and return the model.
+
+        Each edge is ``(parent, child)``.
 
         A penalty holds the weights near where they were, so a pretrained head keeps what it knows.
         """

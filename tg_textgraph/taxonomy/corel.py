@@ -291,7 +291,7 @@ class CoRel:
         return list(width) if isinstance(width, Iterable) else [width]
 
     def _models(self, language_model: str | None = None) -> Models:
-        """Load the default procedure's models. Placing terms takes no language model."""
+        """Return the default procedure's models, loaded. Placing terms takes no language model."""
         is_default = self.relation_encoder == "auto" or self.preset
         return Models.load(
             term_encoder=self.term_encoder,

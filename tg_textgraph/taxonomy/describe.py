@@ -56,7 +56,7 @@ def _context(draft: Draft, parent: Node, node: Node) -> list[int]:
 def _evidence(
     index: TermIndex, term: int, context: list[int], documents: Sequence[str]
 ) -> list[Evidence]:
-    """Sentences with the parent, then with seed siblings, then with the term alone."""
+    """Return a few sentences that mention a term, first those with a term of ``context``."""
     groups = [
         list(pair) for other in context for pair in index.cooccurrences(term, other, SENTENCES)
     ]

@@ -55,7 +55,10 @@ class Namer:
         self.terms = counter.get_feature_names_out()
 
     def __call__(self, rows: np.ndarray, among: np.ndarray | None = None) -> Naming | None:
-        """``among`` are the rows that the group is to be told apart from, its own included."""
+        """Return a name, terms and a score for some documents, or ``None`` if no term fits.
+
+        ``among`` are the rows that the group is to be told apart from, its own included.
+        """
         among = np.arange(len(self.vectors)) if among is None else among
         inside, everywhere = (self.counts[r].sum(axis=0).A1 for r in (rows, among))
         lift = (inside / len(rows) + 1e-9) / ((everywhere + 1) / (len(among) + 1))
@@ -76,7 +79,7 @@ class Namer:
         return Naming(terms[0], terms, round(float(inside[best[0]] / everywhere[best[0]]), 3))
 
     def _form(self, term: str) -> float:
-        """0 for a term that is plainly a noun or a fixed phrase, and less for any other."""
+        """Return 0 for a term that is plainly a noun or a fixed phrase, and less for any other."""
         words, uses = term.split(), self._uses
         noun = min(self._uses_as_noun[word] / uses[word] for word in words)
         together = uses[term] / max(min(uses[word] for word in words), 1)
@@ -85,7 +88,7 @@ class Namer:
         )
 
     def _terms(self, text: str) -> list[str]:
-        """Words and pairs of words, without stop words or punctuation."""
+        """Return a text's words and pairs of words without stop words, and count their uses."""
         tokens = _TOKEN.findall(text[:_CHARACTERS_READ].lower())
         words = [
             t if len(t) > 1 and t[0].isalpha() and t not in self._stop_words else "" for t in tokens
@@ -102,7 +105,7 @@ class Namer:
 
 
 def cluster(vectors: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
-    """Up to ``count`` groups of positions, by k-means on the centred vectors, largest first."""
+    """Return up to ``count`` arrays of row numbers, largest first, from centred k-means."""
     points = normalize(vectors - vectors.mean(axis=0)).astype(np.float32)
     sample = np.random.default_rng(seed).permutation(points)[:_MOST_CLUSTERED]
     count = max(1, min(count, len(np.unique(sample[:1000], axis=0))))
@@ -114,7 +117,10 @@ def cluster(vectors: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
 def discover(
     corpus: Corpus, encode: Encode, widths: Sequence[int], ban: Sequence[str], seed: int
 ) -> Taxonomy:
-    """``widths`` are the most topics, and the most subtopics of each."""
+    """Return a taxonomy of topics and subtopics that are named clusters of the documents.
+
+    ``widths`` are the most topics, and the most subtopics of each.
+    """
     if widths[0] < 2:
         raise InputError(f"Without seeds, {option('width')} must allow at least 2 topics.")
     texts = [text for text in corpus.texts if is_legible(text)]

@@ -135,15 +135,15 @@ class Draft:
         }
 
     def examples(self, parent: Node) -> list[int]:
-        """The children that the user gave a node."""
+        """Return the terms of the children that the user gave a node."""
         return self.terms(child for child in parent.children if child.seed)
 
     def first_layer(self) -> list[int]:
-        """The first-layer seeds or, if an edited result has none, all first-layer topics."""
+        """Return the terms of the first-layer seeds or, if there are none, of the whole layer."""
         return self.examples(self.taxonomy.root) or self.terms(self.taxonomy.root.children)
 
     def seed_pairs(self) -> list[tuple[int, int]]:
-        """Each ``(parent, child)`` that the user vouches for, below the root."""
+        """Return the terms of each ``(parent, child)`` edge that the user gave, below the root."""
         return [
             (term, child) for term, node in self._nodes.items() for child in self.examples(node)
         ]
@@ -170,7 +170,7 @@ class Draft:
             warnings.warn(f"Nothing to ban: {self._absence(name)}", stacklevel=4)
 
     def holds(self, name: str) -> bool:
-        """Whether the name is in the tree, or was rejected from it."""
+        """Return whether the name is in the tree, or was rejected from it."""
         return name_key(name) in self._names or self.index.find(name) in self._nodes
 
     @cached_property
@@ -212,7 +212,7 @@ class Draft:
             raise InputError("\n- ".join(["The seeds cannot be used:", *self.problems]))
 
     def _found(self, names: Iterable[str]) -> list[int]:
-        """The terms of those names that the corpus has."""
+        """Return the terms of those names that the corpus has."""
         return [term for term in map(self.index.find, names) if term is not None]
 
     def _check_edges(self) -> None:

@@ -53,7 +53,7 @@ class Miner:
         seed: int,
         folder: Path | None,
     ) -> MinedCorpus:
-        """The corpus's own terms and, if those lack any, the ``names`` that it mentions at all."""
+        """Return the mined corpus: its own terms, and any of the ``names`` that it mentions."""
 
         def mine(source: Any, digest: str, include: list[str]) -> MinedCorpus:
             def build() -> TermIndex:

@@ -11,7 +11,7 @@ _LEAST_CONSISTENCY = 0.5
 
 
 def subtopic_groups(meanings: np.ndarray, types: np.ndarray, seed: int) -> list[np.ndarray]:
-    """Groups of candidates, by position, that agree in meaning and in type.
+    """Return the positions of each group of candidates that agree in meaning and in type.
 
     Clusters by type are the rows of a matrix, clusters by meaning its columns, and a cell is 1
     if a candidate lies in both. A co-cluster is kept if enough of its cells are 1.
@@ -31,7 +31,10 @@ def subtopic_groups(meanings: np.ndarray, types: np.ndarray, seed: int) -> list[
 
 
 def _clusters(vectors: np.ndarray, seed: int) -> np.ndarray:
-    """Affinity propagation. Where it finds no clusters, each point is its own."""
+    """Return each vector's cluster number, by affinity propagation.
+
+    Where that finds no clusters, each vector gets one of its own.
+    """
     if len(vectors) < 3:
         return np.arange(len(vectors))
     with warnings.catch_warnings(action="ignore", category=UserWarning):

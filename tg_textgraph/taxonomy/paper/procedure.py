@@ -90,10 +90,10 @@ class Voting:
         return closeness
 
     def pairs(self, terms: Sequence[int], budget: int) -> list[Pair]:
-        """Each term with some of the free terms that it shares a sentence with.
+        """Return about ``budget`` pairs of a term and a free term that shares a sentence with it.
 
-        Those are read first that are used as it and its seed children are. The terms that it
-        meets most often are seldom its children.
+        Candidates are ranked by how similar their contexts are to those of the term and its seed
+        children, because the terms that it meets most often are seldom its children.
         """
         pairs, families = [], self.draft.seed_pairs()
         for term in terms:
@@ -105,14 +105,14 @@ class Voting:
         return pairs
 
     def _scores(self, terms: Sequence[int], side: int, budget: int) -> np.ndarray:
-        """``[terms, all terms]``: the vote for ``side``."""
+        """Return a ``[terms, all terms]`` array of each pair's vote for ``side``, 0 if unread."""
         pairs, scores = self.pairs(terms, budget), np.zeros((len(terms), len(self.index)))
         rows = [terms.index(term) for term, _ in pairs]
         scores[rows, [other for _, other in pairs]] = self.votes(pairs)[:, side]
         return scores
 
     def _types(self, terms: np.ndarray) -> np.ndarray:
-        """Each term's BERT vector, averaged over a few of its mentions."""
+        """Return each term's BERT vector, averaged over a few of its mentions."""
         encoder, texts, sizes = self.votes.classifier.encoder, [], []
         for term in terms:
             sizes.append(len(mentions := self.index.mentions(term, _MENTIONS_PER_TYPE)))

@@ -73,7 +73,7 @@ class Placement:
         self._gram = linalg.cho_factor(gram, overwrite_a=True)
 
     def _kernel(self, rows: list[int] | slice) -> np.ndarray:
-        """Between some of the names and the nodes', by meaning and by spelling."""
+        """Return the similarity of some names to each node's name, by meaning and by spelling."""
         names, letters = self.vectors["name"], self.vectors["spelling"]
         alike = (letters[rows] @ self._of_nodes["spelling"].T).toarray()
         return (names[rows] @ self._of_nodes["name"].T) ** 2 + _SPELLING_WEIGHT * alike

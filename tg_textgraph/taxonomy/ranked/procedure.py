@@ -175,7 +175,7 @@ class Ranking:
     def _general_first(
         self, terms: list[int], owners: np.ndarray, width: int, level: int
     ) -> list[int]:
-        """Order the terms by how many of the others each is above, and then as they were."""
+        """Return the likeliest terms, with those first that are above the most others."""
         counts = np.zeros(owners.max() + 1, int)
         kept = []
         for term in terms:  # The cap on width keeps only the likeliest, so the rest are not read.

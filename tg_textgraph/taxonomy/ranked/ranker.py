@@ -93,7 +93,7 @@ class Ranker:
         return self._readings[query, include]
 
     def score(self, query: Query, terms: np.ndarray, columns: Columns) -> Reading:
-        """Apply the first two passes to a shortlist's features."""
+        """Return a shortlist's logits after two passes, with the features that the third reads."""
         if query.parent is None:
             logits = self.networks["peers"](columns)
         else:

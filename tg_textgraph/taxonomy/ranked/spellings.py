@@ -12,12 +12,15 @@ _LEAST_RATIO = 0.7
 
 
 def are_alike(first: str, second: str) -> bool:
-    """Whether the words that the names do not share have mostly the same letters."""
+    """Return whether the words that the names do not share have mostly the same letters."""
     return _ratio(*_other_words(first, second)) >= _LEAST_RATIO
 
 
 def spelling_features(pairs: Sequence[tuple[str, str]], cosines: np.ndarray) -> Columns:
-    """``cosines`` are between the names' vectors."""
+    """Return named columns that compare the letters of each pair of names.
+
+    ``cosines`` are between the names' vectors, and become a column too.
+    """
     rows = []
     for first, second in pairs:
         a, b = _other_words(first, second)
@@ -44,7 +47,7 @@ def _consonants(name: str) -> str:
 
 
 def _other_words(first: str, second: str) -> tuple[str, str]:
-    """Each name's words that the other lacks, run together."""
+    """Return two strings: each name's words that the other lacks, run together."""
     a, b = (re.findall(r"[^\W_]+", name.lower()) for name in (first, second))
     return "".join(w for w in a if w not in b), "".join(w for w in b if w not in a)
 

@@ -74,7 +74,7 @@ class TermIndex:
         self.names = [self.spellings(term)[0] for term in range(len(self))]
 
     def state_dict(self) -> dict[str, Any]:
-        """The index as arrays, numbers and strings alone."""
+        """Return the index as a dict of arrays, numbers and strings alone."""
         mentions = np.stack([self.starts, self.stops, self.terms], axis=1).astype(np.int32)
         parts = {"sentences": vars(self.sentences), "words": self.words.state_dict()}
         return parts | {"keys": self.keys, "names": self.names, "mentions": mentions}
@@ -102,7 +102,7 @@ class TermIndex:
         return len(self.keys)
 
     def find(self, name: str) -> int | None:
-        """The term that a name stands for, in any letter case, number or hyphenation."""
+        """Return a name's term, in any letter case, number or hyphenation, or else ``None``."""
         return next((self._number[k] for k in self.words.keys_of(name) if k in self._number), None)
 
     def near_matches(self, name: str) -> list[str]:
@@ -110,7 +110,7 @@ class TermIndex:
         return [names[n] for n in difflib.get_close_matches(name.lower().replace("_", " "), names)]
 
     def spellings(self, term: int) -> list[str]:
-        """How the corpus writes a term: the commonest way first, and abbreviations last."""
+        """Return the ways that the corpus writes a term, commonest first and abbreviations last."""
         seen: Counter[tuple[bool, str]] = Counter()
         for mention in self.mentions(term, _SPELLINGS_READ):
             start, stop = self.starts[mention], self.stops[mention]
@@ -148,19 +148,19 @@ class TermIndex:
         return [phrase for phrase in common if self.find(phrase) is None]
 
     def mentions(self, term: int, limit: int | None = None) -> np.ndarray:
-        """A term's mentions, or up to ``limit`` of them spread over the corpus."""
+        """Return the numbers of a term's mentions, or of up to ``limit`` evenly spread ones."""
         mentions = self._mentions[term]
         return mentions if limit is None else mentions[:: len(mentions) // limit + 1]
 
     def companions(self, term: int) -> np.ndarray:
-        """How many sentences each term shares with this one."""
+        """Return an array that counts, for every term, the sentences shared with this one."""
         sentences = np.unique(self.mention_sentences[self.mentions(term)])
         shared = self.in_sentences[sentences].sum(axis=0)
         shared[term] = 0
         return shared
 
     def cooccurrences(self, first: int, second: int, limit: int) -> list[tuple[int, int]]:
-        """Mentions of two terms that share a sentence: those that stand closest."""
+        """Return up to ``limit`` pairs of the terms' mentions in one sentence, closest first."""
         a, b = self.mentions(first), self.mentions(second)
         _, in_a, in_b = np.intersect1d(
             self.mention_sentences[a], self.mention_sentences[b], return_indices=True
@@ -170,20 +170,20 @@ class TermIndex:
         return [(a[i], b[i]) for i in np.argsort(gaps, kind="stable")[:limit]]
 
     def statements(self, first: int, second: int, limit: int) -> list[Statement]:
-        """Sentences that mention both terms, for the relation classifier."""
+        """Return up to ``limit`` sentences that mention both terms, each with the terms' spans."""
         return [self.statement(*mentions) for mentions in self.cooccurrences(first, second, limit)]
 
     def statement(self, first: int, second: int) -> Statement:
-        """The statement that two mentions in one sentence make."""
+        """Return the sentence of two mentions, with the span of each."""
         return Statement(*self.quote(first), self.quote(second)[1])
 
     def quote(self, mention: int) -> tuple[str, tuple[int, int]]:
-        """A mention's sentence, and its character span there."""
+        """Return a mention's sentence, and its character span there."""
         text = self.sentences.texts[self.mention_sentences[mention]]
         return text, self.sentences.span(self.starts[mention], self.stops[mention])
 
     def in_documents(self) -> sparse.csr_array:
-        """A 0/1 matrix of documents by terms."""
+        """Return a sparse matrix of documents by terms, with 1 where the document has the term."""
         documents = self.sentences.documents
         return self._incidence(documents[self.mention_sentences], documents.max(initial=-1) + 1)
 

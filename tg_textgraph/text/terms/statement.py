@@ -16,7 +16,7 @@ class Statement(NamedTuple):
 
     @classmethod
     def of(cls, text: str, first: str, second: str) -> Self:
-        """Find two terms in a sentence, in any letter case, number or hyphenation.
+        """Return a sentence with two terms' spans, in any letter case, number or hyphenation.
 
         One term may be part of the other. A term's exact spelling is preferred to another form.
         """
@@ -36,7 +36,7 @@ class Statement(NamedTuple):
 
     @classmethod
     def bare(cls, first: str, second: str) -> Self:
-        """The least that can be said of two terms, for those that share no sentence."""
+        """Return the statement "first and second.", for two terms that share no sentence."""
         text = f"{first} and {second}."
         return cls(text, (0, len(first)), (len(text) - 1 - len(second), len(text) - 1))
 
