@@ -52,6 +52,19 @@ def test_a_budget_covers_validation_rows_and_spares_test_rows(budget, kept):
     assert first.labels != second.labels
 
 
+def test_the_rest_is_every_row_beyond_the_budget():
+    corpus = Protocol("rest", labels_per_class=3).corpus(UNSPLIT, 0)
+    assert corpus.labels == SAMPLE.labels
+    assert Counter(zip(corpus.splits, corpus.labels, strict=True)) == {
+        (s, label): n for s, n in (("train", 3), ("test", 27)) for label in SAMPLE.labels
+    }
+    options = {"labels_per_class": 3, "test_size": "rest", "transductive": True}
+    found = compare(
+        UNSPLIT, ["sgc"], seeds=1, measure=lambda e: e.classifier.summary_["rows"], **options
+    )
+    assert found.runs["sgc"][0].items() >= {"labelled": 12, "unlabelled": 108}.items()
+
+
 def test_it_resumes_and_repeats_only_what_changed(tmp_path, monkeypatch):
     calls, run = [], runs._run
 
@@ -100,6 +113,7 @@ def test_the_interval_is_a_paired_t_tests_and_names_stay_text_in_latex():
         ([], {}, "no models"),
         (["svm"], {"seeds": 0}, "seeds"),
         (["svm"], {"label_share": 0.5, "labels_per_class": 2}, "not both"),
+        (["svm"], {"test_size": "rest"}, "needs labels_per_class"),
         (["svm"], {"test_size": 0}, "no labelled test rows"),
         (["svm", "skip-gcn"], {"model_options": {"dropout": 0.1}}, "no option 'dropout'"),
     ],

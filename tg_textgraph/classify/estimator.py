@@ -20,6 +20,7 @@ from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify import explanation, parameters, saving
 from tg_textgraph.classify.explanation import Embeddings, Explanation
 from tg_textgraph.classify.labels import read_indicators
+from tg_textgraph.classify.links import warn_of_unknown, without_links
 from tg_textgraph.classify.model import Model, Prediction, predict_corpora, warn_of_training_rows
 from tg_textgraph.classify.plan import Plan, make_plan
 from tg_textgraph.classify.training import train_model
@@ -132,7 +133,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         with showing_progress(self.progress):
             model = train_model(self._plan(), X, y, unlabelled, sample_weight)
             if outside is not None:
-                best = model.predict(outside.texts).scores.max(axis=1)
+                found = model.predict(outside.texts, links=model.links_of(outside))
+                best = found.scores.max(axis=1)
                 model = replace(model, abstention=model.abstention.with_examples(best))
         warn_of_wordless(model.provenance.wordless, model.provenance.documents)
         self.model_ = model
@@ -156,7 +158,7 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         """
         from tg_textgraph.classify.default.training import train_streamed
 
-        self.model_ = train_streamed(self._plan(), corpora, options)
+        self.model_ = train_streamed(self._plan(), without_links(corpora), options)
         return self
 
     def predict(self, X: Texts, *, abstain: bool | float = False) -> Any:
@@ -216,11 +218,20 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return float(np.average(right, weights=weights))
 
     @outside_inference_mode
-    def explain(self, text: Document, label: Any = None, neighbours: int = 5) -> Explanation:
-        """Return what raises and lowers one document's score for its likeliest label or another."""
+    def explain(
+        self, text: Document | Corpus, label: Any = None, neighbours: int = 5
+    ) -> Explanation:
+        """Return what raises and lowers one document's score for its likeliest label or another.
+
+        For its links to count, give it as a corpus of one row, such as ``corpus.select([row])``.
+        """
         check_choice("label", label, [*self._model.labels.classes, None])
         check_integer("neighbours", neighbours, 0)
-        return explanation.explain(self._model, Corpus([text]).texts[0], label, neighbours)
+        corpus = text if isinstance(text, Corpus) else Corpus([text])
+        if len(corpus) != 1:
+            raise InputError(f"explain takes one document, and this corpus has {len(corpus):,}.")
+        links = self._model.links_of(corpus)
+        return explanation.explain(self._model, corpus.texts[0], label, neighbours, links)
 
     def top_words(self, count: int = 10) -> dict[Hashable, list[str]]:
         """Return, by label, the words that raise its score most. Hashed words are left out."""
@@ -248,8 +259,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
 
     def graph_of(self, X: Texts) -> Data:
         """Return a graph for ``module_`` in which these texts, attached as new ones, come first."""
-        texts = self._corpus(X).texts
-        return self._model.scorer.graph_of(texts, self._model.features.vectors(texts))
+        corpus = self._corpus(X)
+        vectors = self._model.features.vectors(corpus.texts)
+        return self._model.scorer.graph_of(corpus.texts, vectors, self._model.links_of(corpus))
 
     def save(self, folder: StrPath) -> None:
         """Write a bundle of JSON and safetensors. It holds words and ids, but no code.
@@ -327,14 +339,26 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
         return make_plan(self.get_params(deep=False))
 
     def _predict(self, X: Texts, abstain: bool | float = False) -> Prediction:
+        corpus = self._corpus(X)
+        links = self._model.links_of(corpus)
+        warn_of_unknown(self._model.unknown_links(links))
         with showing_progress(self.progress):
-            return self._model.predict(self._corpus(X).texts, abstain)
+            return self._model.predict(corpus.texts, abstain, links)
 
     def _corpus(self, X: Texts) -> Corpus:
         """Return the texts as a corpus. Of a table, the columns that were trained on are read."""
-        if isinstance(X, pd.DataFrame):
-            X = select_columns(X, self.text_columns_)
-        return as_corpus(X)
+        if not isinstance(X, pd.DataFrame):
+            return as_corpus(X)
+        texts = select_columns(X, self.text_columns_)
+        graph = self._model.scorer.link_graph
+        if graph is None:
+            return as_corpus(texts)
+        return Corpus(
+            texts,
+            ids=X.get(self.summary_["id_column"] or "id"),
+            links={name: X[name] for name in graph.sources if name in X},
+            nodes={name: X[name] for name in graph.nodes if name in X},
+        )
 
     def _transduction(self) -> Prediction:
         if self._model.transduction is None:

@@ -13,6 +13,7 @@ from tg_textgraph.classify.model import Model
 from tg_textgraph.classify.scorer import Contributions, Scorer
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.hashed_words import is_hash
+from tg_textgraph.text.links import Links
 from tg_textgraph.text.tokenize import is_punctuation
 
 
@@ -76,7 +77,13 @@ class Explanation:
         return "\n".join([f"{self.label} ({self.probability:.1%})", *lines])
 
 
-def explain(model: Model, text: Document, label: Hashable | None, neighbours: int) -> Explanation:
+def explain(
+    model: Model,
+    text: Document,
+    label: Hashable | None,
+    neighbours: int,
+    links: Links | None = None,
+) -> Explanation:
     """Return the explanation of one document's score for a label, or for its likeliest label.
 
     If the model scores a document in passages, the passage that gave the score is explained.
@@ -88,7 +95,7 @@ def explain(model: Model, text: Document, label: Hashable | None, neighbours: in
         column = whole.scores.argmax() if label is None else labels.positions[label]
         text = whole.passages[0, column]
     vector = model.features.vectors([text])
-    prediction = model.predict(Passages([text], vectors=vector))
+    prediction = model.predict(Passages([text], vectors=vector), links=links)
     probabilities = prediction.probabilities[0]
     number = int(probabilities.argmax()) if label is None else labels.positions[label]
     direction = (np.arange(len(labels.classes)) == number).astype(float)
@@ -98,7 +105,7 @@ def explain(model: Model, text: Document, label: Hashable | None, neighbours: in
     parts = Contributions({})
     nearest = []
     if prediction.usable[0]:
-        parts = model.scorer.explain(text, vector, direction)
+        parts = model.scorer.explain(text, vector, direction, links)
         nearest = _nearest_examples(model, prediction.embeddings[0], neighbours)
     names = topic_names(model.scorer)
     explained = sum(parts.words.values()) + sum(parts.topics.values()) + parts.encoder

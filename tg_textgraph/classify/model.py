@@ -15,9 +15,11 @@ from tg_textgraph._history import History
 from tg_textgraph.classify.abstention import Abstention, check_target
 from tg_textgraph.classify.features import Features, Passages
 from tg_textgraph.classify.labels import Labels
+from tg_textgraph.classify.links import links_for, warn_of_unknown
 from tg_textgraph.classify.scorer import Outputs, Scorer
 from tg_textgraph.linear.calibration import Calibration
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, text_key
+from tg_textgraph.text.links import Links
 
 if TYPE_CHECKING:
     import torch
@@ -116,22 +118,35 @@ class Model:
     provenance: Provenance
 
     def predict(
-        self, documents: list[Document] | Passages, abstain: bool | float = False
+        self,
+        documents: list[Document] | Passages,
+        abstain: bool | float = False,
+        links: Links | None = None,
     ) -> Prediction:
         """Return the labels, probabilities, scores and embeddings of new documents.
 
         Args:
             documents: Their texts, or their passages if they have been split or encoded already.
             abstain: ``True``, or the precision to reach, withholds the uncertain labels.
+            links: Their ids, links and names, from :meth:`links_of`.
         """
         check_target(abstain)
         if not isinstance(documents, Passages):
             documents = self.features.passages(documents)
-        outputs = self._score(documents)
+        outputs = self._score(documents, links)
         if documents.owners is None:
             return self._decide(outputs, abstain)
         outputs, best = outputs.pooled(documents.owners)
         return self._decide(outputs, abstain, np.array(documents.texts, object)[best])
+
+    def links_of(self, corpus: Corpus) -> Links | None:
+        """Return the ids, links and names of new documents, if the model reads any."""
+        return links_for(self.scorer.link_graph, corpus)
+
+    def unknown_links(self, links: Links | None) -> int:
+        """Return how many of these links lead to no document that the model knows."""
+        graph = self.scorer.link_graph
+        return 0 if graph is None or links is None else graph.join(links).unknown
 
     @cached_property
     def transduction(self) -> Prediction | None:
@@ -154,15 +169,16 @@ class Model:
         """The number of texts that are scored together, which bounds the memory that it takes."""
         return min(_TEXTS_AT_ONCE, _SCORES_AT_ONCE // len(self.labels.classes))
 
-    def _score(self, passages: Passages) -> Outputs:
+    def _score(self, passages: Passages, links: Links | None) -> Outputs:
         parts = []
         for start in range(0, len(passages.texts), self.rows_at_once):
             rows = slice(start, start + self.rows_at_once)
             texts = passages.texts[rows]
+            own = None if links is None else links.select(range(start, start + len(texts)))
             if passages.vectors is None:
-                outputs = self.scorer.score(texts, self.features.vectors(texts))
+                outputs = self.scorer.score(texts, self.features.vectors(texts), own)
             else:
-                outputs = self.scorer.score(texts, passages.vectors[rows])
+                outputs = self.scorer.score(texts, passages.vectors[rows], own)
             parts.append(outputs._replace(usable=self.features.usable(texts, outputs.usable)))
         return Outputs.concatenate(parts)
 
@@ -197,15 +213,19 @@ def predict_corpora(
     check_target(abstain)
     wordless = 0
     documents = 0
+    unknown = 0
     for corpus in map(as_corpus, corpora):
         for start in range(0, len(corpus), model.rows_at_once):
             rows = range(start, min(start + model.rows_at_once, len(corpus)))
             part = corpus if len(rows) == len(corpus) else corpus.select(rows)
-            prediction = model.predict(part.texts, abstain)
+            links = model.links_of(part)
+            prediction = model.predict(part.texts, abstain, links)
+            unknown += model.unknown_links(links)
             wordless += prediction.wordless
             documents += len(part)
             yield part, prediction
     warn_of_wordless(wordless, documents)
+    warn_of_unknown(unknown)
 
 
 def warn_of_training_rows(model: Model, scored: Corpus) -> None:

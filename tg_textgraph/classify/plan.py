@@ -5,10 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from tg_textgraph._errors import InputError
 from tg_textgraph.classify.families import CORPUS_GRAPH, MODELS, Family, import_part
 from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.options import Options
@@ -24,6 +25,8 @@ class Plan(ABC):
     """All that is known of a model before it sees a text. Training and loading start from one."""
 
     options: Options
+    #: Whether the model learns from a corpus's links and node columns.
+    reads_links: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -37,6 +40,14 @@ class Plan(ABC):
     @abstractmethod
     def load_scorer(self, state: dict[str, Any], encoder: Encoder | None) -> Scorer:
         """Return the scorer whose ``state_dict`` is given."""
+
+    def check_reads_links(self) -> None:
+        """Refuse links and node columns, if the model would ignore them."""
+        if not self.reads_links:
+            raise InputError(
+                f"{self.options.model} has no graph of documents, so it cannot use links or node "
+                "columns. Leave them out, or choose another model."
+            )
 
     def encode(self, encoder: Encoder | None, texts: list[Document]) -> tuple[Features, np.ndarray]:
         """Return the features that are fitted to the training texts, and those texts' vectors."""

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from tg_textgraph.graph.links import LinkGraph
 from tg_textgraph.graph.options import GraphOptions
 from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.links import Links
 
 if TYPE_CHECKING:
     import torch
@@ -74,7 +76,8 @@ class Scorer(ABC):
     """Trained weights and the graph that they belong to.
 
     Its methods take ``vectors`` beside texts. Those are the encoder's, with one row for each text,
-    and with no columns if the model has no encoder.
+    and with no columns if the model has no encoder. ``links`` are the texts' ids, links and names,
+    which only a scorer with a :attr:`link_graph` is given.
     """
 
     @property
@@ -83,7 +86,9 @@ class Scorer(ABC):
         """The fitted word graph or builder, which tokenises texts."""
 
     @abstractmethod
-    def score(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+    def score(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Outputs:
         """Return the outputs of new documents. Attaching them leaves the graph as it is."""
 
     @abstractmethod
@@ -99,7 +104,9 @@ class Scorer(ABC):
         """Return the graph of the training documents, which are its first nodes."""
 
     @abstractmethod
-    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
+    def graph_of(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Data:
         """Return a graph whose first nodes are these new documents."""
 
     @abstractmethod
@@ -110,6 +117,11 @@ class Scorer(ABC):
     def encoder_width(self) -> int:
         """The number of columns in ``vectors``."""
         return 0
+
+    @property
+    def link_graph(self) -> LinkGraph | None:
+        """The links and names of the training documents, if they had any."""
+        return None
 
     @property
     def topic_model(self) -> TopicModel | None:
@@ -129,7 +141,9 @@ class Scorer(ABC):
             return words[:0]
         return normalize(self.topic_model.word_given_topic() @ words).astype(np.float32)
 
-    def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
+    def explain(
+        self, text: Document, vector: np.ndarray, direction: np.ndarray, links: Links | None = None
+    ) -> Contributions:
         """Return what each part of one document adds to ``scores @ direction``.
 
         This way works for any model: a part adds what the score loses when that part is deleted.
@@ -141,7 +155,8 @@ class Scorer(ABC):
         texts: list[Document] = [[t for t in tokens if word_of[t] != word] for word in words]
         # The last two rows are the whole text with its vector, and the whole text without it.
         vectors = np.vstack([vector.repeat(len(words) + 1, axis=0), np.zeros_like(vector)])
-        scores = self.score([*texts, tokens, tokens], vectors).scores @ direction
+        repeated = None if links is None else links.select([0] * len(vectors))
+        scores = self.score([*texts, tokens, tokens], vectors, repeated).scores @ direction
         whole = scores[-2]
         lost = dict(zip(words, (whole - scores[:-2]).tolist(), strict=True))
         return Contributions(lost, encoder=float(whole - scores[-1]))

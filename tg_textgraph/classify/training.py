@@ -1,6 +1,7 @@
 """What the ways of training share: the rows to learn from, and the making of a ``Model``."""
 
 import time
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from tg_textgraph.classify.abstention import Abstention
 from tg_textgraph.classify.families import import_part
 from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.labels import Labels, read_labels
+from tg_textgraph.classify.links import training_links
 from tg_textgraph.classify.model import Examples, Model, Provenance
 from tg_textgraph.classify.options import Options
 from tg_textgraph.classify.plan import Plan, family_of
@@ -21,7 +23,8 @@ from tg_textgraph.classify.scorer import Outputs, Scorer
 from tg_textgraph.classify.weights import row_weights, training_rows
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.linear.calibration import Calibration, HeldOut
-from tg_textgraph.text.corpus import Document, select_columns, text_key
+from tg_textgraph.text.corpus import Corpus, Document, as_corpus, select_columns, text_key
+from tg_textgraph.text.links import Links
 
 #: The values of a summary's ``history_of``, which says what fit the learning curves describe.
 FINAL_FIT = "final fit"
@@ -44,6 +47,9 @@ class TrainingSet:
     text_columns: list[str]
     #: The value of ``time.perf_counter`` when the training began.
     started: float
+    #: The documents' links and names, if they have any, and what a summary says of those.
+    links: Links = field(default_factory=Links)
+    link_summary: dict[str, Any] = field(default_factory=dict)
 
     def with_validation(self, options: Options) -> Self:
         """Return a copy with validation rows. Unless some are marked, they are drawn at random."""
@@ -114,8 +120,10 @@ def train_model(plan: Plan, X: Any, y: Any, unlabelled: Any, sample_weight: Any)
     options = plan.options
     corpus, labels = read_labels(X, y, options.given["hierarchy"])
     text_columns = corpus.text_columns
-    if text_columns and isinstance(unlabelled, pd.DataFrame):
-        unlabelled = select_columns(unlabelled, text_columns)
+    unlabelled = _read_unlabelled(unlabelled, text_columns)
+    links, link_summary = training_links(corpus, unlabelled, options.transductive)
+    if links:
+        plan.check_reads_links()
     corpus, sample_weight = training_rows(corpus, unlabelled, sample_weight, options.transductive)
     # A hierarchy's inner labels need no rows of their own, so its classes are not checked.
     targets = Targets.from_corpus(corpus, 0, 0, options.seed, labels.classes, not labels.parents)
@@ -124,7 +132,7 @@ def train_model(plan: Plan, X: Any, y: Any, unlabelled: Any, sample_weight: Any)
     features, vectors = plan.encode(options.load_encoder(), corpus.texts)
     documents = TrainingSet(
         texts=corpus.texts,
-        ids=corpus.ids,
+        ids=_ids(corpus, unlabelled),
         vectors=vectors,
         targets=targets,
         weights=weights,
@@ -132,8 +140,27 @@ def train_model(plan: Plan, X: Any, y: Any, unlabelled: Any, sample_weight: Any)
         labels=replace(labels, classes=targets.classes),
         text_columns=text_columns,
         started=started,
+        links=links,
+        link_summary=link_summary,
     )
     return import_part(family_of(options).train)(plan, documents)
+
+
+def _read_unlabelled(texts: Any, text_columns: list[str]) -> Corpus | None:
+    """Return ``fit``'s unlabelled texts as a corpus, or ``None`` if there are none."""
+    if text_columns and isinstance(texts, pd.DataFrame):
+        texts = select_columns(texts, text_columns)
+    if isinstance(texts, Iterator):
+        texts = list(texts)
+    is_empty = texts is None or (isinstance(texts, Sized) and len(texts) == 0)
+    return None if is_empty else as_corpus(texts)
+
+
+def _ids(rows: Corpus, unlabelled: Corpus | None) -> list[str]:
+    """Return the training rows' ids. The last rows are ``unlabelled``, which may have its own."""
+    if unlabelled is None or all(unlabelled.unnamed):
+        return rows.ids
+    return [*rows.ids[: -len(unlabelled)], *unlabelled.ids]
 
 
 def build_model(options: Options, documents: TrainingSet, fit: Fit) -> Model:
@@ -144,8 +171,10 @@ def build_model(options: Options, documents: TrainingSet, fit: Fit) -> Model:
     copies = np.flatnonzero(pd.Index(keys, dtype=object).duplicated())
     fit.scorer.graph.count_copies([documents.texts[row] for row in copies])
     usable = documents.features.usable(documents.texts, fit.outputs.usable)
+    provenance = fit.provenance(options, labelled, documents.text_columns, documents.started)
     provenance = replace(
-        fit.provenance(options, labelled, documents.text_columns, documents.started),
+        provenance,
+        summary=provenance.summary | documents.link_summary,
         text_keys=frozenset(keys[row] for row in np.flatnonzero(labelled)),
         documents=len(usable),
         wordless=int((~usable).sum()),

@@ -13,6 +13,12 @@ from tg_textgraph.storage.files import check_writable
 if TYPE_CHECKING:
     from tg_textgraph.text import Corpus
 
+#: The help of the roles that a corpus has only if their columns are named.
+_NAMED_ROLES = {
+    "links": "a column with the ids of the documents that a row links to; repeat it for more",
+    "node": "a column of names, such as authors or tags, that become nodes; repeat it for more",
+}
+
 
 def section(parser: argparse.ArgumentParser, title: str) -> Any:
     return parser.add_argument_group(title, argument_default=argparse.SUPPRESS)
@@ -49,13 +55,13 @@ class Group:
 def add_reading(parser: argparse.ArgumentParser, *roles: str) -> None:
     group = Group(parser, "reading the corpus")
     for role in roles:
-        several = {"action": "append"} if role == "text" else {}
+        several = {"action": "append"} if role in ("text", *_NAMED_ROLES) else {}
         more = "; repeat it to join several" if several else ""
         group.add(
             f"--{role}-column",
             "NAME",
             str,
-            f"the {role} column, if its name is unusual{more}",
+            _NAMED_ROLES.get(role, f"the {role} column, if its name is unusual{more}"),
             **several,
         )
     if "label" in roles:

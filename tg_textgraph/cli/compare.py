@@ -29,8 +29,13 @@ def register(commands: Any) -> None:
     main.add("--seeds", "N", int, "the runs of each model (default: 3)")
     main.add("--labels-per-class", "K", int, "keep only so many training labels of each class")
     main.add("--label-share", "SHARE", float, "keep only this share of the training labels")
-    main.add("--test-size", "SHARE", float, "rows to score, if none is marked so (default: 0.2)")
-    common.add_reading(parser, "text", "label", "split", "id")
+    main.add(
+        "--test-size",
+        "SHARE",
+        _share_or_word,
+        "rows to score, if none is marked so (default: 0.2); or rest, for all beyond the budget",
+    )
+    common.add_reading(parser, "text", "label", "split", "id", "links", "node")
     main.section = common.section(
         parser, "for every model but svm; a flag below goes to the models that take it"
     )
@@ -55,3 +60,10 @@ def run(options: argparse.Namespace) -> None:
         print(found.to_latex() if options.latex else found)
     if "out" in options:
         found.save(options.out)
+
+
+def _share_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

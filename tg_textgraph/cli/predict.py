@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -60,7 +61,7 @@ def register(commands: Any) -> None:
         help="print JSON Lines, in which no cell is altered or rounded",
     )
     common.add_device(parser)
-    common.add_reading(parser, "text", "id")
+    common.add_reading(parser, "text", "id", "links", "node")
     moved = common.Group(parser, "for a model of your own")
     moved.add("--model", "MODULE:FACTORY", flags.model, "the factory that it was trained with")
     moved.section = common.section(parser, "for a classifier with an encoder")
@@ -77,12 +78,23 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"--precision must be above 0 and below 1, not {options.precision}.")
 
     from tg_textgraph.storage.bundle import read_manifest
+    from tg_textgraph.storage.damage import reporting_damage
     from tg_textgraph.text import stream_corpus
 
-    trained_on = read_manifest(options.folder).get("text_columns", [])
-    reading = options.reading.given(options) | {"keep": options.keep, "trained_on": trained_on}
+    manifest = read_manifest(options.folder)
+    given = options.reading.given(options)
+    with reporting_damage(options.folder):
+        usual = _trained_columns(manifest["summary"], given)
+    reading = given | usual | {"keep": options.keep, "trained_on": manifest.get("text_columns", [])}
     corpora = stream_corpus(options.corpus, labelled=False, **reading)
     first = next(corpora)  # Reading the first part now reports a bad file before the model loads.
+    wanted = [*usual.get("links_column", ()), *usual.get("node_column", ())]
+    if absent := [name for name in wanted if name not in first.links | first.nodes]:
+        warnings.warn(
+            f"The model was trained with the column {listing(absent)}, which this file lacks. If "
+            "it has another name here, pass --links-column or --node-column.",
+            stacklevel=1,
+        )
 
     from tg_textgraph import TextGraphClassifier
     from tg_textgraph.classify.model import predict_corpora
@@ -101,6 +113,20 @@ def run(options: argparse.Namespace) -> None:
     parts = predict_corpora(model, chain([first], corpora), options.precision or options.abstain)
     records = _records(parts, model.labels, ranks, kept)
     write_records(sys.stdout, records, [*header, *kept.values()], options.json)
+
+
+def _trained_columns(summary: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that read the ids, links and names as in training, unless given."""
+    columns = {
+        "links_column": list(summary.get("links_columns", ())),
+        "node_column": list(summary.get("node_columns", ())),
+    }
+    usual: dict[str, Any] = {k: names for k, names in columns.items() if k not in given}
+    optional = [name for names in usual.values() for name in names]
+    if summary.get("id_column") and "id_column" not in given:
+        usual["id_column"] = summary["id_column"]
+        optional.append(summary["id_column"])
+    return usual | {"optional": optional}
 
 
 def _records(

@@ -10,6 +10,7 @@ def describe(summary: dict[str, Any]) -> str:
     nodes = [f"{graph[kind]:,} {kind}" for kind in ("documents", "words", "topics") if graph[kind]]
     lines = [
         f"Graph     {', '.join(nodes)}; built in {seconds['build']:.1f} s",
+        *_describe_links(summary),
         f"Rows      {rows['labelled']:,} labelled, "
         f"{rows['unlabelled']:,} unlabelled, {rows['test']:,} test",
         f"Training  {summary['model']}, in {seconds['train']:.1f} s on {summary['device']}",
@@ -32,6 +33,17 @@ def describe(summary: dict[str, Any]) -> str:
     if summary["refitted"]:
         lines += ["The saved model was then fitted again on every row, the test rows too."]
     return "\n".join(lines)
+
+
+def _describe_links(summary: dict[str, Any]) -> list[str]:
+    """Return a line for each links column and each node column."""
+    lines = []
+    for name, counts in summary.get("links_columns", {}).items():
+        skipped = f"; {counts['unknown']:,} to unknown ids skipped" if counts["unknown"] else ""
+        lines.append(f"Links     {counts['links']:,} in {name!r}{skipped}")
+    for name, counts in summary.get("node_columns", {}).items():
+        lines.append(f"Nodes     {counts['nodes']:,} in {name!r}, with {counts['edges']:,} edges")
+    return lines
 
 
 def describe_levels(levels: list[float], hierarchical_f1: float) -> str:

@@ -49,7 +49,7 @@ def register(commands: Any) -> None:
         help="texts of no class, to set the threshold of predict --abstain",
     )
     common.add_running(parser)
-    common.add_reading(parser, "text", "label", "split", "id")
+    common.add_reading(parser, "text", "label", "split", "id", "links", "node")
 
     parser.add_argument(
         "--test-size", type=float, metavar="SHARE",

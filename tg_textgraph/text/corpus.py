@@ -12,6 +12,8 @@ from tg_textgraph._errors import InputError, listing
 from tg_textgraph.text.label_forms import PATH_SEPARATOR as PATH_SEPARATOR
 from tg_textgraph.text.label_forms import LabelReader, is_missing
 from tg_textgraph.text.label_forms import each_label as each_label
+from tg_textgraph.text.link_cells import Cell, id_key, read_cell
+from tg_textgraph.text.links import Links, select_cells
 
 Document = str | Sequence[str]
 
@@ -42,8 +44,16 @@ class Corpus:
         ids: Names for the documents; their positions by default.
         exact_labels: Keep every label as it is given. By default, texts such as ``"Yes"`` and
             ``"yes "`` are one class, and labels that could mean two things are refused.
+        links: The ids of the documents that each one links to, as a list or a separated cell for
+            each. For several kinds of link, a dict of such columns by name.
+        nodes: A dict of columns, such as ``{"authors": ...}``, with each document's names as a
+            list or a separated cell. Each name becomes a node.
+        edge_index: Links by position, ``[2, links]``, from the first row's documents to the
+            second's. They become the links column ``"links"``.
 
     Attributes:
+        links: The links columns by name. A cell is a tuple, or a text that is split when used.
+        nodes: The node columns, in the same form.
         text_columns: The names of the columns that the texts came from, if they had any.
         kept: The other columns that :func:`read_corpus` was asked to keep, by name.
 
@@ -60,6 +70,9 @@ class Corpus:
         ids: Iterable[object] | None = None,
         *,
         exact_labels: bool = False,
+        links: Mapping[str, Iterable[Any]] | Iterable[Any] | None = None,
+        nodes: Mapping[str, Iterable[Any]] | None = None,
+        edge_index: Any = None,
     ) -> None:
         self.text_columns = list(map(str, texts.columns)) if isinstance(texts, pd.DataFrame) else []
         self.kept: dict[str, list[Any]] = {}
@@ -68,12 +81,21 @@ class Corpus:
         self.texts = [_document(text, row) for row, text in enumerate(_column("texts", texts))]
         if not self.texts:
             raise InputError("The corpus has no documents.")
-        names = range(len(self)) if ids is None else ids
-        self.ids = [str(name) for name in self._aligned("ids", names)]
+        given = self._aligned("ids", ids)
+        self.ids = [str(name) for name in (range(len(self)) if ids is None else given)]
+        #: Whether each document came without an id, and the column that the ids came from.
+        self.unnamed = [True] * len(self) if ids is None else list(map(is_missing, given))
+        self.id_column: str | None = None
         reader = LabelReader(exact=exact_labels)
         self.labels = reader.read(self._aligned("labels", labels), self.ids)
         self.multi_label = any(isinstance(label, frozenset) for label in self.labels)
         self.splits = list(map(_split, self._aligned("splits", splits), self.ids))
+        self.links = self._cells("links", links, "id")
+        self.nodes = self._cells("nodes", nodes, "name")
+        if edge_index is not None:
+            if "links" in self.links:
+                raise InputError('edge_index becomes the links column "links". Rename the other.')
+            self.links["links"] = _targets_by_source(edge_index, self.as_links().keys)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -92,9 +114,30 @@ class Corpus:
             ids=[self.ids[row] for row in rows],
             exact_labels=True,
         )
-        chosen.text_columns = self.text_columns
-        chosen.kept = {name: [cells[row] for row in rows] for name, cells in self.kept.items()}
-        return chosen
+        return _with_columns(chosen, self, rows)
+
+    def as_links(self) -> Links:
+        """Return the links and node columns, with what each document is known by."""
+        ids = list(map(id_key, self.ids))
+        keys = list(ids)
+        is_numbered = all(self.unnamed)
+        for row in np.flatnonzero(self.unnamed):
+            keys[row] += f"#{text_key(self.texts[row]).hex()}"
+            if not is_numbered:  # Its number could be another document's id.
+                ids[row] = ""
+        return Links(ids, keys, self.links, self.nodes)
+
+    def _cells(self, argument: str, columns: Any, field: str) -> dict[str, list[Cell]]:
+        if columns is None:
+            return {}
+        if not isinstance(columns, Mapping | pd.DataFrame):
+            columns = {getattr(columns, "name", None) or argument: columns}
+        return {
+            str(name): [
+                read_cell(cell, name, field) for cell in self._aligned(f"cells of {name}", cells)
+            ]
+            for name, cells in columns.items()
+        }
 
     def _aligned(self, name: str, values: Iterable[object] | None) -> list[Any]:
         column = [None] * len(self) if values is None else _column(name, values)
@@ -128,9 +171,37 @@ def as_corpus(
         texts.ids,
         exact_labels=exact_labels or labels is None,
     )
-    corpus.text_columns = texts.text_columns
-    corpus.kept = texts.kept
+    return _with_columns(corpus, texts, range(len(texts)))
+
+
+def _with_columns(corpus: Corpus, source: Corpus, rows: Sequence[int]) -> Corpus:
+    """Return the corpus, which holds these rows of ``source``, with their other columns too."""
+    corpus.text_columns = source.text_columns
+    corpus.id_column = source.id_column
+    corpus.unnamed = [source.unnamed[row] for row in rows]
+    corpus.kept = select_cells(source.kept, rows)
+    corpus.links = select_cells(source.links, rows)
+    corpus.nodes = select_cells(source.nodes, rows)
     return corpus
+
+
+def _targets_by_source(edge_index: Any, keys: Sequence[str]) -> list[Cell]:
+    """Return the keys of the documents that each one links to."""
+    ends = np.asarray(edge_index.cpu() if hasattr(edge_index, "cpu") else edge_index)
+    if ends.ndim != 2 or len(ends) != 2 or (ends.size and ends.dtype.kind not in "iu"):
+        raise InputError(
+            f"edge_index must hold whole numbers in the shape [2, links], not {ends.dtype} in the "
+            f"shape {list(ends.shape)}."
+        )
+    if ends.size and not 0 <= ends.min() <= ends.max() < len(keys):
+        raise InputError(
+            f"edge_index must hold positions from 0 to {len(keys) - 1}, but it has "
+            f"{ends.min()} to {ends.max()}."
+        )
+    targets: list[list[str]] = [[] for _ in keys]
+    for source, target in ends.T.tolist():
+        targets[source].append(keys[target])
+    return [tuple(cell) for cell in targets]
 
 
 def select_columns(table: Any, trained: Sequence[str]) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from tg_textgraph.linear.matrix import DENSE, FeatureMatrix
 from tg_textgraph.linear.model import LinearModel
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.hashed_words import spell_out
+from tg_textgraph.text.links import Links
 from tg_textgraph.text.vocabulary import Tokens
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ class LinearScorer(Scorer):
     def encoder_width(self) -> int:
         return len(self.model.weights[DENSE]) - self.model.rank
 
-    def score(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+    def score(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Outputs:
         return self.outputs(FeatureMatrix.of(self.graph, texts, vectors))
 
     def outputs(self, matrix: FeatureMatrix) -> Outputs:
@@ -61,7 +64,9 @@ class LinearScorer(Scorer):
         commonness = np.log1p(self.graph.document_frequency(words))
         return outputs._replace(scores=self.model.centred(outputs.scores) * commonness[:, None])
 
-    def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
+    def explain(
+        self, text: Document, vector: np.ndarray, direction: np.ndarray, links: Links | None = None
+    ) -> Contributions:
         """Return the exact contributions: each node adds its feature's value times its weights."""
         tokens = self.graph.tokenize([text])
         matrix = FeatureMatrix.of(self.graph, tokens)
@@ -103,7 +108,9 @@ class LinearScorer(Scorer):
             raise not_stored(self.options.model)
         return self._as_graph(self.training_matrix, self.training_ids)
 
-    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
+    def graph_of(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Data:
         names = [str(row) for row in range(len(texts))]
         return self._as_graph(FeatureMatrix.of(self.graph, texts, vectors), names)
 

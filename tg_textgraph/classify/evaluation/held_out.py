@@ -83,8 +83,9 @@ class Evaluation:
         check_is_fitted(self.classifier)
         model = self.classifier.model_
         if model.transduction is None:
+            chosen = self.corpus.select(rows)
             with showing_progress(self.classifier.progress):
-                found = model.predict(self.corpus.select(rows).texts)
+                found = model.predict(chosen.texts, links=model.links_of(chosen))
             if warn:
                 warn_of_wordless(found.wordless, len(rows))
             return found.labels, found.confidences
@@ -155,7 +156,7 @@ class Evaluation:
             row = self.test_rows[i]
             if isinstance(label, frozenset):
                 label = next((name for name in classes if name in label ^ true[i]), None)
-            why = self.classifier.explain(self.corpus.texts[row], label, neighbours=0)
+            why = self.classifier.explain(self.corpus.select([row]), label, neighbours=0)
             name = self.corpus.ids[row]
             found.append(Mistake(name, true[i], predicted[i], float(confidence[i]), why))
         return found

@@ -37,7 +37,7 @@ def compare(
     label_share: float = 1.0,
     labels_per_class: int | None = None,
     transductive: bool | None = None,
-    test_size: float = 0.2,
+    test_size: float | str = 0.2,
     out: StrPath | None = None,
     measure: Measure | None = None,
     progress: bool = False,
@@ -55,6 +55,8 @@ def compare(
             the other texts stay as unlabelled rows.
         transductive: Let the test texts into the graphs. By default, only under a preset.
         test_size: The share of labelled rows that each seed draws, if none is marked ``"test"``.
+            Or ``"rest"``, to score every row that the budget of labels leaves out. With
+            ``transductive``, those rows are also the unlabelled ones.
         out: A folder for the results. Each run is kept there, and is not repeated unless its rows,
             its options, the file that defines its factory, or the package's version has changed.
             If a run cannot be kept, a warning says why, and the results are still returned.

@@ -31,6 +31,7 @@ from tg_textgraph.nn import TextING
 from tg_textgraph.ops.device import seeded
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.hashed_words import spell_out
+from tg_textgraph.text.links import Links
 from tg_textgraph.text.vocabulary import Tokens
 
 _GRAPHS_AT_ONCE = 512
@@ -101,7 +102,9 @@ class TextINGScorer(Scorer):
     def graph(self) -> GraphOptions:
         return self.maker.graph
 
-    def score(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+    def score(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Outputs:
         return self.outputs(self.maker(self.graph.tokenize(texts)))
 
     @torch.no_grad()
@@ -124,7 +127,9 @@ class TextINGScorer(Scorer):
             raise not_stored("texting")
         return self._named_batch(self.training_graphs)
 
-    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
+    def graph_of(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Data:
         return self._named_batch(self.maker(self.graph.tokenize(texts)))
 
     def state_dict(self) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from tg_textgraph.classify.gnn.frozen import FrozenGCN
 from tg_textgraph.classify.scorer import Contributions, Outputs, Scorer, not_stored
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.links import Links
 
 _GRADIENT_STEPS = 8
 
@@ -40,7 +41,9 @@ class ModuleScorer(Scorer):
         return self.corpus.facts["num_features"]
 
     @torch.no_grad()
-    def score(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+    def score(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Outputs:
         data, usable = self.corpus.attach(texts, vectors)
         scores = inputs.logits(self.network.eval(), data)[-len(texts) :]
         return Outputs.of_scores(scores.double().cpu().numpy(), usable)
@@ -54,7 +57,9 @@ class ModuleScorer(Scorer):
     def training_graph(self) -> Data:
         return self.corpus.named(self.corpus.data, self.corpus.nodes, self.corpus.ids)
 
-    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
+    def graph_of(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Data:
         data, _ = self.corpus.attach(texts, vectors)
         new = torch.arange(self.corpus.data.num_nodes, data.num_nodes)
         return self.corpus.named(data, new, [str(row) for row in range(len(texts))])
@@ -91,7 +96,9 @@ class FrozenScorer(Scorer):
     def encoder_width(self) -> int:
         return len(self.frozen.head)
 
-    def score(self, texts: list[Document], vectors: np.ndarray) -> Outputs:
+    def score(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Outputs:
         edge_index, weights, loops = self._connect(texts)
         x = torch.from_numpy(vectors).to(weights.device)
         embeddings, scores = self.frozen(x, edge_index, weights, loops)
@@ -116,7 +123,9 @@ class FrozenScorer(Scorer):
     def topic_embeddings(self) -> np.ndarray:
         return self.frozen.embeddings[len(self.words()) :].float().cpu().numpy()
 
-    def explain(self, text: Document, vector: np.ndarray, direction: np.ndarray) -> Contributions:
+    def explain(
+        self, text: Document, vector: np.ndarray, direction: np.ndarray, links: Links | None = None
+    ) -> Contributions:
         """Return the integrated gradients from a document with no edge or vector to this one."""
         edge_index, weights, loops = self._connect([text])
         x = torch.from_numpy(vector).to(weights.device)
@@ -156,7 +165,9 @@ class FrozenScorer(Scorer):
     def training_graph(self) -> Data:
         return self._whole().training_graph()
 
-    def graph_of(self, texts: list[Document], vectors: np.ndarray) -> Data:
+    def graph_of(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
+    ) -> Data:
         return self._whole().graph_of(texts, vectors)
 
     def state_dict(self) -> dict[str, Any]:

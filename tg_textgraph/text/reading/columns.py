@@ -17,6 +17,8 @@ _SYNONYMS = {
     "split": ("subset", "partition"),
     "id": ("doc_id", "document_id", "uid"),
 }  # fmt: skip
+#: The roles whose columns are only ever named by the user, each with the option that does so.
+LISTED = {"kept": "keep", "links": "links_column", "nodes": "node_column"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,10 @@ class Columns:
 
     Attributes:
         kept: Other columns to read into the corpus's ``kept``.
+        links: The columns of ids that a document links to.
+        nodes: The columns of names, such as authors.
         trained: The text columns that a model was trained on. They win over the usual names.
+        optional: The columns of links, nodes and ids that the table need not have.
     """
 
     text: Sequence[str] = ()
@@ -34,7 +39,15 @@ class Columns:
     id: str | None = None
     labelled: bool = True
     kept: Sequence[str] = ()
+    links: Sequence[str] = ()
+    nodes: Sequence[str] = ()
     trained: Sequence[str] = ()
+    optional: Sequence[str] = ()
+
+    @property
+    def listed(self) -> list[str]:
+        """The columns that only a table can have, and not plain text or a folder of documents."""
+        return [*self.kept, *(n for n in [*self.links, *self.nodes] if n not in self.optional)]
 
     def own_names(self) -> set[str]:
         return {"text", *map(column_key, [*self.text, *self.trained])}
@@ -48,10 +61,10 @@ class Columns:
         return sum(filled) if filled[0] else 0
 
     def locate(self, header: Sequence[object]) -> dict[str, list[int]]:
-        """Return the column positions of each role that the header fills, and of ``"kept"``."""
+        """Return the column positions of each role that the header fills."""
         positions: dict[str, list[int]] = {}
-        for role in [*_SYNONYMS, "kept"]:
-            choice = option("keep" if role == "kept" else f"{role}_column")
+        for role in [*_SYNONYMS, *LISTED]:
+            choice = option(LISTED.get(role, f"{role}_column"))
             for wanted in self._wanted(role, header):
                 if len(matches := self._matches(role, wanted, header)) > 1:
                     raise InputError(
@@ -69,6 +82,8 @@ class Columns:
                     )
         if set(positions["text"]) & set(positions.get("label", [])):
             raise InputError("The label column cannot also be a text column.")
+        if set(positions.get("nodes", [])) & set(positions.get("label", [])):
+            raise InputError("The label column cannot also be a node column.")
         return positions
 
     def picker(
@@ -83,14 +98,18 @@ class Columns:
         names = [*more, *(str(name).strip().lstrip("\ufeff") for name in header)]
         positions = self.locate([*more, *header])
         texts = positions.pop("text")
-        kept = positions.pop("kept", [])
+        listed = {
+            role: dict(zip(self._wanted(role, names), positions.pop(role, []), strict=True))
+            for role in LISTED
+        }
+        id_column = names[positions["id"][0]] if "id" in positions else None
 
         def pick(row: Sequence[Any]) -> dict[str, Any]:
             cells = [*more.values(), *row, *[None] * (len(header) - len(row))]
-            return {role: cells[i] for role, (i,) in positions.items()} | {
-                "text": {names[i]: cells[i] for i in texts},
-                "kept": {name: cells[i] for name, i in zip(self.kept, kept, strict=True)},
-            }
+            record = {role: cells[i] for role, (i,) in positions.items()}
+            for role, columns in listed.items():
+                record[role] = {name: cells[i] for name, i in columns.items()}
+            return record | {"text": {names[i]: cells[i] for i in texts}, "id_column": id_column}
 
         return pick
 
@@ -100,6 +119,14 @@ class Columns:
             return self.text or (self.trained if there else [None])
         if role == "kept":
             return self.kept
+
+        def is_absent(name: str | None) -> bool:
+            return name in self.optional and not self._matches(role, name, header)
+
+        if role in LISTED:
+            return [name for name in getattr(self, role) if not is_absent(name)]
+        if role == "id" and is_absent(self.id):
+            return [None]
         return [getattr(self, role)] if self.labelled or role == "id" else []
 
     def _matches(self, role: str, wanted: str | None, header: Sequence[object]) -> list[int]:
@@ -110,7 +137,7 @@ class Columns:
             return [i for i, cell in enumerate(header) if cell == wanted] or find(
                 {column_key(wanted)}
             )
-        named = *self.text, self.label, self.split, self.id
+        named = *self.text, self.label, self.split, self.id, *self.links, *self.nodes
         taken = {column_key(name) for name in named if name is not None}
         return find({role} - taken) or find(set(_SYNONYMS[role]) - taken)
 

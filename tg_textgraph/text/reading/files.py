@@ -37,6 +37,8 @@ def read_corpus(
     keep: Sequence[str] = (),
     unlabelled: str | Sequence[str] = (),
     exact_labels: bool = False,
+    links_column: str | Sequence[str] = (),
+    node_column: str | Sequence[str] = (),
 ) -> Corpus:
     """Return the corpus in a file, or in a folder of tables or of documents.
 
@@ -60,6 +62,8 @@ def read_corpus(
         keep: Other columns to read, into the corpus's ``kept``.
         unlabelled: The label cells that mean no label, such as ``"?"`` or ``"[]"``.
         exact_labels: Keep the other labels as written: merge no spellings, and refuse none.
+        links_column: Any columns that hold the ids of the documents that a row links to.
+        node_column: Any columns of names, such as authors, venues or tags. Each name is a node.
     """
     columns = Columns(
         text=_names(text_column),
@@ -68,6 +72,8 @@ def read_corpus(
         id=id_column,
         labelled=labelled,
         kept=_names(keep),
+        links=_names(links_column),
+        nodes=_names(node_column),
     )
     source = Source(Path(path), columns, encoding=encoding, header=header, sheet=sheet)
     labels = LabelReader(
@@ -96,11 +102,15 @@ def stream_corpus(
     exact_labels: bool = False,
     trained_on: Sequence[str] = (),
     part: tuple[int, int] = (0, 1),
+    links_column: str | Sequence[str] = (),
+    node_column: str | Sequence[str] = (),
+    optional: Sequence[str] = (),
 ) -> Iterator[Corpus]:
     """Yield the documents of a file of any length, as corpora of up to ``size`` documents.
 
     ``trained_on`` is a classifier's ``text_columns_``, which are read if the file has them.
     ``part`` is ``(number, count)``, for one of several processes that share the documents out.
+    ``optional`` lists those of the named id, links and node columns that the file may lack.
     The other arguments are as for :func:`read_corpus`.
     """
     check_integer("size", size, 1)
@@ -111,7 +121,10 @@ def stream_corpus(
         id=id_column,
         labelled=labelled,
         kept=_names(keep),
+        links=_names(links_column),
+        nodes=_names(node_column),
         trained=_names(trained_on),
+        optional=_names(optional),
     )
     check_integer("The number of parts", part[1], 1)
     check_integer("The part", part[0], 0, part[1] - 1)

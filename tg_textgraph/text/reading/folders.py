@@ -79,10 +79,8 @@ def _read_parts(source: Source, files: list[Path], format: str | None) -> Iterat
 
 
 def _read_documents(source: Source, files: list[Path]) -> Iterator[Record]:
-    if source.columns.kept:
-        raise InputError(
-            f"A folder of documents has no column {listing(source.columns.kept)} to keep."
-        )
+    if source.columns.listed:
+        raise InputError(f"A folder of documents has no column {listing(source.columns.listed)}.")
     roles = _roles(files) if source.columns.labelled else {file: {} for file in files}
     _warn_of("outside the class folders", [file for file in files if file not in roles])
     for file, folders in list(roles.items())[source.part[0] :: source.part[1]]:

@@ -110,5 +110,5 @@ def is_divisible(source: Source, format: str) -> bool:
 
 
 def _check_no_columns(source: Source) -> None:
-    if source.columns.kept:
-        raise InputError(f"Plain text has no column {listing(source.columns.kept)} to keep.")
+    if source.columns.listed:
+        raise InputError(f"Plain text has no column {listing(source.columns.listed)}.")

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from tg_textgraph._errors import InputError, listing, option
-from tg_textgraph.text.reading.columns import column_key
+from tg_textgraph.text.reading.columns import LISTED, column_key
 from tg_textgraph.text.reading.source import Record, Source, is_blank
 
 _KEY_SEARCH_LINES = 4096
@@ -38,7 +38,7 @@ def read_json(source: Source, by_line: bool = False) -> Iterator[Record]:
             before = source.columns.locate([*source.partitions, *header])
             header = header + new
             after = source.columns.locate([*source.partitions, *header])
-            if changed := [role for role in before if before[role] != after[role]]:
+            if changed := [r for r in before if before[r] != after[r] and r not in LISTED]:
                 raise InputError(
                     f"The key {listing(new)} first appears after {_KEY_SEARCH_LINES:,} lines. "
                     f"Choose the column with {option(f'{changed[0]}_column')}."

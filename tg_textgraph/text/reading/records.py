@@ -24,7 +24,10 @@ class Collector:
         splits = []
         ids = []
         kept: dict[str, list[Any]] = {name: [] for name in self.columns.kept}
-        for position, record in records:
+        unnamed = []
+        found: dict[str, dict[str, dict[int, Any]]] = {"links": {}, "nodes": {}}
+        id_column = None
+        for row, (position, record) in enumerate(records):
             if self.text_columns is None:
                 self._adopt([name for name in record["text"] if name])
             cells = list(map(as_text, record["text"].values()))
@@ -33,9 +36,28 @@ class Collector:
             labels.append(record.get("label"))
             splits.append(record.get("split"))
             ids.append(position if is_blank(name) else name)
+            unnamed.append(is_blank(name))
+            id_column = id_column or record.get("id_column")
             for column, values in kept.items():
                 values.append(as_text(record["kept"][column]))
-        corpus = Corpus(texts, self.labels.read(labels, ids), splits, ids, exact_labels=True)
+            for role, columns in found.items():
+                for column, cell in record.get(role, {}).items():
+                    columns.setdefault(column, {})[row] = cell
+
+        def filled(columns: dict[str, dict[int, Any]]) -> dict[str, list[Any]]:
+            return {name: list(map(own.get, range(len(ids)))) for name, own in columns.items()}
+
+        corpus = Corpus(
+            texts,
+            self.labels.read(labels, ids),
+            splits,
+            ids,
+            exact_labels=True,
+            links=filled(found["links"]),
+            nodes=filled(found["nodes"]),
+        )
+        corpus.unnamed = unnamed
+        corpus.id_column = id_column
         corpus.text_columns = self.text_columns or []
         corpus.kept = kept
         return corpus

@@ -18,8 +18,8 @@ from tg_textgraph._errors import InputError
 from tg_textgraph.text.corpus import MAX_DOCUMENT, too_long
 from tg_textgraph.text.reading.columns import Columns
 
-#: One document. ``"text"`` and ``"kept"`` map column names to cells, and every other role maps to a
-#: single cell.
+#: One document. ``"text"``, ``"kept"``, ``"links"`` and ``"nodes"`` map column names to cells, and
+#: every other role maps to a single cell.
 Record = dict[str, Any]
 
 # JSON may write one character as an escape of twelve characters.
