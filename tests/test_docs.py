@@ -49,6 +49,13 @@ def is_as_shown(command, shown, printed):
     return doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS)
 
 
+def _papers(table):
+    """Return the table with ids, and with a citation and an author from each row's own class."""
+    table = table.assign(id=[f"p{row}" for row in table.index])
+    authors = {"sport": "Lee; Ng", "food": "Kim", "science": "Roy", "business": "Ito"}
+    return table.assign(cites=table.groupby("label").id.shift(), authors=table.label.map(authors))
+
+
 @pytest.fixture(autouse=True)
 def workplace(tmp_path, monkeypatch, tiny_bert):
     monkeypatch.chdir(tmp_path)
@@ -61,6 +68,7 @@ def workplace(tmp_path, monkeypatch, tiny_bert):
     labelled.to_csv("reviews.csv", index=False)
     labelled.assign(split=sample_corpus().splits).to_csv("huge.tsv", sep="\t", index=False)
     labelled[["text"]].to_csv("new.csv", index=False)
+    _papers(labelled).to_csv("papers.csv", index=False)
     for name in ("abstracts.jsonl", "more.jsonl"):
         pd.DataFrame({"text": toy.documents()}).to_json(name, orient="records", lines=True)
     Path("new.txt").write_text(

@@ -20,11 +20,12 @@ from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify import explanation, parameters, saving
 from tg_textgraph.classify.explanation import Embeddings, Explanation
 from tg_textgraph.classify.labels import read_indicators
-from tg_textgraph.classify.links import warn_of_unknown, without_links
+from tg_textgraph.classify.links import without_links
 from tg_textgraph.classify.model import Model, Prediction, predict_corpora, warn_of_training_rows
 from tg_textgraph.classify.plan import Plan, make_plan
 from tg_textgraph.classify.training import train_model
 from tg_textgraph.classify.weights import check_sample_weight
+from tg_textgraph.graph.links import warn_of_unknown
 from tg_textgraph.graph.nodes import NODE_TYPES
 from tg_textgraph.storage.bundle import read_bundle, write_bundle
 from tg_textgraph.storage.damage import reporting_damage

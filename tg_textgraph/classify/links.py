@@ -1,14 +1,11 @@
 """The links and names that a model learns from, and those that it reads of a new corpus."""
 
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from tg_textgraph._errors import InputError, listing
-from tg_textgraph.graph.links import LinkGraph
+from tg_textgraph._errors import InputError
 from tg_textgraph.text.corpus import Corpus, training_labels
-from tg_textgraph.text.links import Columns, Links
-from tg_textgraph.text.reading.columns import column_key
+from tg_textgraph.text.links import Links
 
 
 def training_links(
@@ -29,19 +26,6 @@ def training_links(
     return links.select(rows), counts | {"id_column": corpus.id_column}
 
 
-def links_for(graph: LinkGraph | None, corpus: Corpus) -> Links | None:
-    """Return the corpus's links under the graph's names for them, or ``None`` without a graph.
-
-    A column that the model was not trained with is refused.
-    """
-    links = _renamed(corpus.links, graph.sources if graph else (), "links")
-    nodes = _renamed(corpus.nodes, graph.nodes if graph else (), "node")
-    if graph is None:
-        return None
-    own = corpus.as_links()
-    return Links(own.ids, own.keys, links, nodes)
-
-
 def without_links(corpora: Any) -> Any:
     """Return a stream's corpora, or the function that gives them, but refuse any with links."""
 
@@ -57,23 +41,3 @@ def without_links(corpora: Any) -> Any:
     if callable(corpora):
         return lambda **options: checked(corpora(**options))
     return checked(corpora)
-
-
-def warn_of_unknown(count: int) -> None:
-    """Warn of the links of new documents that led nowhere, if there were any."""
-    if count:
-        warnings.warn(
-            f"Skipped the links to ids that the model was not trained with: {count:,} of them.",
-            stacklevel=3,
-        )
-
-
-def _renamed(columns: Columns, trained: Collection[str], kind: str) -> Columns:
-    """Return the columns by their names in training. A model's only column may have any name."""
-    if len(columns) == len(trained) == 1:
-        return dict(zip(trained, columns.values(), strict=True))
-    names = {column_key(name): name for name in trained}
-    if strange := [name for name in columns if column_key(name) not in names]:
-        own = f"the {kind} columns {listing(trained)}" if trained else f"no {kind} column"
-        raise InputError(f"The model was trained with {own}, so it cannot use {listing(strange)}.")
-    return {names[column_key(name)]: cells for name, cells in columns.items()}

@@ -15,8 +15,8 @@ from tg_textgraph._history import History
 from tg_textgraph.classify.abstention import Abstention, check_target
 from tg_textgraph.classify.features import Features, Passages
 from tg_textgraph.classify.labels import Labels
-from tg_textgraph.classify.links import links_for, warn_of_unknown
 from tg_textgraph.classify.scorer import Outputs, Scorer
+from tg_textgraph.graph.links import links_for, warn_of_unknown
 from tg_textgraph.linear.calibration import Calibration
 from tg_textgraph.text.corpus import Corpus, Document, as_corpus, text_key
 from tg_textgraph.text.links import Links

@@ -40,6 +40,32 @@ def arguments(options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def searched(text: str, options: argparse.Namespace) -> tuple[str, list[Any]]:
+    """Return the classifier's parameter that ``--search FLAG=A,B`` names, and its values."""
+    name, _, listed = text.partition("=")
+    flag = "--" + name.strip().lstrip("-").replace("_", "-")
+    groups = {
+        "": options.classifier,
+        "graph_options__": options.graph,
+        "model_options__": options.training,
+        "encoder_options__": options.encoder_options,
+    }
+    prefix = next((prefix for prefix, group in groups.items() if flag in group.valued), None)
+    if prefix is None or not listed.strip(", "):
+        raise InputError(
+            f"--search takes a model's flag and values, as in window=5,20, not {text!r}."
+        )
+    dest, convert = groups[prefix].valued[flag]
+    if dest in options:
+        raise InputError(f"Give {flag} or search it, not both.")
+    if dest == "stop_words":
+        convert = _stop_words
+    try:
+        return prefix + dest, [convert(part.strip()) for part in listed.split(",") if part.strip()]
+    except ValueError as error:
+        raise InputError(f"--search {text} has a wrong value: {error}") from error
+
+
 def model(name: str) -> str:
     """Return a model's name or MODULE:FACTORY, and put a factory's folder on the import path.
 
@@ -78,6 +104,7 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     graph.add("--counting", "NAME", str, "windows (default) or pairs")
     graph.add("--topic-scaling", "NAME", str, "the paper's probability (default), or degree")
     graph.add("--topic-weight", "X", float, "a factor on all topic edges (default: 1)")
+    graph.add("--link-weight", "X", float, "a factor on links and named nodes' edges (default: 1)")
     graph.add("--topics-per-document", "N", int, "keep each document's N likeliest topics")
     graph.add("--words-per-topic", "N", int, "keep each topic's N likeliest words")
     training.add("--hidden-channels", "N", int, "the hidden size (default: 200)")

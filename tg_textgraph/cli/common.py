@@ -34,12 +34,15 @@ class Group:
         #: The part of ``--help`` that the next flags are listed in.
         self.section = section(parser, title)
         self._names: list[str] = []
+        #: The flags that take a value, each with its argument's name and its type.
+        self.valued: dict[str, tuple[str, Callable[[str], Any]]] = {}
 
     def add(
         self, flag: str, metavar: Any, type: Callable[[str], Any], help: str, **more: Any
     ) -> None:
         action = self.section.add_argument(flag, metavar=metavar, type=type, help=help, **more)
         self._names.append(action.dest)
+        self.valued[flag] = action.dest, type
 
     def add_switch(self, flag: str, dest: str, help: str) -> None:
         """Add a flag that sets ``dest`` to true, or to false if the flag starts with ``--no-``."""

@@ -16,7 +16,7 @@ def register(commands: Any) -> None:
     common.add_source(parser)
     parser.add_argument(
         "--models", required=True, metavar="A,B,...",
-        help=f"among svm, {flags.MODELS} and MODULE:FACTORY; gains are over the first",
+        help=f"among svm, logistic, {flags.MODELS} and MODULE:FACTORY; gains are over the first",
     )  # fmt: skip
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print one object, not a table")
@@ -35,9 +35,14 @@ def register(commands: Any) -> None:
         _share_or_word,
         "rows to score, if none is marked so (default: 0.2); or rest, for all beyond the budget",
     )
+    main.section.add_argument(
+        "--search", action="append", metavar="FLAG=A,B,...",
+        help="choose a flag's value on validation rows, as in window=5,20; repeat it for a grid",
+    )  # fmt: skip
     common.add_reading(parser, "text", "label", "split", "id", "links", "node")
     main.section = common.section(
-        parser, "for every model but svm; a flag below goes to the models that take it"
+        parser,
+        "the models; a flag below goes to those that take it, and an encoder to logistic too",
     )
     flags.add_flags(parser, main)
     parser.set_defaults(run=run)
@@ -45,6 +50,7 @@ def register(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     common.hush_transformers(quiet=True)
+    grid = dict(flags.searched(text, options) for text in getattr(options, "search", ()))
     corpus = common.read_labelled(options)
 
     from tg_textgraph.classify import compare
@@ -53,7 +59,7 @@ def run(options: argparse.Namespace) -> None:
     running = {"device": options.device, "progress": not options.quiet}
     # The results are saved again below, where a failure is an error.
     warnings.filterwarnings("ignore", "The comparison is not saved")
-    found = compare(corpus, models, **flags.arguments(options), **running)
+    found = compare(corpus, models, search=grid, **flags.arguments(options), **running)
     if options.json:
         print(json.dumps(found.to_dict()))
     else:

@@ -19,7 +19,7 @@ class _Benchmark(TextGraphDataset):
         "https://raw.githubusercontent.com/yao8839836/text_gcn/"
         "962223652e9bb164ac2d83cd09fc7b8845ce860b/"
     )
-    name: ClassVar[str]
+    name: str
     #: The git blob ids of the file of labels and of the file of texts.
     checksums: ClassVar[tuple[str, str]]
     #: The builder's preset that gives the paper's graph.
@@ -35,7 +35,10 @@ class _Benchmark(TextGraphDataset):
                 ``preset=None`` starts from the builder's own defaults.
         """
         options.setdefault("preset", self.preset)
-        super().__init__(Path(root).expanduser() / self.name, self.read(root, source), **options)
+        # A file is left to the base class, which knows the options that name its columns.
+        is_file = source is not None and not Path(source).expanduser().is_dir()
+        corpus = source if source and is_file else self.read(root, source)
+        super().__init__(Path(root).expanduser() / self.name, corpus, **options)
 
     @classmethod
     def read(cls, root: StrPath, source: StrPath | None = None) -> Corpus:

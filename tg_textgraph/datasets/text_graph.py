@@ -1,21 +1,30 @@
 """A user's corpus as a PyG dataset."""
 
+import hashlib
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+from torch import Tensor
 from torch_geometric.data import Data, InMemoryDataset
 
-from tg_textgraph._errors import warn_of_wordless
+from tg_textgraph._errors import InputError, warn_of_wordless
 from tg_textgraph._files import StrPath
 from tg_textgraph.datasets import cache
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.graph.data import wordless_documents
+from tg_textgraph.graph.links import own_links
 from tg_textgraph.graph.measurements import corpus_and_targets
 from tg_textgraph.storage.files import check_writable
-from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.corpus import Corpus, Document, add_edge_index, plain_texts
 from tg_textgraph.text.reading.files import read_corpus
+
+# The texts that ``pandas.read_csv`` takes for missing values, in lower case.
+_READ_AS_MISSING = {"", "nan", "-nan", "na", "n/a", "#na", "#n/a", "<na>", "null", "none"}
 
 
 class TextGraphDataset(InMemoryDataset):
@@ -32,6 +41,9 @@ class TextGraphDataset(InMemoryDataset):
         test_size: The share of labelled rows drawn for testing, if no row is marked so.
         task: ``"regression"`` keeps the labels as floats in ``y``, and ``"classification"``
             numbers them. By default, floats with fractions are for regression.
+        links_column: A file's columns with the ids of the documents that a row links to.
+        node_column: A file's columns of names, such as authors or tags. Each name is a node.
+        edge_index: Links between documents by position, as a ``Corpus`` takes them.
         transform: Applied at every access, as in PyG.
         pre_transform: Applied once, after loading. Its result is not cached.
         force_reload: Build the graph even if it is cached.
@@ -40,7 +52,7 @@ class TextGraphDataset(InMemoryDataset):
     Attributes:
         corpus: The documents.
         builder: The fitted builder.
-        nodes: Which document, word or topic each node is.
+        nodes: Which document, word, topic or name each node is.
         classes: The labels, in the order of their numbers in ``y``. Regression has none.
 
     Example:
@@ -63,29 +75,68 @@ class TextGraphDataset(InMemoryDataset):
         transform: Callable[[Data], Data] | None = None,
         pre_transform: Callable[[Data], Data] | None = None,
         force_reload: bool = False,
+        links_column: str | Sequence[str] = (),
+        node_column: str | Sequence[str] = (),
+        edge_index: Any = None,
         **options: Any,
     ) -> None:
         # There is no `process` method: PyG's own caching would return stale graphs.
         folder = None if root is None else os.fspath(root)
         super().__init__(folder, transform, pre_transform, force_reload=force_reload)
         self.builder = TextGraphBuilder.from_preset(preset, **options)
-        texts = read_corpus(corpus) if isinstance(corpus, str | os.PathLike) else corpus
+        if isinstance(corpus, str | os.PathLike):
+            corpus = read_corpus(corpus, links_column=links_column, node_column=node_column)
+        elif links_column or node_column:
+            raise InputError(
+                "links_column and node_column name the columns of a file. For texts in memory, "
+                "pass Corpus(texts, ids=..., links=..., nodes=...)."
+            )
         self.builder.check_options()
         self.builder.check_effects()
         seed = self.builder.seed
         self.corpus, targets = corpus_and_targets(
-            texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=seed
+            corpus, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=seed
         )
+        add_edge_index(self.corpus, edge_index)
+        links = own_links(self.corpus)
 
         data = self._build() if root is None else self._load_or_build()
-        data = targets.attach(self.builder.extend(data, self.corpus))
+        data = targets.attach(self.builder.extend(data, self.corpus, links))
         self.nodes = self.builder.nodes_
+        self._splits = targets.splits
         self.classes = self.builder.classes_ = targets.classes
         self.data = data if pre_transform is None else pre_transform(data)
 
     @property
     def num_classes(self) -> int:
         return len(self.classes)
+
+    @cached_property
+    def text(self) -> list[str]:
+        """A text for each node, as PyG's ``TAGDataset`` takes them.
+
+        A document has its raw text, a topic its likeliest words, and any other node its name.
+        ``TAGDataset`` passes them through a CSV file, so a text such as ``null``, which pandas
+        would read as missing, ends in a line break.
+        """
+        topics = self.builder.topic_model_
+        texts = [
+            *plain_texts(self.corpus.texts),
+            *self.nodes.words,
+            *plain_texts(topics.top_words() if topics else []),
+            *(name for names in self.nodes.named.values() for name in names),
+        ]
+        return [f"{text}\n" if text.strip().lower() in _READ_AS_MISSING else text for text in texts]
+
+    @cached_property
+    def name(self) -> str:
+        """A name that changes with :attr:`text`. ``TAGDataset`` keeps its files under it."""
+        return f"corpus-{hashlib.sha256(ascii(self.text).encode()).hexdigest()[:12]}"
+
+    def get_idx_split(self) -> dict[str, Tensor]:
+        """Return the labelled documents' nodes under ``"train"``, ``"valid"`` and ``"test"``."""
+        splits = {"train": "train", "valid": "val", "test": "test"}
+        return {k: torch.from_numpy(np.flatnonzero(self._splits == v)) for k, v in splits.items()}
 
     @property
     def raw_file_names(self) -> list[str]:

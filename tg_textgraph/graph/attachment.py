@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 from torch_geometric.data import Data
 
-from tg_textgraph.graph.data import DOCUMENT, WORD
+from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD
 from tg_textgraph.graph.relations import BUILT_IN, EdgeType, add_edges, padded
 from tg_textgraph.graph.targets import UNLABELLED
 
@@ -36,6 +36,26 @@ def with_documents(
     if "num_nodes" in larger:
         larger.num_nodes = size + count
     return larger
+
+
+def share_edges(data: Data, originals: Tensor, copies: Tensor) -> None:
+    """Give each copy of a document the relations, links and names of its original, in place.
+
+    The copy only receives them. It gets no edge from a name that the original alone has, because
+    a new document would not find that name in the graph.
+    """
+    sources, targets = data.edge_index
+    copy_of = torch.full_like(data.node_type, -1)
+    copy_of[originals] = copies
+    kinds = data.node_type[sources]
+    relations = torch.tensor(list(data.get("relation_names", ())), dtype=torch.long)
+    is_shared_name = (kinds > TOPIC) & (targets.bincount(minlength=data.num_nodes)[sources] > 1)
+    is_extra = (kinds == DOCUMENT) | is_shared_name | torch.isin(data.edge_type, relations)
+    edges = is_extra & (copy_of[targets] >= 0)
+    more = torch.stack([sources[edges], copy_of[targets[edges]]])
+    data.edge_index = torch.cat([data.edge_index, more], dim=1)
+    data.edge_weight = torch.cat([data.edge_weight, data.edge_weight[edges]])
+    data.edge_type = torch.cat([data.edge_type, data.edge_type[edges]])
 
 
 def _inputs(data: Data, words: sparse.csr_array) -> Tensor:

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -19,12 +19,16 @@ from tg_textgraph._errors import (
     check_choice,
     check_positive,
     is_out_of_memory,
+    listing,
     warn_of_wordless,
+    without_effect,
 )
 from tg_textgraph._files import StrPath
-from tg_textgraph.graph.attachment import with_documents
+from tg_textgraph.graph.attachment import share_edges, with_documents
 from tg_textgraph.graph.counts import Counts
-from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, assemble, wordless_documents
+from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, add_nodes, assemble, wordless_documents
+from tg_textgraph.graph.link_edges import LinkEdges
+from tg_textgraph.graph.links import LinkGraph, links_for, own_links, warn_of_unknown
 from tg_textgraph.graph.measurements import corpus_and_targets
 from tg_textgraph.graph.nodes import NODE_TYPES, Nodes
 from tg_textgraph.graph.options import OWN, Conventions, GraphOptions, Texts, json_option
@@ -34,8 +38,9 @@ from tg_textgraph.graph.topics.edges import SCALINGS, TopicEdges
 from tg_textgraph.graph.topics.model import METHODS, TopicModel
 from tg_textgraph.storage.files import atomic_path
 from tg_textgraph.storage.migrate import BUILDER, current_version, migrate
-from tg_textgraph.text.corpus import Corpus, Document, as_corpus, plain_texts
+from tg_textgraph.text.corpus import Corpus, Document, add_edge_index, as_corpus, plain_texts
 from tg_textgraph.text.hashed_words import spell_out
+from tg_textgraph.text.links import Links
 from tg_textgraph.text.vocabulary import Tokens
 
 _PAPER = {
@@ -62,6 +67,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 class TextGraphBuilder(GraphOptions, BaseEstimator):
     """Builds the Text GCN graph: TF-IDF edges from documents to words, PMI edges among words.
 
+    A corpus's links columns become edges between documents, with a type for each direction. Its
+    node columns become nodes, with a type for each column.
+
     Args:
         tokenizer: ``"unicode"``, ``"paper"``, ``"treebank"``, ``"whitespace"``, a function from
             a text to its tokens, or an object with a ``tokenize`` method. Token lists skip it.
@@ -87,7 +95,9 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         words_per_topic: Keep only each topic's likeliest words.
         relations: Further kinds of edges, as a dictionary of :class:`Relation` by name.
         features: A function from strings to vectors, such as an encoder. ``x`` then has the vectors
-            of the texts and of the words, and zeros for topics, in place of node ids.
+            of the texts and of the words, and zeros for other nodes, in place of node ids.
+        link_weight: A factor on the edges of links columns and node columns. At 1, a column adds
+            half of a mean document's TF-IDF weight to the documents that have such edges.
         seed: The seed of all random choices.
 
     Attributes:
@@ -111,7 +121,9 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
     words_per_topic: int | None = None
     relations: Mapping[str, Relation] | None = None
     features: Vectors | None = None
+    link_weight: float = 1.0
 
+    _link_edges = cast("LinkEdges | None", None)
     _WORD_EDGE_OPTIONS = ("window", "min_pmi", "top_k", "counting")
 
     @classmethod
@@ -129,6 +141,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         val_size: float = 0.1,
         test_size: float = 0.0,
         task: str | None = None,
+        edge_index: Any = None,
     ) -> Data:
         """Return the graph of a :class:`~tg_textgraph.text.Corpus`, or of texts and labels.
 
@@ -139,25 +152,29 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
             test_size: The share of labelled rows drawn for testing, if no row is marked so.
             task: ``"regression"`` keeps the labels as floats in ``y``, and ``"classification"``
                 numbers them. By default, floats with fractions are for regression.
+            edge_index: Links between documents by position, as a ``Corpus`` takes them.
         """
         self.check_options()
         self.check_effects()
         corpus, targets = corpus_and_targets(
             texts, labels, splits, task=task, val_size=val_size, test_size=test_size, seed=self.seed
         )
+        add_edge_index(corpus, edge_index)
+        links = own_links(corpus)
         data = self.build_edges(corpus)
         self.classes_ = targets.classes
         warn_of_wordless(int(wordless_documents(data).sum()), len(corpus))
-        return targets.attach(self.extend(data, corpus))
+        return targets.attach(self.extend(data, corpus, links))
 
     def build_edges(self, corpus: Corpus) -> Data:
-        """Return the graph of :meth:`build` without labels, masks, relations or features."""
+        """Return the graph of :meth:`build` without labels, masks, links, relations or features."""
         self.conventions_ = Conventions()  # A loaded state may have had others.
         counted = Counts(self.tokenize(corpus), self)
         words, _, document_frequency, documents = counted.vocabulary()
         counted.check_fits(words)
         counts = counted.tokens.restrict(words).counts()
         self.salt_ = None
+        self._link_edges = None
         self.idf_ = np.log(documents / document_frequency)
         self.topic_model_ = None
         if self.topics:
@@ -176,11 +193,11 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         self._texts: list[str] = []
         return assemble(blocks, self.nodes_.sizes)
 
-    def extend(self, data: Data, corpus: Corpus) -> Data:
-        """Return the graph from :meth:`build_edges`, with relations and features added in place."""
+    def extend(self, data: Data, corpus: Corpus, links: Links) -> Data:
+        """Return the graph of :meth:`build_edges` with links, relations and features, in place."""
         texts = plain_texts(corpus.texts) if self.relations or self.features else []
         names = self._names(texts)
-        blocks = {}
+        blocks = self._add_links(data, links)
         for name, relation in (self.relations or {}).items():
             source = relation.source
             target = relation.target
@@ -196,10 +213,32 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
             add_edges(data, blocks)
         if self.features:
             x = torch.cat([self._vectors(names[kind]) for kind in ("document", "word")])
-            data.x = torch.nn.functional.pad(x, (0, 0, 0, len(self.nodes_.topics)))
+            data.x = torch.nn.functional.pad(x, (0, 0, 0, len(self.nodes_) - len(x)))
         compared = (r.source == r.target == "document" for r in self._functions().values())
         self._texts = texts if any(compared) else []
         return data
+
+    def _add_links(self, data: Data, links: Links) -> dict[EdgeType, Any]:
+        """Add the nodes of the node columns in place, and return all the columns' edges."""
+        if not links:
+            if self.link_weight != 1:
+                raise without_effect("link_weight", "without links or node columns")
+            return {}
+        documents = self.nodes_.documents
+        degree = float(data.edge_weight[data.edge_index[0] < len(documents)].sum()) / len(documents)
+        edges = LinkEdges.fit(links, self.link_weight * (degree or 1))
+        names = [*edges.relations, *(self.relations or ())]
+        if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
+            raise InputError(f"Two kinds of edge would be called {listing(repeated)}. Rename one.")
+        self._link_edges = edges
+        self.nodes_ = Nodes(documents, self.nodes_.words, self.nodes_.topics, edges.names)
+        add_nodes(data, {kind: len(own) for kind, own in edges.names.items()})
+        return edges.blocks(self.nodes_)
+
+    @property
+    def link_graph(self) -> LinkGraph | None:
+        """The links and names of the last graph's documents, if they had any."""
+        return None if self._link_edges is None else self._link_edges.graph
 
     def attach(self, data: Data, texts: Corpus | Iterable[Document]) -> Data:
         """Return a copy of the last graph built, with new documents as its last nodes.
@@ -208,12 +247,18 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         each other's. If all documents share one id in ``x``, the new ones get that id. Otherwise
         each gets the id of its strongest word. If ``x`` is dense, each gets its ``features``, or
         else the weighted mean of its words' rows.
+
+        The documents of a ``Corpus`` also get edges from their names, from the graph's documents
+        that they link to, and from those that link to their ids.
         """
         corpus = as_corpus(texts)
         edges = self.document_edges(corpus)
         self._check_weights(data)
         warn_of_wordless(int((edges.sum(axis=1) == 0).sum()), len(corpus))
-        return self.attach_edges(data, edges, corpus.texts)
+        links = links_for(self.link_graph, corpus)
+        if self.link_graph is not None and links is not None:
+            warn_of_unknown(self.link_graph.join(links).unknown)
+        return self.attach_edges(data, edges, corpus.texts, links)
 
     def _check_weights(self, data: Data) -> None:
         """Raise an error if the graph's TF-IDF weights were rescaled, as new edges are not."""
@@ -234,29 +279,59 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
                 "documents would not match. Attach first, and transform the larger graph."
             )
 
-    def attach_edges(self, data: Data, edges: sparse.coo_array, texts: list[Document]) -> Data:
-        """Return the result of :meth:`attach`, given the texts' :meth:`document_edges`."""
+    def attach_edges(
+        self,
+        data: Data,
+        edges: sparse.coo_array,
+        texts: list[Document],
+        links: Links | None = None,
+        originals: np.ndarray | None = None,
+    ) -> Data:
+        """Return the result of :meth:`attach`, given the texts' :meth:`document_edges`.
+
+        ``originals`` has the node of each text that is a copy of one in the graph, and else -1. A
+        copy gets its original's relations and links, and so is never joined to that original.
+        """
         words = self.nodes_.slice("word")
         topics = self.nodes_.slice("topic")
         if int((data.node_type == WORD).sum()) != words.stop - words.start:
             raise InputError("This graph is not the one that the builder built last.")
         by_source = edges.T.tocsr()
-        plain = plain_texts(texts) if self.relations or self.features else []
         blocks: dict[EdgeType, tuple[sparse.coo_array, int]] = {}
         for kind, nodes in {"word": words, "topic": topics}.items():
             rows = by_source[nodes.start - words.start : nodes.stop - words.start]
             blocks[kind, BUILT_IN, "document"] = rows.tocoo(), nodes.start
+        originals = np.full(len(texts), -1) if originals is None else originals
+        new = np.flatnonzero(originals < 0)
+        for edge, (matrix, start) in self._further_blocks(texts, links, new).items():
+            entries = matrix.data, (matrix.row, new[matrix.col])
+            blocks[edge] = sparse.coo_array(entries, (matrix.shape[0], len(texts))), start
+        x = self._vectors(plain_texts(texts)) if self.features else None
+        larger = with_documents(data, blocks, x)
+        copies = torch.from_numpy(np.flatnonzero(originals >= 0))
+        if len(copies) and (self.relations or self._link_edges):
+            share_edges(larger, torch.from_numpy(originals)[copies], data.num_nodes + copies)
+        return larger
+
+    def _further_blocks(
+        self, texts: list[Document], links: Links | None, rows: np.ndarray
+    ) -> dict[EdgeType, tuple[sparse.coo_array, int]]:
+        """Return the edges that links, names and relations give these rows of the new documents."""
+        blocks: dict[EdgeType, tuple[sparse.coo_array, int]] = {}
+        if not len(rows):
+            return blocks
+        if self._link_edges is not None and links is not None:
+            joins = self._link_edges.graph.join(links.select(rows))
+            blocks |= self._link_edges.blocks_to(joins, self.nodes_)
         names = self._names(self._texts)
+        both_ways = self.conventions_.relations_both_ways
         for name, relation in self._functions().items():
-            source = relation.source
-            target = relation.target
-            if target == "document":
-                matrix = relation.matrix(name, names[source], plain)
-                blocks[source, name, target] = matrix, self.nodes_.slice(source).start
-            elif source == "document":
-                matrix = relation.matrix(name, plain, names[target]).T
-                blocks[target, name, source] = matrix, self.nodes_.slice(target).start
-        return with_documents(data, blocks, self._vectors(plain) if self.features else None)
+            if "document" in (relation.source, relation.target):
+                other = relation.source if relation.target == "document" else relation.target
+                new = plain_texts(texts[row] for row in rows)
+                matrix = relation.edges_to(name, names[other], new, both_ways)
+                blocks[other, name, "document"] = matrix, self.nodes_.slice(other).start
+        return blocks
 
     def token_ids(self, texts: Corpus | Iterable[Document]) -> list[Tensor]:
         """Return, for each text, the nodes of its words in order. Unknown words are left out."""
@@ -335,21 +410,26 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
             "salt": self.salt_,
             "idf": torch.from_numpy(self.idf_),
             "topics": self.topic_model_ and torch.from_numpy(self.topic_model_.pseudo_counts),
+            **self._link_state(private=False),
         }
 
     def private_state_dict(self) -> dict[str, Any]:
         """Return the ``state_dict`` with hashes in place of words that occur in only one text.
 
-        Nothing is hashed if a relation compares new documents with the words, because that needs
-        their spellings.
+        No word is hashed if a relation compares new documents with the words, because that needs
+        their spellings. A node column's names that only one document has are always hashed.
         """
+        state = self.state_dict() | self._link_state(private=True)
         ends = [{relation.source, relation.target} for relation in self._functions().values()]
         if {"document", "word"} in ends:
-            return self.state_dict()
+            return state
         # An older saved model may not list its documents. Its rarest words are then hashed.
         documents = len(self.nodes_.documents) or np.exp(self.idf_.max())
         document_frequency = np.rint(documents / np.exp(self.idf_))
-        return self.state_dict() | self.stored_words(self.nodes_.words, document_frequency)
+        return state | self.stored_words(self.nodes_.words, document_frequency)
+
+    def _link_state(self, private: bool) -> dict[str, Any]:
+        return {} if self._link_edges is None else {"links": self._link_edges.state_dict(private)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a ``state_dict`` into a builder that has the same options."""
@@ -361,7 +441,9 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         topics = state["topics"]
         words = state["words"]
         self.topic_model_ = None if topics is None else TopicModel(np.asarray(topics), words)
-        self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()))
+        self._link_edges = LinkEdges.from_state(state["links"]) if "links" in state else None
+        named = self._link_edges.names if self._link_edges else {}
+        self.nodes_ = Nodes(state["documents"], words, len(self.topic_model_ or ()), named)
         self.idf_ = np.asarray(state["idf"])
 
     def document_edges(self, texts: Texts) -> sparse.coo_array:
@@ -431,6 +513,7 @@ class TextGraphBuilder(GraphOptions, BaseEstimator):
         check_choice("topic_method", self.topic_method, METHODS)
         check_choice("topic_scaling", self.topic_scaling, [*SCALINGS, None])
         check_positive("topic_weight", self.topic_weight)
+        check_positive("link_weight", self.link_weight)
         relations = self.relations or {}
         if not isinstance(relations, Mapping) or not all(
             isinstance(name, str) and name != BUILT_IN and isinstance(relation, Relation)

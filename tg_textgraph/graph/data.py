@@ -54,15 +54,30 @@ def assemble(blocks: Mapping[tuple[int, int], sparse.csr_array], sizes: Sequence
     )
 
 
+def add_nodes(data: Data, sizes: Mapping[str, int]) -> None:
+    """Add nodes of new types, with ids of their own, to a graph from :func:`assemble` in place."""
+    if sizes:
+        data.node_type_names = dict(enumerate(sizes, len(NODE_TYPES)))
+        kinds = np.repeat(list(data.node_type_names), list(sizes.values()))
+        data.node_type = torch.cat([data.node_type, torch.from_numpy(kinds)])
+        data.x = torch.arange(len(data.node_type))[:, None]
+
+
+def node_type_names(data: Data) -> list[str]:
+    """Return the name of each value of ``data.node_type``."""
+    return [*NODE_TYPES, *data.get("node_type_names", {}).values()]
+
+
 def graph_counts(data: Data) -> dict[str, int]:
-    """Return the numbers of nodes and edges of each type.
+    """Return the numbers of documents, words and topics, and of the edges between them.
 
     Word-word edges are counted in both directions, and all others in one.
     """
-    kinds = data.node_type.to(torch.uint8)
-    pairs = kinds[data.edge_index[0]] * len(NODE_TYPES) + kinds[data.edge_index[1]]
-    edges = pairs.bincount(minlength=len(NODE_TYPES) ** 2).view(len(NODE_TYPES), -1).tolist()
-    nodes = kinds.bincount(minlength=len(NODE_TYPES)).tolist()
+    count = len(NODE_TYPES) + 1  # The last type stands for all others.
+    kinds = data.node_type.clamp(max=count - 1).to(torch.uint8)
+    pairs = kinds[data.edge_index[0]] * count + kinds[data.edge_index[1]]
+    edges = pairs.bincount(minlength=count**2).view(count, -1).tolist()
+    nodes = kinds.bincount(minlength=count).tolist()
     return {
         "documents": nodes[DOCUMENT],
         "words": nodes[WORD],

@@ -1,7 +1,8 @@
 """The links among a graph's documents and their named nodes, as sparse matrices."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from tg_textgraph._errors import check_stored, is_list_of
+from tg_textgraph._errors import InputError, check_stored, is_list_of, listing
+from tg_textgraph.text.corpus import Corpus
 from tg_textgraph.text.hashed_words import hash_word, is_hash
 from tg_textgraph.text.link_cells import (
     ID_SEPARATORS,
@@ -19,7 +21,8 @@ from tg_textgraph.text.link_cells import (
     name_key,
     split_known,
 )
-from tg_textgraph.text.links import Links
+from tg_textgraph.text.links import Columns, Links
+from tg_textgraph.text.reading.columns import column_key
 
 Matrices = dict[str, sparse.csr_array]
 
@@ -236,6 +239,44 @@ class LinkGraph:
     def _private_names(self, column: str) -> list[str]:
         named = zip(self.names[column], self.nodes[column].sum(axis=0), strict=True)
         return [name if documents > 1 else self._hash_name(name) for name, documents in named]
+
+
+def own_links(corpus: Corpus) -> Links:
+    """Return the checked links and names of a corpus that is a whole graph."""
+    return corpus.as_links().checked()[0] if corpus.links or corpus.nodes else Links()
+
+
+def links_for(graph: LinkGraph | None, corpus: Corpus) -> Links | None:
+    """Return the corpus's links under the graph's names for them, or ``None`` without a graph.
+
+    A column that the graph was not built with is refused.
+    """
+    links = _renamed(corpus.links, graph.sources if graph else (), "links")
+    nodes = _renamed(corpus.nodes, graph.nodes if graph else (), "node")
+    if graph is None:
+        return None
+    own = corpus.as_links()
+    return Links(own.ids, own.keys, links, nodes)
+
+
+def warn_of_unknown(count: int) -> None:
+    """Warn of the links of new documents that led nowhere, if there were any."""
+    if count:
+        warnings.warn(
+            f"Skipped the links to ids that no document has: {count:,} of them.",
+            stacklevel=3,
+        )
+
+
+def _renamed(columns: Columns, trained: Collection[str], kind: str) -> Columns:
+    """Return the columns by their names in the graph. Its only column may have any name."""
+    if len(columns) == len(trained) == 1:
+        return dict(zip(trained, columns.values(), strict=True))
+    names = {column_key(name): name for name in trained}
+    if strange := [name for name in columns if column_key(name) not in names]:
+        own = f"the {kind} columns {listing(trained)}" if trained else f"no {kind} column"
+        raise InputError(f"The graph was built with {own}, so it cannot use {listing(strange)}.")
+    return {names[column_key(name)]: cells for name, cells in columns.items()}
 
 
 def _hash(name: str, salt: str) -> int:

@@ -45,6 +45,8 @@ class Conventions:
     any_part_is_usable: bool = True
     #: The builder's ``topic_scaling``, unless that is given.
     topic_scaling: str = "probability"
+    #: Whether a relation among documents is also asked for its weights from a new document.
+    relations_both_ways: bool = True
 
     def __post_init__(self) -> None:
         types = [type(getattr(self, field.name)) is field.type for field in fields(self)]

@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError, check_choice, check_integer
+from tg_textgraph.graph.data import node_type_names
 from tg_textgraph.graph.nodes import NODE_TYPES
 
 #: A function from a list of words or texts to one vector for each.
@@ -31,8 +32,9 @@ class Relation:
         target: The type of the other end, which may be the same.
         weights: A function from the sources and the targets to a ``[sources, targets]`` matrix,
             dense or sparse, in which 0 is no edge. It gets two lists of strings: the documents'
-            texts, the words, or the topics' numbers. In place of the function you may give the
-            matrix itself, and new documents then get no such edges.
+            texts, the words, or the topics' numbers. A weight must depend on its pair alone. Within
+            one type, an edge has the larger weight of its two directions. In place of the function
+            you may give the matrix itself, and new documents then get no such edges.
 
     Example:
         >>> from tg_textgraph.graph import TextGraphBuilder, edge_type_ids
@@ -74,6 +76,21 @@ class Relation:
         matrix.eliminate_zeros()
         return matrix
 
+    def edges_to(
+        self, name: str, known: list[str], new: list[str], both_ways: bool
+    ) -> sparse.coo_array:
+        """Return the edges ``[known, new]`` from the nodes at the other end to new documents.
+
+        Among documents, ``both_ways`` also counts the direction from a new one to a known one.
+        """
+        if self.target != "document":
+            return self.matrix(name, new, known).T
+        matrix = self.matrix(name, known, new)
+        # Which new documents are nearest to a known one would depend on their batch.
+        if both_ways and self.source == "document" and not isinstance(self.weights, _Nearest):
+            return matrix.maximum(self.matrix(name, new, known).T).tocoo()
+        return matrix
+
 
 @dataclass(frozen=True)
 class _Nearest:
@@ -98,7 +115,8 @@ class _Nearest:
 def edge_type_ids(data: Data) -> dict[EdgeType, int]:
     """Return the ids in ``data.edge_type``, by ``(source type, relation, target type)``.
 
-    The builder's own relations are all named ``"to"``. Edges that you add by hand under a new id,
+    The builder's own relations are named ``"to"``. A links column ``cites`` gives ``"cites"``, and
+    ``"rev_cites"`` for the opposite direction. Edges that you add by hand under a new id,
     between types that already have a relation, are named ``"to_ID"``.
     """
     if len(data.edge_type) != data.num_edges:
@@ -106,14 +124,15 @@ def edge_type_ids(data: Data) -> dict[EdgeType, int]:
             f"There are {data.num_edges} edges, but {len(data.edge_type)} edge types. A transform "
             "has added or removed edges without their edge_type."
         )
-    count = len(NODE_TYPES)
+    kinds = node_type_names(data)
+    count = len(kinds)
     names = data.get("relation_names", {})
     found = dict[EdgeType, int]()
     for key in edge_keys(data).bincount().nonzero().view(-1).tolist():
         number = key // count**2
         source = key // count % count
         target = key % count
-        edge = NODE_TYPES[source], names.get(number, BUILT_IN), NODE_TYPES[target]
+        edge = kinds[source], names.get(number, BUILT_IN), kinds[target]
         found[(edge[0], f"{edge[1]}_{number}", edge[2]) if edge in found else edge] = number
     return found
 
@@ -121,7 +140,7 @@ def edge_type_ids(data: Data) -> dict[EdgeType, int]:
 def edge_keys(data: Data) -> torch.Tensor:
     """Return one number for each edge, which encodes its ``edge_type`` and its nodes' types."""
     kinds = data.node_type.int()
-    count = len(NODE_TYPES)
+    count = len(node_type_names(data))
     sources = kinds[data.edge_index[0]]
     targets = kinds[data.edge_index[1]]
     return (data.edge_type.int() * count + sources) * count + targets

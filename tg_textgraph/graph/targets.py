@@ -106,6 +106,12 @@ class Targets:
         """Return a boolean matrix ``[documents, classes]`` of each document's classes."""
         return self.y > 0 if self.multi_label else self.y[:, None] == np.arange(len(self.classes))
 
+    def labels_of(self, y: np.ndarray) -> list[Hashable]:
+        """Return the labels that values in the form of ``y`` stand for, as a corpus holds them."""
+        if self.multi_label:
+            return [frozenset(self.classes[i] for i in np.flatnonzero(row)) for row in y]
+        return [self.classes[number] for number in y]
+
     def strata(self) -> np.ndarray:
         """Return one class for each row, to stratify by.
 

@@ -9,13 +9,12 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import BaseTransform
 
 from tg_textgraph._errors import check_integer
-from tg_textgraph.graph.data import DOCUMENT, WORD
-from tg_textgraph.graph.nodes import NODE_TYPES
+from tg_textgraph.graph.data import DOCUMENT, TOPIC, WORD, node_type_names
 from tg_textgraph.graph.relations import edge_keys, edge_type_ids
 
 
 class ToHeteroData(BaseTransform):
-    """Split a text graph into the node types ``document``, ``word`` and ``topic``.
+    """Split a text graph into ``document``, ``word`` and ``topic`` nodes, and each column's.
 
     Relations have the names of :func:`edge_type_ids`, as in ``("word", "to", "document")``. Node
     ids in ``x`` stay those of the whole graph, so one embedding can serve all types.
@@ -29,8 +28,8 @@ class ToHeteroData(BaseTransform):
         kinds, node_type = data.node_type.unique(return_inverse=True)
         relations = list(edge_type_ids(data))
         edge_type = edge_keys(data).unique(True, True)[1]
-        del data.edge_type, data.relation_names
-        names = [NODE_TYPES[kind] for kind in kinds]
+        names = [node_type_names(data)[kind] for kind in kinds]
+        del data.edge_type, data.relation_names, data.node_type_names
         return data.to_heterogeneous(node_type, edge_type, names, relations)
 
 
@@ -38,7 +37,7 @@ class LSAFeatures(BaseTransform):
     """Replace the node ids in ``x`` by dense vectors of length 1, which any layer can read.
 
     Words get their coordinates in a truncated SVD of the TF-IDF matrix. Documents and topics
-    get the weighted sum of their words.
+    get the weighted sum of their words, and the nodes of a node column that of their documents.
 
     Args:
         channels: The width of the vectors. Those beyond the matrix's size are zero.
@@ -62,6 +61,8 @@ class LSAFeatures(BaseTransform):
 
         x = to_words @ words
         x[is_word] = words
+        named = kinds[targets] > TOPIC
+        np.add.at(x, targets[named], normalize(x)[sources[named]])
         x = np.pad(normalize(x), [(0, 0), (0, self.channels - x.shape[1])])
         data.x = torch.from_numpy(x).to(data.edge_weight)
         return data

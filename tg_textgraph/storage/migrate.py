@@ -105,6 +105,7 @@ def _state_conventions(graph: State) -> None:
         "unknown_phrases_count": not is_first,
         "any_part_is_usable": not is_first,
         "topic_scaling": "degree" if is_first else "probability",
+        "relations_both_ways": False,
     }
 
 

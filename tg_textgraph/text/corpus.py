@@ -92,10 +92,7 @@ class Corpus:
         self.splits = list(map(_split, self._aligned("splits", splits), self.ids))
         self.links = self._cells("links", links, "id")
         self.nodes = self._cells("nodes", nodes, "name")
-        if edge_index is not None:
-            if "links" in self.links:
-                raise InputError('edge_index becomes the links column "links". Rename the other.')
-            self.links["links"] = _targets_by_source(edge_index, self.as_links().keys)
+        add_edge_index(self, edge_index)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -183,6 +180,15 @@ def _with_columns(corpus: Corpus, source: Corpus, rows: Sequence[int]) -> Corpus
     corpus.links = select_cells(source.links, rows)
     corpus.nodes = select_cells(source.nodes, rows)
     return corpus
+
+
+def add_edge_index(corpus: Corpus, edge_index: Any) -> None:
+    """Give the corpus any links by position as its column ``"links"``, in place."""
+    if edge_index is None:
+        return
+    if "links" in corpus.links:
+        raise InputError('edge_index becomes the links column "links". Rename the other.')
+    corpus.links["links"] = _targets_by_source(edge_index, corpus.as_links().keys)
 
 
 def _targets_by_source(edge_index: Any, keys: Sequence[str]) -> list[Cell]:

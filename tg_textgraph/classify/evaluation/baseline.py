@@ -39,9 +39,7 @@ def svm_predictions(train: Corpus, texts: list[Document], seed: int = 0) -> list
     kinds, cost = max(right, key=right.__getitem__)
     new = len(train) + np.arange(len(texts))
     predicted = _Task.of(counts[:kinds], rows, new).predict(targets.y, cost, seed)
-    if targets.multi_label:
-        return [frozenset(targets.classes[i] for i in np.flatnonzero(row)) for row in predicted]
-    return [targets.classes[number] for number in predicted]
+    return targets.labels_of(predicted)
 
 
 def _counts(texts: list[str]) -> list[Any]:

@@ -1,7 +1,7 @@
 """The results of several models on the same seeds, as a table, as JSON and as LaTeX."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
@@ -27,7 +27,7 @@ class Comparison:
     Attributes:
         runs: By model, a dict for each seed: ``accuracy`` and ``macro_f1`` from 0 to 1, and the
             ``seconds`` to train and to label the test rows. A ``TextGraphClassifier`` also has
-            ``calibration_error`` and ``epochs``.
+            ``calibration_error`` and ``epochs``, and after a search the chosen ``settings``.
         protocol: The ``seeds``, and the options that chose the rows.
     """
 
@@ -78,10 +78,18 @@ class Comparison:
     def __str__(self) -> str:
         rows = self._table()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
+        lines = [
             "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
             for name, *cells in rows
-        )
+        ]
+        return "\n".join([*lines, *self._choices()])
+
+    def _choices(self) -> Iterator[str]:
+        """Yield a line for each setting that a search chose, with its value under each seed."""
+        for name, runs in self.runs.items():
+            for key in dict.fromkeys(key for run in runs for key in run.get("settings", ())):
+                values = ", ".join(str(run["settings"].get(key)) for run in runs)
+                yield f"{name} chose {key.rpartition('__')[2]}: {values}"
 
     def _table(self) -> list[list[str]]:
         first = next(iter(self.runs))

@@ -80,6 +80,11 @@ class Evaluation:
 
         If training was transductive, they are those of the rows' own nodes in the graph.
         """
+        probabilities = self.probabilities(rows, warn)
+        return self.classifier.decide(probabilities)
+
+    def probabilities(self, rows: list[int], warn: bool = False) -> np.ndarray:
+        """Return the probabilities behind :meth:`predictions`, as ``[rows, classes]``."""
         check_is_fitted(self.classifier)
         model = self.classifier.model_
         if model.transduction is None:
@@ -88,12 +93,12 @@ class Evaluation:
                 found = model.predict(chosen.texts, links=model.links_of(chosen))
             if warn:
                 warn_of_wordless(found.wordless, len(rows))
-            return found.labels, found.confidences
+            return found.probabilities
         if len(model.transduction.labels) != len(self.corpus):
             raise InputError(
                 "A transductive classifier is judged on the corpus that it was fitted to."
             )
-        return model.labels.choose(model.transduction.probabilities[rows])
+        return model.transduction.probabilities[rows]
 
     @cached_property
     def scores(self) -> Scores | None:

@@ -1,5 +1,6 @@
 """Training several models on the same splits, label budgets and seeds."""
 
+import json
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -11,21 +12,22 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from tg_textgraph._errors import InputError, UnknownOptionError, check_integer, check_seed
+from tg_textgraph._errors import InputError, check_integer, check_seed, listing
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import progress_bar, showing_progress
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.baseline import svm_predictions
 from tg_textgraph.classify.evaluation.comparison import Comparison
+from tg_textgraph.classify.evaluation.entrants import SVM, Grid, check_read_links, entrants
 from tg_textgraph.classify.evaluation.held_out import Evaluation, labelled_test_rows
+from tg_textgraph.classify.evaluation.logistic import Logistic
 from tg_textgraph.classify.evaluation.protocol import Protocol, warn_of_overlap
 from tg_textgraph.classify.evaluation.scores import Scores
+from tg_textgraph.classify.evaluation.search import best_settings, is_search
 from tg_textgraph.classify.evaluation.store import RunStore
-from tg_textgraph.classify.plan import make_plan
 from tg_textgraph.storage.outputs import check_folder
 from tg_textgraph.text.corpus import Corpus, training_labels
 
-SVM = "svm"
 Measure = Callable[[Evaluation], Mapping[str, Any]]
 
 
@@ -41,14 +43,16 @@ def compare(
     out: StrPath | None = None,
     measure: Measure | None = None,
     progress: bool = False,
+    search: Grid | None = None,
     **options: Any,
 ) -> Comparison:
     """Train and score each model once for each seed. A seed gives all models the same rows.
 
     Args:
         corpus: Its own test rows are used, if it has any.
-        models: A list, or a dict by name. Each is a model's name, ``"svm"``, a factory, a
-            ``TextGraphClassifier``, or any other scikit-learn estimator that reads texts.
+        models: A list, or a dict by name. Each is a model's name, ``"svm"``, ``"logistic"`` (a
+            regression on a frozen encoder), a factory, a ``TextGraphClassifier``, a search such as
+            ``GridSearchCV`` over one, or any other scikit-learn estimator that reads texts.
         seeds: Their number, counted from 0, or the seeds themselves.
         label_share: Only this share of each class's training rows keep their label.
         labels_per_class: Only this many rows of each class keep their label. Under either limit,
@@ -62,6 +66,8 @@ def compare(
             If a run cannot be kept, a warning says why, and the results are still returned.
         measure: A function from a ``TextGraphClassifier``'s :class:`Evaluation` to more figures.
         progress: Whether to show progress on standard error.
+        search: Values to try, such as ``{"graph_options__window": [5, 20]}``, for each classifier
+            that takes them. Each run chooses on validation rows, and records its ``settings``.
         **options: Arguments of ``TextGraphClassifier``, for the models given by name or factory.
 
     Example:
@@ -74,13 +80,18 @@ def compare(
         raise InputError("compare takes a Corpus: use Corpus(texts, labels), or read_corpus(path).")
     protocol = Protocol(test_size, label_share, labels_per_class)
     chosen = _seeds(seeds)
-    estimators = _estimators(models, transductive, options)
+    estimators = entrants(models, transductive, options, search or {})
+    if corpus.links or corpus.nodes:
+        check_read_links(estimators.values())
+        with warnings.catch_warnings(action="ignore"):  # Training warns of unknown ids.
+            corpus.as_links().checked()
     corpora = {seed: protocol.corpus(corpus, seed) for seed in chosen}
     if not all(map(labelled_test_rows, corpora.values())):
         raise InputError("There are no labelled test rows to score. Mark some, or raise test_size.")
     if out is not None:
         check_folder(out, "compare")
     warn_of_overlap(corpora[chosen[0]])
+    _warn_of_wrapped(estimators, corpora[chosen[0]], bool(transductive))
     store = RunStore(out)
     paths = {
         (seed, name): store.path(corpora[seed], estimators[name], seed, measure)
@@ -118,59 +129,31 @@ def _seeds(seeds: int | Iterable[int]) -> list[int]:
     return list(map(int, chosen))
 
 
-def _estimators(models: Any, transductive: bool | None, options: dict[str, Any]) -> dict[str, Any]:
-    """Return the models by name, after checking the options of each."""
-    if isinstance(models, str):
-        raise InputError("models must be a list or a dict, not one string.")
-    named = list(models.items() if isinstance(models, Mapping) else ((None, m) for m in models))
-    mode = {} if transductive is None else {"transductive": transductive}
-    plain = [model for _, model in named if not (model == SVM or hasattr(model, "fit"))]
-    made = iter(_classifiers(plain, options | mode))
-    found = {}
-    for name, model in named:
-        if not (model == SVM or hasattr(model, "fit")):
-            model = next(made)
-        if isinstance(model, TextGraphClassifier):
-            model = clone(model).set_params(**mode)
-            own_name = make_plan(model.get_params(deep=False)).options.model
-        else:
-            own_name = SVM if model == SVM else type(model).__name__
-        if (name := str(name or own_name)) in found:
-            raise InputError(f"Two models are called {name!r}. Give a dict, with a name for each.")
-        found[name] = model
-    if not found:
-        raise InputError("There are no models to compare.")
-    return found
+def _inner_classifiers(model: Any) -> list[str]:
+    """Return the parameters of a scikit-learn estimator that hold one of our classifiers."""
+    parameters = model.get_params() if hasattr(model, "get_params") else {}
+    return [name for name, value in parameters.items() if isinstance(value, TextGraphClassifier)]
 
 
-def _classifiers(models: list[Any], options: dict[str, Any]) -> list[TextGraphClassifier]:
-    """Return a classifier for each model, with those graph and model options that it takes."""
-    groups = {group: options.get(group) or {} for group in ("graph_options", "model_options")}
-    bare = TextGraphClassifier(**{k: v for k, v in options.items() if k not in groups})
-    found = [clone(bare).set_params(model=model) for model in models]
-    for group, given in groups.items():
-        for name, value in given.items():
-            refusals = []
-            for classifier in found:
-                try:
-                    tried = clone(classifier).set_params(**{f"{group}__{name}": value})
-                    make_plan(tried.get_params(deep=False)).check_effects()
-                except UnknownOptionError as refusal:
-                    refusals.append(refusal)
-                    continue
-                except InputError:  # It may need a later option. If not, it is raised again.
-                    pass
-                classifier.set_params(**{f"{group}__{name}": value})
-            if refusals and len(refusals) == len(found):
-                raise refusals[0]
-    return found
+def _warn_of_wrapped(models: Mapping[str, Any], corpus: Corpus, transductive: bool) -> None:
+    """Warn of a classifier inside another estimator, if that keeps part of the corpus from it."""
+    wrapped = [
+        k for k, model in models.items() if _inner_classifiers(model) and not is_search(model)
+    ]
+    has_more = transductive or None in corpus.labels or corpus.links or corpus.nodes
+    if wrapped and has_more:
+        warnings.warn(
+            f"The classifier inside {listing(wrapped)} gets only the labelled training texts, "
+            "without other rows or links. For those, give it alone or directly inside a search.",
+            stacklevel=3,
+        )
 
 
 def _predict(model: Any, train: Corpus, test: Corpus, seed: int) -> list[Any]:
     """Return the labels that a scikit-learn estimator gives the test texts after training."""
-    model = clone(model).set_params(
-        **{k: seed for k in model.get_params() if k.endswith("random_state")}
-    )
+    seeds = [name for name in model.get_params() if name.endswith("random_state")]
+    seeds += [f"{name}__seed" for name in _inner_classifiers(model)]
+    model = clone(model).set_params(**dict.fromkeys(seeds, seed))
     if not train.multi_label:
         return list(model.fit(train.texts, train.labels).predict(test.texts))
     columns = MultiLabelBinarizer()
@@ -182,6 +165,11 @@ def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict
     """Train one model with one seed, and return its figures on the corpus's test rows."""
     started = time.perf_counter()
     evaluation = None
+    chosen = {}
+    if is_search(model):
+        settings = best_settings(model, corpus, seed)
+        model = clone(model.estimator).set_params(**settings)
+        chosen["settings"] = {name: _plain(value) for name, value in settings.items()}
     if isinstance(model, TextGraphClassifier):
         evaluation = Evaluation(clone(model).set_params(seed=seed).fit(corpus), corpus)
         scores = evaluation.scores
@@ -190,6 +178,8 @@ def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict
         train = corpus.select(i for i, y in training_labels(corpus, False).items() if y is not None)
         if model == SVM:
             predicted = svm_predictions(train, test.texts, seed)
+        elif isinstance(model, Logistic):
+            predicted = model.predictions(train, test.texts, seed)
         else:
             predicted = _predict(model, train, test, seed)
         scores = Scores.of(test.labels, predicted)
@@ -198,6 +188,7 @@ def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict
         "accuracy": scores.accuracy,
         "macro_f1": scores.macro_f1,
         "seconds": time.perf_counter() - started,
+        **chosen,
     }
     if evaluation is not None:
         figures["calibration_error"] = evaluation.calibration_error
@@ -205,3 +196,12 @@ def _run(corpus: Corpus, model: Any, seed: int, measure: Measure | None) -> dict
         if measure:
             figures.update(measure(evaluation))
     return figures
+
+
+def _plain(value: Any) -> Any:
+    """Return a setting as JSON holds it. Code is given by its name."""
+
+    def describe(part: Any) -> Any:
+        return part.tolist() if hasattr(part, "tolist") else getattr(part, "__name__", str(part))
+
+    return json.loads(json.dumps(value, default=describe, skipkeys=True))

@@ -13,7 +13,7 @@ from tg_textgraph.classify.hierarchy import ROOT
 from tg_textgraph.classify.labels import Labels
 from tg_textgraph.classify.model import Model
 from tg_textgraph.graph.targets import Targets
-from tg_textgraph.text.corpus import Corpus, each_label
+from tg_textgraph.text.corpus import Corpus, as_corpus, each_label, training_labels
 
 
 class Suspect(NamedTuple):
@@ -44,28 +44,34 @@ def suspect_labels(
     word scores 0.
     """
     check_integer("folds", folds, 2)
-    rows = enumerate(zip(corpus.labels, corpus.splits, strict=True))
-    known = corpus.select(
-        row for row, (label, split) in rows if label is not None and split != "test"
-    )
-    known = Corpus(known.texts, known.labels, ids=known.ids, exact_labels=True)
+    labels = training_labels(corpus, transductive=False)
+    rows = np.array([row for row, label in labels.items() if label is not None], int)
+    known = as_corpus(corpus.select(rows), splits=[None] * len(rows))
     targets = Targets.from_corpus(known, 0, 0, classifier.seed, check=False)
     drawn = targets.folds(folds, np.random.default_rng(classifier.seed))
     found = []
     model = clone(classifier).set_params(progress=False)
     with showing_progress(classifier.progress):
         for fold in progress_bar("Checking labels", "fold", drawn):
-            held = known.select(fold)
             # The classifier's own fit has given any warning that these rows deserve.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
-                model.fit(known.select(np.setdiff1d(np.arange(len(known)), fold)))
-            found += _judge(held, model.model_)
+                model.fit(_teaching(corpus, np.delete(rows, fold)))
+            found += _judge(known.select(fold), model.model_)
     return sorted(found, key=lambda suspect: -suspect.score)
+
+
+def _teaching(corpus: Corpus, rows: np.ndarray) -> Corpus:
+    """Return a corpus whose training rows are these. Any links keep the others as test rows."""
+    if not (corpus.links or corpus.nodes):
+        return as_corpus(corpus.select(rows), splits=[None] * len(rows))
+    splits = np.full(len(corpus), "test", object)
+    splits[rows] = "train"
+    return as_corpus(corpus, splits=splits)
 
 
 def _judge(held: Corpus, model: Model) -> list[Suspect]:
     """Return a record for each row of a fold that the model was not trained on."""
-    prediction = model.predict(held.texts)
+    prediction = model.predict(held.texts, links=model.links_of(held))
     classes = model.labels.classes
     given = np.array([[name in each_label(label) for name in classes] for label in held.labels])
     if held.multi_label:  # The score is that of the class on which label and model differ most.

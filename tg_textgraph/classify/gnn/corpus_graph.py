@@ -11,7 +11,9 @@ from torch_geometric.data import Data
 
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.graph.attachment import renumbered
+from tg_textgraph.graph.data import wordless_documents
 from tg_textgraph.text.corpus import Document
+from tg_textgraph.text.links import Links
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,14 +48,22 @@ class CorpusGraph:
             data = self._set_vectors(data, first, vectors[inner])
         return replace(self, data=data)
 
-    def attach(self, texts: list[Document], vectors: np.ndarray) -> tuple[Data, np.ndarray]:
-        """Return the graph with these documents as its last nodes, and which have a known word."""
+    def attach(
+        self, texts: list[Document], vectors: np.ndarray, links: Links | None
+    ) -> tuple[Data, np.ndarray]:
+        """Return the graph with these documents as its last nodes, and which of them are usable.
+
+        That takes a known word, a link or a known name.
+        """
         edges = self.builder.document_edges(texts)
-        data = self.builder.attach_edges(self.data, edges, texts)
+        data = self.builder.attach_edges(self.data, edges, texts, links)
         nodes = torch.arange(self.data.num_nodes, data.num_nodes, device=self.nodes.device)
         if self.data.num_nodes > len(self.builder.nodes_):  # Attached documents share one input.
             data.x[nodes] = self.data.x[-1]
-        return self._set_vectors(data, nodes, torch.from_numpy(vectors)), edges.sum(axis=1) > 0
+        usable = edges.sum(axis=1) > 0
+        if links is not None:
+            usable = ~wordless_documents(data)[nodes].cpu().numpy()
+        return self._set_vectors(data, nodes, torch.from_numpy(vectors)), usable
 
     def named(self, data: Data, first: Tensor, names: list[str]) -> Data:
         """Return a copy of ``data`` that names every node, and starts with the nodes ``first``."""

@@ -164,7 +164,7 @@ def _build(plan: GraphPlan, documents: TrainingSet, short: bool) -> _Built:
         [documents.texts[row] for row in inner], ids=np.array(documents.ids, object)[inner]
     )
     builder = plan.builder(short)
-    data = builder.extend(builder.build_edges(corpus), corpus)
+    data = builder.extend(builder.build_edges(corpus), corpus, documents.links.select(inner))
     counts = graph_counts(data)
 
     nodes = np.cumsum(~is_outside) - 1
@@ -173,7 +173,13 @@ def _build(plan: GraphPlan, documents: TrainingSet, short: bool) -> _Built:
     attached = np.arange(len(nodes)) if attaches_all else np.flatnonzero(is_outside)
     if texts := [documents.texts[row] for row in attached]:
         size = data.num_nodes
-        data = builder.attach_edges(data, builder.document_edges(texts), texts)
+        data = builder.attach_edges(
+            data,
+            builder.document_edges(texts),
+            texts,
+            links=documents.links.select(attached),
+            originals=np.where(is_outside, -1, nodes)[attached],
+        )
         data.x[size:] = size  # The attached documents share one id.
         nodes[attached] = size + np.arange(len(texts))
     facts = {
@@ -271,7 +277,7 @@ def _finish(plan: GraphPlan, whole: ModuleScorer) -> tuple[Scorer, Outputs]:
     """Return the scorer for new documents, and the outputs of the training documents."""
     corpus = whole.corpus
     usable = (~wordless_documents(corpus.data))[corpus.nodes].cpu().numpy()
-    if not plan.freezes:
+    if not plan.freezes(corpus.builder):
         scores = inputs.logits(whole.network, corpus.data)[corpus.nodes]
         return whole, Outputs.of_scores(scores.cpu().numpy(), usable)
     nodes = corpus.builder.nodes_

@@ -32,6 +32,7 @@ class GraphPlan(Plan):
     chosen: ModelOptions
     #: The shape of Text GCN or the gated GCN. Other models have none.
     architecture: Architecture | None
+    reads_links = True
 
     @classmethod
     def of(cls, options: Options) -> Self:
@@ -67,10 +68,10 @@ class GraphPlan(Plan):
         ):
             raise without_effect("hidden_channels", "with one layer")
 
-    @property
-    def freezes(self) -> bool:
-        """Whether the model can predict without its whole graph. A user's relations need that."""
-        return self.architecture is not None and not self.options.graph_options.get("relations")
+    def freezes(self, builder: TextGraphBuilder) -> bool:
+        """Return whether the model can predict without the whole graph, which links would need."""
+        has_more = bool(builder.relations) or builder.link_graph is not None
+        return self.architecture is not None and not has_more
 
     def builder(self, short: bool = False) -> TextGraphBuilder:
         """Return a new builder, whose defaults depend on whether the texts are ``short``.
@@ -118,7 +119,7 @@ class GraphPlan(Plan):
         builder = self.builder(state["short"])
         builder.load_state_dict(state["graph"])
         nodes = builder.nodes_
-        if self.freezes:
+        if self.freezes(builder):
             shared = len(state["model"]["scores"])
             check_stored(words=shared == len(nodes) - len(nodes.documents))
             encoder_width, classes = state["model"]["head"].shape
@@ -155,5 +156,6 @@ def _check_builder(builder: TextGraphBuilder, transductive: bool) -> None:
         if has_documents and not callable(relation.weights) and not transductive:
             raise InputError(
                 f"The relation {name!r} is a matrix over the documents, so all must be in the "
-                "graph. Pass transductive=True, or give its weights as a function."
+                "graph. Pass transductive=True, give its weights as a function, or give the Corpus "
+                "its links."
             )

@@ -17,6 +17,7 @@ from tg_textgraph.classify.gnn.corpus_graph import CorpusGraph
 from tg_textgraph.classify.gnn.frozen import FrozenGCN
 from tg_textgraph.classify.scorer import Contributions, Outputs, Scorer, not_stored
 from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.graph.links import LinkGraph
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.links import Links
 
@@ -40,11 +41,15 @@ class ModuleScorer(Scorer):
     def encoder_width(self) -> int:
         return self.corpus.facts["num_features"]
 
+    @property
+    def link_graph(self) -> LinkGraph | None:
+        return self.graph.link_graph
+
     @torch.no_grad()
     def score(
         self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
     ) -> Outputs:
-        data, usable = self.corpus.attach(texts, vectors)
+        data, usable = self.corpus.attach(texts, vectors, links)
         scores = inputs.logits(self.network.eval(), data)[-len(texts) :]
         return Outputs.of_scores(scores.double().cpu().numpy(), usable)
 
@@ -60,7 +65,7 @@ class ModuleScorer(Scorer):
     def graph_of(
         self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
     ) -> Data:
-        data, _ = self.corpus.attach(texts, vectors)
+        data, _ = self.corpus.attach(texts, vectors, links)
         new = torch.arange(self.corpus.data.num_nodes, data.num_nodes)
         return self.corpus.named(data, new, [str(row) for row in range(len(texts))])
 

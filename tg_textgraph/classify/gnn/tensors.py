@@ -12,11 +12,14 @@ from torch_geometric.data import Data
 from tg_textgraph._errors import InputError, listing
 
 _NARROW = {"edge_index": torch.int32, "edge_type": torch.int16}
+# The attributes that are dicts by number, which JSON's keys could not hold.
+_NAMES = ("relation_names", "node_type_names")
 
 
 def to_arrays(state: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the state with an array in place of each tensor."""
-    return {k: v.cpu().numpy() if isinstance(v, Tensor) else v for k, v in state.items()}
+    """Return the state with an array in place of each tensor, in its inner dicts too."""
+    found = {k: to_arrays(v) if isinstance(v, dict) else v for k, v in state.items()}
+    return {k: v.cpu().numpy() if isinstance(v, Tensor) else v for k, v in found.items()}
 
 
 def weight_arrays(module: torch.nn.Module) -> dict[str, np.ndarray]:
@@ -51,12 +54,13 @@ def load_weights(module: torch.nn.Module, arrays: Mapping[str, np.ndarray], name
 def graph_arrays(data: Data) -> dict[str, Any]:
     """Return a graph's attributes as arrays, with its edges in narrower integers."""
     stored = {k: v.to(_NARROW[k]) if k in _NARROW else v for k, v in data.to_dict().items()}
-    return to_arrays(stored) | {"relation_names": list(data.get("relation_names", {}).items())}
+    return to_arrays(stored) | {name: list(data.get(name, {}).items()) for name in _NAMES}
 
 
 def graph_of_arrays(arrays: Mapping[str, Any]) -> Data:
     """Return the graph that :func:`graph_arrays` stored."""
     found = {k: torch.tensor(v) for k, v in arrays.items() if isinstance(v, np.ndarray)}
     data = Data(**{k: v.long() if k in _NARROW else v for k, v in found.items()})
-    data.relation_names = dict(arrays["relation_names"]) or None
+    for name in _NAMES:
+        data[name] = dict(arrays.get(name, ())) or None
     return data
