@@ -97,13 +97,12 @@ def training_choices(split: Split, corel: CoRel) -> list[Choice]:
                 placement, [split.definitions[t] for t in terms], models.encode
             )
             for term in range(0, len(terms), 1 if described else 2):
-                nodes, columns = placement.candidates(term)
+                nodes, columns = descriptions.candidates(term, first)
                 right = np.array(
                     [placement.nodes[n].name in split.train[terms[term]] for n in nodes]
                 )
                 if right.any():
-                    logits = first(columns)[:, 0]
-                    choices.append((descriptions.features(term, nodes, columns, logits), right))
+                    choices.append((columns, right))
     return choices
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import linalg, special
 from sklearn.preprocessing import normalize
 
-from tg_textgraph.taxonomy.ranked.network import Columns
-from tg_textgraph.taxonomy.ranked.placement import Encode, Placement, stems
+from tg_textgraph.taxonomy.ranked.network import Columns, Network
+from tg_textgraph.taxonomy.ranked.placement import Candidates, Encode, Placement, stems
 
 _RIDGE = 0.5
 # A definition usually names the parent within so many words of its start, or of its first "is".
@@ -54,8 +54,25 @@ class Descriptions:
     def _kernel(self, rows: int | slice) -> np.ndarray:
         return ((1 + self._centred[rows] @ self._centred[: self.size].T) / 2) ** 4
 
-    def features(self, term: int, nodes: np.ndarray, first: Columns, logits: np.ndarray) -> Columns:
-        """Return the features of a term's candidate parents, given the first pass's results."""
+    @cached_property
+    def _families(self) -> np.ndarray:
+        """The mean direction of each node and its children."""
+        sums = self._centred[: self.size].copy()
+        np.add.at(sums, self.placement.parents[1:], self._centred[1 : self.size])
+        return normalize(sums)
+
+    def candidates(self, term: int, first_pass: Network) -> Candidates:
+        """Return a described term's likeliest parents, with the second pass's features of each."""
+        columns = self._of_every_node(term)
+        votes = (np.exp(values) for name, values in columns.items() if name.endswith("votes"))
+        ridge = columns["ridge children"] + columns["ridge own"]
+        promise = sum(votes) + 3 * ridge / max(ridge.max(), 0.01) + 3 * columns["named"]
+        nodes, first = self.placement.candidates(term, promise)
+        columns = {name: values[nodes] for name, values in columns.items()}
+        columns["first"] = special.log_softmax(first_pass(first)[:, 0])
+        return Candidates(nodes, columns | {name: first[name] for name in _CARRIED})
+
+    def _of_every_node(self, term: int) -> Columns:
         placement = self.placement
         row = self.size + term
         allowed = placement.allowed(term)
@@ -75,9 +92,9 @@ class Descriptions:
         columns["ridge children"] = placement.sum_of_children(weights)
         columns["ridge own"] = weights
         columns["ridge subtree"] = placement.subtrees @ weights
-        columns = {name: values[nodes] for name, values in columns.items()}
-        columns["first"] = special.log_softmax(logits)
-        return columns | {name: first[name] for name in _CARRIED}
+        family = np.where(allowed, self._families @ self._centred[row], 0)
+        columns["family"] = family - family.max()
+        return columns
 
     def _mentions(self, row: int) -> Columns:
         """Return whether, and how early, the description names each node."""

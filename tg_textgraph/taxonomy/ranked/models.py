@@ -129,10 +129,12 @@ class Models:
         for term in progress_bar(
             "Placing terms" if len(terms) > 9 else "", "term", range(len(terms))
         ):
-            nodes, columns = placement.candidates(term)
-            logits = networks["placement"](columns)[:, 0]
             if descriptions.has(term):
-                logits = described(descriptions.features(term, nodes, columns, logits))[:, 0]
+                nodes, columns = descriptions.candidates(term, networks["placement"])
+                logits = described(columns)[:, 0]
+            else:
+                nodes, columns = placement.candidates(term)
+                logits = networks["placement"](columns)[:, 0]
             if self.judge is not None and reads_names(self.judge):
                 logits = placement.judged(term, nodes, logits, partial(ask, self.judge))
             found.append(placement.probabilities(nodes, logits))

@@ -117,8 +117,11 @@ class Placement:
     def sum_of_children(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.parents[1:], values[1:], len(self.nodes))
 
-    def candidates(self, term: int) -> Candidates:
-        """Return the root and the likeliest other parents of a term, given by its position."""
+    def candidates(self, term: int, promise: np.ndarray | float = 0) -> Candidates:
+        """Return the root and the likeliest other parents of a term, given by its position.
+
+        Each node's ``promise`` is added to the rough score by which the names choose them.
+        """
         size = len(self.nodes)
         parents = self.parents
         row = size + term
@@ -148,7 +151,7 @@ class Placement:
         columns |= {"depth": self.depths / self.depths.max(), "root": self.depths == 0}
 
         rough = sum(np.exp(values) for name, values in columns.items() if name.endswith(" 10"))
-        rough = rough + 3 * columns["ridge share"]
+        rough = rough + 3 * columns["ridge share"] + promise
         others = np.flatnonzero(allowed)[1:]
         nodes = np.append(0, others[np.argsort(-rough[others], kind="stable")[:_SHORTLIST]])
         columns = {name: values[nodes] for name, values in columns.items()}
