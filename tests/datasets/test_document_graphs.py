@@ -2,6 +2,8 @@ from collections import Counter
 from itertools import permutations
 
 import numpy as np
+import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.loader import DataLoader
@@ -47,3 +49,27 @@ def test_test_rows_add_no_word_ids_but_features_cover_any_word():
     )
     assert dataset.split("test")[0].x.tolist() == [[1], [3]]
     assert [graph.x.tolist() for graph in dataset.graphs_of(["eeeee", ""])] == [[[5]], [[0]]]
+
+
+def with_features():
+    texts = ["a bb", "", "ccc a dddd"]
+    return DocumentGraphDataset(
+        texts, [0, 1, 1], features=lambda words: np.array([[len(w), 1] for w in words])
+    )
+
+
+@pytest.mark.parametrize("rows", [None, [2, 1], [1], [2]])
+def test_a_copy_has_the_features_and_texts_of_its_graphs(rows):
+    dataset = with_features()
+    copy, rows = dataset.copy(rows), rows or [0, 1, 2]
+    assert [graph.x.tolist() for graph in copy] == [dataset[row].x.tolist() for row in rows]
+    assert list(copy.corpus.texts) == [dataset.corpus.texts[row] for row in rows]
+    assert copy.has_words.tolist() == [row != 1 for row in rows]
+    assert len(copy.copy().split("train")) + len(copy.split("val")) == len(rows)
+
+
+def test_the_features_move_with_a_dataset_that_was_read_already(device):
+    dataset = with_features()
+    before = [graph.x for graph in dataset]
+    torch.testing.assert_close([g.x for g in dataset.to(device)], [x.to(device) for x in before])
+    assert dataset.to("meta")[2].x.is_meta

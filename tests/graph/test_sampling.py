@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.data import Data
 from torch_geometric.loader import NodeLoader
-from torch_geometric.nn import GCNConv
+from torch_geometric.nn import GCNConv, SimpleConv
+from torch_geometric.utils import trim_to_layer
 
 from tg_textgraph import InputError
 from tg_textgraph.graph import WeightedSampler
@@ -74,3 +75,18 @@ def test_edges_are_drawn_in_proportion_to_their_weights():
 def test_bad_limits_are_refused(hops):
     with pytest.raises(InputError, match="num_neighbors"):
         WeightedSampler(random_graph(0), hops)
+
+
+@given(st.integers(0, 1000), st.integers(1, 3), st.integers(1, 3))
+def test_a_reweighted_batch_can_be_trimmed_to_each_layer(seed, hops, limit):
+    batch = batch_of(random_graph(seed, nodes=30, edges=90), [limit] * hops, torch.tensor([5, 2]))
+    counts = batch.num_sampled_nodes, batch.num_sampled_edges
+    assert [*map(sum, counts)] == [batch.num_nodes, batch.num_edges]
+    assert [*map(len, (*counts, batch.input_id))] == [hops + 1, hops, 2]
+    conv, whole = SimpleConv(combine_root="sum"), batch.x
+    x, *graph = batch.x, batch.edge_index, batch.edge_weight
+    for layer in range(hops):
+        whole = conv(whole, batch.edge_index, batch.edge_weight)
+        x, *graph = trim_to_layer(layer, *counts, x, *graph)
+        x = conv(x, *graph)
+    torch.testing.assert_close(x[:2], whole[:2])

@@ -1,5 +1,6 @@
 """A corpus as a PyG dataset of many small graphs."""
 
+import copy
 import os
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.data.dataset import IndexType
 
 from tg_textgraph._errors import InputError, check_choice, listing, without_effect
 from tg_textgraph._files import StrPath
@@ -51,15 +53,39 @@ class WindowGraphs(InMemoryDataset):
         }
         self.data = data
         self.words = tokens.words
-        self.word_ids = data.x[:, 0].numpy()
-        self.has_words = np.diff(tokens.offsets) > 0
-        self.vectors = None if vectors is None else padded(torch.as_tensor(vectors).float(), 1)
+        self.vectors: Any = None if vectors is None else padded(torch.as_tensor(vectors).float(), 1)
+
+    @property
+    def word_ids(self) -> np.ndarray:
+        """The word id of each node of all the stored graphs."""
+        return self._data.x[:, 0].cpu().numpy()
+
+    @property
+    def has_words(self) -> np.ndarray:
+        """Whether each stored graph has any word, and not just the node that stands for none."""
+        first_nodes = [0] if self.slices is None else self.slices["x"][:-1].numpy()
+        return self.word_ids[first_nodes] < len(self.words)
 
     def get(self, idx: int) -> Data:
         graph = super().get(idx)
         if self.vectors is not None:
+            self.vectors = self.vectors.to(graph.x.device)
             graph.x = self.vectors[graph.x[:, 0]]
         return graph
+
+    def copy(self, idx: IndexType | None = None) -> Self:
+        """Return a dataset with its own copy of the graphs, or of those that ``idx`` selects."""
+        # PyG stores what `get` returns, which must be word ids again.
+        with_ids = copy.copy(self)
+        with_ids.vectors = None
+        dataset = InMemoryDataset.copy(with_ids, idx)
+        dataset.vectors = self.vectors
+        return dataset
+
+    def to(self, device: int | str | torch.device) -> Self:
+        """Move the graphs to the device, and return the dataset."""
+        self._data_list = None  # PyG refuses to move a dataset whose graphs it has cached.
+        return super().to(device)
 
 
 class DocumentGraphDataset(WindowGraphs):
@@ -130,6 +156,12 @@ class DocumentGraphDataset(WindowGraphs):
     @property
     def num_classes(self) -> int:
         return len(self.classes)
+
+    def copy(self, idx: IndexType | None = None) -> Self:
+        dataset = super().copy(idx)
+        chosen = self if idx is None else self.index_select(idx)
+        dataset.corpus = self.corpus.select(chosen.indices())
+        return dataset
 
     def split(self, name: str) -> Self:
         """Return the labelled graphs of the split ``"train"``, ``"val"`` or ``"test"``."""

@@ -15,6 +15,8 @@ from tg_textgraph.graph.relations import padded
 from tg_textgraph.ops.edges import check_edge_ends
 
 ALL = -1
+# PyG takes anything as long as the edge list for an edge attribute, but these are never one.
+_NOT_PER_EDGE = {"n_id", "input_id", "num_sampled_nodes", "num_sampled_edges"}
 
 
 class WeightedSampler(BaseSampler):
@@ -91,7 +93,8 @@ class WeightedSampler(BaseSampler):
 
         The sampled edges take on the weight of those left out, and each outermost node gets its
         degree as a self loop. A layer that normalises by degree, such as ours or ``GCNConv``, then
-        estimates its output on the whole graph.
+        estimates its output on the whole graph. The loops count as edges of the last hop, so
+        PyG's ``trim_to_layer`` drops them with their nodes.
         """
         nodes = batch.n_id.cpu().numpy()
         device = batch.edge_index.device
@@ -108,11 +111,13 @@ class WeightedSampler(BaseSampler):
 
         outer = np.arange(len(nodes) - batch.num_sampled_nodes[-1], len(nodes))
         loops = degrees[outer] + ~self._has_loop[nodes[outer]]
-        for name in set(batch.edge_attrs()) - {"edge_index", "edge_weight"}:
+        for name in set(batch.edge_attrs()) - _NOT_PER_EDGE - {"edge_index", "edge_weight"}:
             batch[name] = padded(batch[name], len(outer), -1 if name == "e_id" else 0)
         ends: Tensor = torch.from_numpy(outer).to(device).expand(2, -1)
         batch.edge_index = torch.cat([batch.edge_index, ends], dim=1)
         batch.edge_weight = torch.from_numpy(np.concatenate([weights, loops])).float().to(device)
+        *inner_hops, last_hop = batch.num_sampled_edges
+        batch.num_sampled_edges = [*inner_hops, last_hop + len(outer)]
         return batch
 
 
