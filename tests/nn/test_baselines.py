@@ -6,7 +6,7 @@ from torch_geometric.explain import Explainer, GraphMaskExplainer
 from torch_geometric.nn import SGConv, SSGConv
 
 from tests.graph.test_sampling import random_graph
-from tg_textgraph.nn import SGC, SSGC, BertGCN, GatedGCN, TextGCN, TextGCNConv, WideMLP
+from tg_textgraph.nn import SGC, SSGC, BertGCN, GatedGCN, TextGCN, TextGCNConv, TextING, WideMLP
 
 DATA = random_graph(0)
 GRAPH = DATA.x, DATA.edge_index, DATA.edge_weight
@@ -68,3 +68,31 @@ def test_graph_mask_explainer_gives_a_mask_for_each_edge(kind, sample):
     )
     assert found.edge_mask.shape == data.edge_weight.shape
     assert found.edge_mask.std() > 0
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+def test_wide_mlp_reads_a_sparse_matrix_as_its_edges(layout):
+    model, ids = WideMLP(12, 5, 2).eval(), torch.arange(12)[:, None]
+    matrix = torch.sparse_coo_tensor(DATA.edge_index.flip(0), DATA.edge_weight + 1, (12, 12))
+    found = model(ids, matrix.coalesce().to_sparse(layout=layout))
+    torch.testing.assert_close(found, model(ids, DATA.edge_index))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SGC(3, 2),
+        SSGC(3, 2),
+        WideMLP(3, 4, 2),
+        BertGCN(3, 4, 2),
+        TextING(3, 4, 2),
+        TextING(3, 4, 2, embed=True),
+    ],
+)
+def test_reset_parameters_draws_every_weight_as_a_new_model_does(model):
+    is_zero = [not weight.any() for weight in model.parameters()]
+    for weight in model.parameters():
+        weight.data.fill_(7)
+    model.reset_parameters()
+    assert [not weight.any() for weight in model.parameters()] == is_zero
+    assert all(weight.abs().max() < 1.3 for weight in model.parameters())

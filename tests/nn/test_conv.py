@@ -2,11 +2,11 @@ import pytest
 import torch
 from torch_geometric import EdgeIndex
 from torch_geometric.explain.algorithm.utils import set_masks
-from torch_geometric.nn import GCNConv
+from torch_geometric.nn import GCNConv, SimpleConv
 
 from tests import reference
 from tg_textgraph import InputError
-from tg_textgraph.nn import TextGCN, TextGCNConv
+from tg_textgraph.nn import GatedGCNConv, Propagation, TextGCN, TextGCNConv
 
 
 def in_format(name, edge_index, weights):
@@ -174,3 +174,34 @@ def test_a_rectangular_matrix_sets_the_rows_and_trains_after_inference_mode():
     with torch.inference_mode():
         conv((x, None), sparse)
     reference.assert_same_with_gradients(conv(x, sparse), matrix @ conv.weight, [conv.weight])
+
+
+@pytest.mark.parametrize("layer", [TextGCNConv, GatedGCNConv])
+@pytest.mark.parametrize("targets", [4, 7, 9])
+def test_size_or_an_edge_index_gives_the_number_of_targets(layer, targets):
+    conv, x = layer((5, 2), 6, add_self_loops=False), torch.randn(7, 5)
+    edge_index = torch.tensor([[0, 1, 6, 6], [0, 1, 3, 1]])
+    expected = conv((x, torch.ones(targets, 2)), edge_index)
+    assert expected.shape == (targets, 6)
+    for size in [(7, targets), (None, targets)]:
+        torch.testing.assert_close(conv((x, None), edge_index, size=size), expected)
+    if targets != 7:
+        torch.testing.assert_close(conv(x, edge_index, size=(7, targets)), expected)
+        sized = EdgeIndex(edge_index, sparse_size=(7, targets))
+        torch.testing.assert_close(conv((x, None), sized), expected)
+
+
+@pytest.mark.parametrize("size", [None, (6, 6), (6, 8), (6, None)])
+def test_size_means_what_it_does_in_pyg(size):
+    graph, x = reference.lopsided_graph(), (torch.randn(6, 4), None)
+    found = Propagation(normalize=False)(x, *graph, size)
+    torch.testing.assert_close(found, SimpleConv()(x, *graph, size))
+
+
+def test_a_square_size_keeps_the_self_loops_and_a_wrong_one_is_refused():
+    conv, graph, x = TextGCNConv(4, 3), reference.lopsided_graph(), torch.randn(6, 4)
+    torch.testing.assert_close(conv(x, *graph, size=(6, 6)), conv(x, *graph))
+    with pytest.raises(InputError, match="x has 6 source rows"):
+        conv(x, *graph, size=(5, 6))
+    with pytest.raises(InputError, match="x has 6 target rows"):
+        conv((x, x), *graph, size=(6, 7))

@@ -11,6 +11,7 @@ from tg_textgraph._errors import check_integer, check_share
 from tg_textgraph.nn.conv import TextGCNConv
 from tg_textgraph.nn.models import TextGCN
 from tg_textgraph.nn.propagation import Propagation
+from tg_textgraph.ops.adjacency import to_edge_list
 from tg_textgraph.ops.dropout import dropout
 
 
@@ -40,6 +41,11 @@ class SGC(torch.nn.Module):
         self.conv = TextGCNConv(in_channels, out_channels)
         self.hops = torch.nn.ModuleList(Propagation() for _ in range(hops - 1))
         self.bias = torch.nn.Parameter(torch.zeros(out_channels))
+
+    def reset_parameters(self) -> None:
+        """Draw all weights anew."""
+        self.conv.reset_parameters()
+        torch.nn.init.zeros_(self.bias)
 
     def powers(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None) -> list[Tensor]:
         r"""Return :math:`S^k X W` for each :math:`k` from 1 to :math:`K`."""
@@ -91,8 +97,15 @@ class WideMLP(torch.nn.Module):
         self.bias = torch.nn.Parameter(torch.zeros(hidden_channels))
         self.out = Linear(hidden_channels, out_channels)
 
-    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+    def reset_parameters(self) -> None:
+        """Draw all weights anew."""
+        self.conv.reset_parameters()
+        torch.nn.init.zeros_(self.bias)
+        self.out.reset_parameters()
+
+    def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
         """Return each node's logits, ``[N, out_channels]``."""
+        edge_index, _ = to_edge_list(edge_index, None)
         lengths = degree(edge_index[1], len(x)).clamp(min=1).sqrt()
         hidden = self.bias.addcdiv(self.conv(x, edge_index), lengths[:, None]).relu()
         return self.out(dropout(hidden, self.conv.dropout, self.training))
@@ -132,6 +145,11 @@ class BertGCN(torch.nn.Module):
         self.head = Linear(in_channels, out_channels)
         self.multi_label = multi_label
         self.graph_share = graph_share
+
+    def reset_parameters(self) -> None:
+        """Draw all weights anew."""
+        self.gcn.reset_parameters()
+        self.head.reset_parameters()
 
     def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
         """Return each node's logits, ``[N, out_channels]``."""
@@ -179,6 +197,13 @@ class TextING(torch.nn.Module):
         self.gru = torch.nn.GRUCell(hidden_channels, hidden_channels)
         self.readout = Linear(hidden_channels, 1 + hidden_channels)
         self.out = Linear(hidden_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        """Draw all weights anew."""
+        self.first.reset_parameters()
+        torch.nn.init.xavier_uniform_(self.first.weight)
+        for layer in (self.gru, self.readout, self.out):
+            layer.reset_parameters()
 
     def forward(
         self,

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.parameter import UninitializedParameter, is_lazy
-from torch_geometric.typing import Adj, OptPairTensor
+from torch_geometric.typing import Adj, OptPairTensor, Size
 
 from tg_textgraph._errors import InputError, check_integer, check_share
 from tg_textgraph.nn.propagation import Propagation
@@ -30,6 +30,7 @@ class TextGCNConv(Propagation):
     Args:
         in_channels: The width of the input, or for node ids the number of nodes in the whole graph.
             At -1 it is taken from the first input, which must then contain the highest id.
+            Of a pair ``(sources, targets)`` only the first is used: targets add no features.
         out_channels: The width of the output.
         dropout: The share of inputs dropped in training. For node ids, whole nodes are dropped.
         bias: Whether to add a bias. The paper has none.
@@ -42,7 +43,9 @@ class TextGCNConv(Propagation):
           features ``[N, in_channels]``. For a bipartite graph, a pair of them.
         - **edge_index:** ``[2, E]``, an ``EdgeIndex``, or a transposed sparse matrix.
         - **edge_weight:** ``[E]``, optional.
-        - **output:** ``[N, out_channels]``.
+        - **size:** ``(sources, targets)``, optional. It gives the number of targets that
+          ``(x, None)`` leaves open. Without it, there are as many as the sources, as in PyG.
+        - **output:** ``[N, out_channels]``, or one row for each target.
 
     Example:
         >>> ids, edge_index = torch.arange(3)[:, None], torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
@@ -52,7 +55,7 @@ class TextGCNConv(Propagation):
 
     def __init__(
         self,
-        in_channels: int,
+        in_channels: int | tuple[int, int],
         out_channels: int,
         *,
         dropout: float = 0.0,
@@ -61,6 +64,8 @@ class TextGCNConv(Propagation):
         add_self_loops: bool | None = None,
     ) -> None:
         super().__init__(normalize=normalize, add_self_loops=add_self_loops)
+        if isinstance(in_channels, tuple | list) and len(in_channels) == 2:
+            in_channels = in_channels[0]
         if in_channels != LAZY:
             check_integer("in_channels, unless it is -1,", in_channels, 1)
         check_integer("out_channels", out_channels, 1)
@@ -88,10 +93,14 @@ class TextGCNConv(Propagation):
             torch.nn.init.zeros_(self.bias)
 
     def forward(
-        self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
+        self,
+        x: Tensor | OptPairTensor,
+        edge_index: Adj,
+        edge_weight: Tensor | None = None,
+        size: Size = None,
     ) -> Tensor:
         """Return each node's new row, from its own and its neighbours' rows of ``x``."""
-        out = super().forward(x, edge_index, edge_weight)
+        out = super().forward(x, edge_index, edge_weight, size)
         return out if self.bias is None else out + self.bias
 
     def _rows(self, x: Tensor) -> tuple[Tensor, Tensor | None]:

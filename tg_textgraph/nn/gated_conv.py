@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.typing import Adj, OptPairTensor
+from torch_geometric.typing import Adj, OptPairTensor, Size
 
 from tg_textgraph._errors import check_choice
 from tg_textgraph.nn.conv import TextGCNConv
@@ -30,7 +30,7 @@ class GatedGCNConv(TextGCNConv):
     acts on nodes, never on edges. The output needs no further activation.
 
     Args:
-        in_channels: The width of the input; for node ids, the number of nodes in the whole graph.
+        in_channels: As for :class:`TextGCNConv`.
         out_channels: The width of each branch, and of the output.
         gate: ``"bi-glu"`` (no :math:`\rho` or :math:`\delta`), ``"gtu"`` (tanh and sigmoid), or
             ``"glu-sigmoid"``, ``"glu-tanh"`` or ``"glu-relu"`` (that :math:`\delta` alone).
@@ -48,7 +48,7 @@ class GatedGCNConv(TextGCNConv):
 
     def __init__(
         self,
-        in_channels: int,
+        in_channels: int | tuple[int, int],
         out_channels: int,
         *,
         gate: str = "bi-glu",
@@ -61,9 +61,13 @@ class GatedGCNConv(TextGCNConv):
         self.gate_first = gate_first
 
     def forward(
-        self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
+        self,
+        x: Tensor | OptPairTensor,
+        edge_index: Adj,
+        edge_weight: Tensor | None = None,
+        size: Size = None,
     ) -> Tensor:
-        branches = super().forward(x, edge_index, edge_weight)
+        branches = super().forward(x, edge_index, edge_weight, size)
         gate = GATES[self.gate]
         if self.gate_first:
             return torch.relu(gate(*branches.chunk(2, dim=1)))

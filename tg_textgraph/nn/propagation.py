@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
-from torch_geometric.typing import Adj, OptPairTensor
+from torch_geometric.typing import Adj, OptPairTensor, Size
 from torch_geometric.utils import is_sparse
 
 from tg_textgraph._errors import InputError
@@ -43,13 +43,15 @@ class Propagation(MessagePassing):
         self.fuse = all(getattr(type(self), step) is getattr(Propagation, step) for step in steps)
 
     def forward(
-        self, x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: Tensor | None = None
+        self,
+        x: Tensor | OptPairTensor,
+        edge_index: Adj,
+        edge_weight: Tensor | None = None,
+        size: Size = None,
     ) -> Tensor:
         """Return each node's new row, from its own and its neighbours' rows of ``x``."""
-        x, targets = (x, None) if isinstance(x, Tensor) else x
-        num_targets = None if targets is None else targets.size(0)
-        if is_sparse(edge_index) and edge_index.size(0) != edge_index.size(1):
-            num_targets = edge_index.size(0)
+        num_targets = _bipartite_targets(x, edge_index, size)
+        x = x if isinstance(x, Tensor) else x[0]
         if num_targets is not None and self.add_self_loops:
             raise InputError("A bipartite graph has no self loops: pass add_self_loops=False.")
         edge_index, edge_weight = to_edge_list(edge_index, edge_weight)
@@ -141,3 +143,26 @@ class Propagation(MessagePassing):
         loops = loops.index_add(0, edge_index[0, is_loop], weights[is_loop])
         edge_index = torch.cat([edge_index[:, ~is_loop], nodes.expand(2, -1)], dim=1)
         return edge_index, torch.cat([weights[~is_loop], loops])
+
+
+def _bipartite_targets(x: Tensor | OptPairTensor, edge_index: Adj, size: Size) -> int | None:
+    """Return the number of targets of a bipartite graph, or ``None`` for one set of nodes."""
+    is_pair = not isinstance(x, Tensor)
+    rows = [None if part is None else part.size(0) for part in (x if is_pair else (x, None))]
+    if size is not None:
+        if len(size) != 2:
+            raise InputError(f"size must be a pair (sources, targets), not {size}.")
+        for side, count, stated in zip(("source", "target"), rows, size, strict=True):
+            if count is not None and stated is not None and count != stated:
+                raise InputError(f"size is {tuple(size)}, but x has {count} {side} rows.")
+    num_sources, num_targets = rows
+    if num_targets is None and size is not None:
+        num_targets = size[1]
+    if is_pair and num_targets is not None:
+        return num_targets
+    if is_sparse(edge_index):
+        num_targets = edge_index.size(0)
+        num_sources = edge_index.size(1)
+    elif is_pair and isinstance(edge_index, EdgeIndex):
+        num_targets = edge_index.num_cols
+    return None if num_targets == num_sources else num_targets
