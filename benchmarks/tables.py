@@ -206,6 +206,27 @@ def speed(folder):
             yield [title, ours, peer.format(**run), theirs, ratio]
 
 
+def layers(folder):
+    yield [
+        "Layer",
+        "Edges",
+        "Stock, ms",
+        "Accelerated, ms",
+        "Times faster",
+        "On a new graph, ms",
+        "Stock on CSR, ms",
+        "Peak MiB, stock and accelerated",
+    ]
+    for run in latest(folder, "layers", "layer edges", dataset="r8"):
+        stock, ours, new_graph, csr = (
+            "" if run[side] is None else f"{float(f'{1000 * run[side]:.3g}'):,g}"
+            for side in ("peer", "ours", "new_graph", "csr")
+        )
+        gain = f"{run['peer'] / run['ours']:.1f}"
+        peaks = " and ".join(f"{1024 * run[side]:,.0f}" for side in ("peer_gib", "ours_gib"))
+        yield [run["layer"], f"{run['edges']:,}", stock, ours, gain, new_graph, csr, peaks]
+
+
 TABLES = model_tables.TABLES | {
     table.__name__: table
     for table in (
@@ -219,6 +240,7 @@ TABLES = model_tables.TABLES | {
         missing,
         discovery,
         speed,
+        layers,
     )
 }
 

@@ -9,12 +9,11 @@ from torch_geometric.nn import GAT, GCN, GraphSAGE
 from tg_textgraph.classify import train
 from tg_textgraph.datasets import TextGraphDataset
 from tg_textgraph.graph import LSAFeatures
-from tg_textgraph.nn import TextGCN
+from tg_textgraph.nn import TextGCN, accelerate
 from tg_textgraph.text import sample_corpus
 
 device = sys.argv[1] if len(sys.argv) > 1 else "cpu"
-# Stock layers make one message per edge, so keep few word-word edges.
-ids = TextGraphDataset(None, sample_corpus(), top_k=5, transform=T.ToDevice(device))[0]
+ids = TextGraphDataset(None, sample_corpus(), transform=T.ToDevice(device))[0]
 dense = T.Compose([LSAFeatures(16), T.AddSelfLoops("edge_weight")])(ids)
 
 
@@ -39,7 +38,7 @@ runs = {
 }
 accuracy = {}
 for name, (model, data) in runs.items():
-    train(model.to(device), data)
+    train(accelerate(model).to(device), data)
     predicted = model(data.x, data.edge_index, data.edge_weight).argmax(1)
     accuracy[name] = (predicted == data.y)[data.test_mask].float().mean().item()
 print(accuracy)

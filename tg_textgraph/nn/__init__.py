@@ -1,5 +1,6 @@
 """Layers and models, independent of files and training loops."""
 
+from tg_textgraph.nn.acceleration import accelerate
 from tg_textgraph.nn.baselines import SGC, SSGC, BertGCN, TextING, WideMLP
 from tg_textgraph.nn.conv import TextGCNConv
 from tg_textgraph.nn.gated_conv import GatedGCNConv
@@ -23,4 +24,5 @@ __all__ = [
     "TextGCNConv",
     "TextING",
     "WideMLP",
+    "accelerate",
 ]

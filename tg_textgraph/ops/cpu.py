@@ -5,6 +5,7 @@ A plain CSR loop waits for memory: each entry fetches a row of ``x`` from anywhe
 the matrix into *tiles* of columns few enough for their part of a panel to stay in cache.
 """
 
+from collections.abc import Callable
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
@@ -36,11 +37,12 @@ _ENTRIES_PER_TILE_ROW = 12
 # of the graph, so large graphs do not get them.
 _NARROW_BYTES = 2 * _VECTOR_BYTES
 _MOST_ENTRIES_TO_COPY = 2**23
+_ARRANGED_AT_ONCE = 256
 
 
 def tiling(x: Tensor, entries: int) -> dict[str, int]:
     """Return the keyword arguments of the :class:`Pattern` that multiplies ``x`` fastest."""
-    narrow = x.size(1) * x.element_size() <= _NARROW_BYTES and entries <= _MOST_ENTRIES_TO_COPY
+    narrow = x.size(-1) * x.element_size() <= _NARROW_BYTES and entries <= _MOST_ENTRIES_TO_COPY
     return {"tile_columns": 2 * _CACHE_BYTES // _NARROW_BYTES} if narrow else {}
 
 
@@ -70,6 +72,13 @@ class Pattern:
     def arrange(self, values: Tensor) -> Tensor:
         """Return the entries' values, reordered as :meth:`multiply` expects them."""
         return values.index_select(0, self.order)
+
+    def arrange_heads(self, values: Tensor) -> Tensor:
+        """Return :meth:`arrange` of each column of ``values``, as ``[heads, entries]``."""
+        out = large_empty(values, values.size(1), len(values))
+        arrays = values.detach().contiguous().numpy(), self.order.numpy(), out.numpy()
+        map_entries(partial(_arrange_heads, *arrays), len(values), 8 * values.size(1))
+        return out
 
     def multiply(
         self,
@@ -117,15 +126,43 @@ class Pattern:
 
 
 def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
-    """Return ``(left[left_rows] * right[right_rows]).sum(1)``, without gathering the rows."""
-    out = left.new_empty(len(left_rows))
+    """Return ``(left[left_rows] * right[right_rows]).sum(-1)``, without gathering the rows."""
+    if left.dim() == 2:
+        return row_dots(left[:, None], left_rows, right[:, None], right_rows)[:, 0]
+    out = large_empty(left, len(left_rows), left.size(1))
     arrays = [t.contiguous().numpy() for t in (left, left_rows, right, right_rows, out)]
+    map_entries(partial(_row_dots, *arrays), len(out), left.shape[1:].numel())
+    return out
+
+
+def large_empty(like: Tensor, *shape: int) -> Tensor:
+    """Return ``like.new_empty(shape)``, for an array with a number for each edge.
+
+    NumPy asks Linux for huge pages and torch does not, so this is much faster to fill.
+    """
+    return torch.from_numpy(np.empty(shape, like.new_empty(0).numpy().dtype))
+
+
+def map_entries(task: Callable[[int, int], None], entries: int, work_per_entry: int) -> None:
+    """Run ``task(start, stop)`` in parallel, on ranges that cover all entries."""
     step = 4096
     map_ranges(
-        lambda start, stop: _row_dots(*arrays, start * step, min(stop * step, len(out))),
-        np.arange(len(out) // step + 2) * step * max(left.size(1), 1),
+        lambda start, stop: task(start * step, min(stop * step, entries)),
+        np.arange(entries // step + 2) * step * max(work_per_entry, 1),
     )
-    return out
+
+
+@kernel
+def _arrange_heads(
+    values: np.ndarray, order: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    # The rows of a block stay in cache from its first head to its last.
+    for first in range(start, stop, _ARRANGED_AT_ONCE):
+        places = order[first : min(first + _ARRANGED_AT_ONCE, stop)]
+        for head in range(len(out)):
+            target = out[head, first:]
+            for entry in range(len(places)):
+                target[entry] = values[np.uint32(places[entry]), head]
 
 
 @simd_kernel
@@ -138,13 +175,14 @@ def _row_dots(
     start: int,
     stop: int,
 ) -> None:
-    for entry in range(start, stop):
-        a = left[left_rows[entry]]
-        b = right[right_rows[entry]]
-        total = out.dtype.type(0)
-        for lane in range(len(a)):
-            total += a[lane] * b[lane]
-        out[entry] = total
+    for entry in range(np.uint64(start), np.uint64(stop)):
+        a = np.uint64(left_rows[entry])
+        b = np.uint64(right_rows[entry])
+        for head in range(left.shape[1]):
+            total = out.dtype.type(0)
+            for lane in range(left.shape[2]):
+                total += left[a, head, lane] * right[b, head, lane]
+            out[entry, head] = total
 
 
 @kernel

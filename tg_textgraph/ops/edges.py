@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from tg_textgraph._errors import InputError
+from tg_textgraph.ops.memo import memo_of
 
 
 def check_edge_shapes(edge_index: Tensor, edge_weight: Tensor | None) -> None:
@@ -16,6 +17,12 @@ def check_edge_shapes(edge_index: Tensor, edge_weight: Tensor | None) -> None:
             f"There are {edge_index.size(1)} edges, but edge_weight has the shape "
             f"{list(edge_weight.shape)}. Give one weight per edge."
         )
+
+
+def check_edge_ends_once(edge_index: Tensor, num_sources: int, num_targets: int) -> None:
+    """Run :func:`check_edge_ends`, unless the same edges have passed it already."""
+    ends = num_sources, num_targets
+    memo_of(edge_index).get(ends, lambda: check_edge_ends(edge_index, *ends))
 
 
 def check_edge_ends(edge_index: Tensor, num_sources: int, num_targets: int) -> None:

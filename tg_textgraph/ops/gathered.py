@@ -4,6 +4,8 @@ It has the interface of ``cpu``. A bounded number of entries is gathered at a ti
 does not grow with the number of edges times the width.
 """
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
@@ -21,6 +23,9 @@ class Pattern:
 
     def arrange(self, values: Tensor) -> Tensor:
         return values.clone()
+
+    def arrange_heads(self, values: Tensor) -> Iterable[Tensor]:
+        return map(self.arrange, values.detach().unbind(1))
 
     def multiply(
         self,
@@ -44,11 +49,11 @@ class Pattern:
 
 
 def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
-    """Return ``(left[left_rows] * right[right_rows]).sum(1)``, computed in chunks."""
+    """Return ``(left[left_rows] * right[right_rows]).sum(-1)``, computed in chunks."""
     step = _rows_at_once(left)
     chunks = zip(left_rows.split(step), right_rows.split(step), strict=True)
-    return torch.cat([(left[a] * right[b]).sum(1) for a, b in chunks])
+    return torch.cat([(left[a] * right[b]).sum(-1) for a, b in chunks])
 
 
 def _rows_at_once(x: Tensor) -> int:
-    return max(1, _GATHERED_ELEMENTS // max(x.size(1), 1))
+    return max(1, _GATHERED_ELEMENTS // max(x.shape[1:].numel(), 1))

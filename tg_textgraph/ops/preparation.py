@@ -36,7 +36,7 @@ def prepared(*graph: Data | HeteroData | Adj | None) -> Iterator[None]:
     for part in graph:
         if not isinstance(part, Data | HeteroData | Tensor | SparseTensor | None):
             raise InputError(f"prepared takes graphs and tensors, not a {type(part).__name__}.")
-    tensors = [tensor for part in graph for tensor in _dense_tensors(part)]
+    tensors = [tensor for part in graph for tensor in dense_tensors(part)]
     # Tensors that an outer block holds stay held after this one.
     held = [tensor for tensor in tensors if hold(tensor)]
     try:
@@ -46,10 +46,11 @@ def prepared(*graph: Data | HeteroData | Adj | None) -> Iterator[None]:
             release(tensor)
 
 
-def _dense_tensors(part: Any) -> list[Tensor]:
+def dense_tensors(part: Any) -> list[Tensor]:
+    """Return the plain tensors that a graph or an adjacency of any format is stored in."""
     if isinstance(part, Data | HeteroData):
         values = [value for store in part.stores for value in store.values()]
-        return [tensor for value in values for tensor in _dense_tensors(value)]
+        return [tensor for value in values for tensor in dense_tensors(value)]
     if isinstance(part, EdgeIndex):
         return [part.as_tensor()]
     if isinstance(part, SparseTensor):

@@ -1,7 +1,8 @@
 """The product S @ x computed from an edge list, differentiable in x and in the edge weights.
 
 The work happens inside two custom operators. To autograd and ``torch.compile`` they are
-pure functions of dense tensors; inside, they reuse the sorted and normalised graph.
+pure functions of dense tensors; inside, they reuse the sorted and normalised graph. Both also
+take rows with heads, ``[nodes, heads, channels]``, whose edges have one weight for each head.
 """
 
 from types import ModuleType
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.ops import cpu, csr, gathered
-from tg_textgraph.ops.edges import check_edge_ends, check_edge_shapes
+from tg_textgraph.ops.edges import check_edge_ends, check_edge_ends_once, check_edge_shapes
 from tg_textgraph.ops.memo import memo_of
 from tg_textgraph.ops.normalize import edge_coefficients
 
@@ -53,8 +54,7 @@ def neighbour_sum(
 
     # Learnable weights are normalised outside the custom operator, so that autograd sees it.
     if not torch.compiler.is_compiling():
-        ends = len(x), len(x) if num_targets is None else num_targets
-        memo_of(edge_index).get(ends, lambda: check_edge_ends(edge_index, *ends))
+        check_edge_ends_once(edge_index, len(x), len(x) if num_targets is None else num_targets)
     weights = wide.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
     weights, loops = edge_coefficients(
         edge_index, weights.to(wide.dtype), len(x), num_targets, normalize, add_self_loops
@@ -64,6 +64,16 @@ def neighbour_sum(
     weights = weights * (1 if edge_mask is None else edge_mask.to(wide.dtype))
     out = _product(wide, edge_index, weights, None, len(x), num_targets, False, False, False)
     return (out if loops is None else out + loops[:, None] * wide).to(x.dtype)
+
+
+def head_sum(x: Tensor, edge_index: Tensor, edge_weight: Tensor, num_targets: int) -> Tensor:
+    """Return :func:`neighbour_sum` for each head, as ``[targets, heads, channels]``.
+
+    ``x`` is ``[sources, heads, channels]``, and ``edge_weight`` is ``[edges, heads]``.
+    """
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    options = len(x), num_targets, False, False, False
+    return _product(wide, edge_index, edge_weight.to(wide.dtype), None, *options).to(x.dtype)
 
 
 def _backend(tensor: Tensor) -> ModuleType:
@@ -103,6 +113,9 @@ def _product(
     layout = backend, shape, transpose, *tiling.values()
     edges = memo_of(edge_index)
     pattern = edges.get(layout, sort)
+    if x.dim() == 3:  # Attention is new at each call, so its weights are not remembered.
+        heads = zip(pattern.arrange_heads(edge_weight), x.detach().unbind(1), strict=True)
+        return torch.stack([pattern.multiply(values, None, rows) for values, rows in heads], dim=1)
     graph = edges if edge_weight is None else edges.joined(memo_of(edge_weight))
     options = layout, num_targets, normalize, add_self_loops, x.dtype
     values, loops = graph.get(options, weigh)
@@ -113,7 +126,8 @@ def _product(
 @_product.register_fake
 def _(x: Tensor, _index: Tensor, _weight: Tensor | None, *options: Any) -> Tensor:
     _factors, num_sources, num_targets, *_, transpose = options
-    return x.new_empty(num_sources if transpose or num_targets is None else num_targets, x.size(1))
+    rows = num_sources if transpose or num_targets is None else num_targets
+    return x.new_empty(rows, *x.shape[1:])
 
 
 def _save_product(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -145,7 +159,7 @@ def _edge_dots(at_sources: Tensor, at_targets: Tensor, edge_index: Tensor) -> Te
 
 @_edge_dots.register_fake
 def _(at_sources: Tensor, _at_targets: Tensor, edge_index: Tensor) -> Tensor:
-    return at_sources.new_empty(edge_index.size(1))
+    return at_sources.new_empty(edge_index.size(1), *at_sources.shape[1:-1])
 
 
 def _save_edge_dots(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:

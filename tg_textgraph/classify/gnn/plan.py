@@ -19,6 +19,7 @@ from tg_textgraph.classify.plan import Plan
 from tg_textgraph.classify.scorer import Scorer
 from tg_textgraph.encoders.documents import Encoder
 from tg_textgraph.graph import TextGraphBuilder
+from tg_textgraph.nn import accelerate
 from tg_textgraph.ops.device import seeded
 
 _SHAPE_OPTIONS = [field.name for field in fields(Architecture) if field.name != "model"]
@@ -104,7 +105,7 @@ class GraphPlan(Plan):
         inputs.stop_caching(network)
         if "features" in corpus.data and "features" not in inputs.requested(network):
             network = WithHead(network, facts["num_features"], facts["num_classes"])
-        return network.to(device, torch.float32)
+        return accelerate(network).to(device, torch.float32)
 
     def new_frozen(self, nodes: int, encoder_width: int, classes: int) -> FrozenGCN:
         """Return a frozen model of the right shape for this many words and topics, to be filled."""
