@@ -20,12 +20,14 @@ def register(commands: Any) -> None:
     )  # fmt: skip
     parser.add_argument(
         "--out", required=True, type=Path, metavar="DIR",
-        help="gets assignments.csv, missing.csv, taxonomy.html, and a model for predict",
+        help="gets assignments.csv, counts.csv, missing.csv, taxonomy.html, and a model for predict",
     )  # fmt: skip
     parser.add_argument("--terms", action="store_true", help="add a column of the deciding terms")
     parser.add_argument("--no-labels", action="store_true", help="ignore any labels in the corpus")
     common.add_running(parser)
     common.add_reading(parser, "text", "label", "split", "id")
+    about = "copy this column to assignments.csv; repeat it for more"
+    parser.get_default("reading").add("--keep", "COLUMN", str, about, action="append")
 
     filing = common.Group(parser, "filing")
     about = "a sentence encoder, or none (default: all-MiniLM-L6-v2)"
@@ -56,6 +58,7 @@ def run(options: argparse.Namespace) -> None:
     try:
         with outputs:
             filing.save_csv(outputs.folder / "assignments.csv", options.terms)
+            filing.save_counts(outputs.folder / "counts.csv")
             filing.save_missing(outputs.folder / "missing.csv")
             filing.classifier.save(outputs.folder)
             save_taxonomy_page(filing.taxonomy, outputs.folder / "taxonomy.html", title, filing)

@@ -3,11 +3,14 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.cli import common
 from tg_textgraph.storage.outputs import Outputs
+
+if TYPE_CHECKING:
+    from tg_textgraph.taxonomy import Taxonomy
 
 
 def register(commands: Any) -> None:
@@ -65,41 +68,51 @@ def run(options: argparse.Namespace) -> None:
     corel = CoRel(**common.running(options), **options.growth.given(options))
     taxonomy = corel.fit(corpus, options.seeds, terms=terms, **options.edits.given(options))
 
-    if _loses_review(options.out / "taxonomy.json", taxonomy):
+    replaced = _saved_tree(options.out / "taxonomy.json")
+    if replaced and _decisions(replaced) - _decisions(taxonomy):
         outputs.keep_earlier("taxonomy.json")
+    earlier = (options.seeds and _saved_tree(options.seeds)) or replaced
     title = f"Taxonomy of {Path(options.corpus).name}"
     try:
         with outputs:
             taxonomy.save(outputs.folder / "taxonomy.json")
             taxonomy.save_csv(outputs.folder / "taxonomy.csv")
             taxonomy.save_skos(outputs.folder / "taxonomy.ttl")
-            save_taxonomy_page(taxonomy, outputs.folder / "taxonomy.html", title)
+            save_taxonomy_page(taxonomy, outputs.folder / "taxonomy.html", title, earlier=earlier)
     finally:
-        print(taxonomy)
+        print(_drawn(taxonomy, earlier))
     if not options.quiet:
         print(f"Wrote {len(taxonomy)} nodes. See {options.out / 'taxonomy.html'}", file=sys.stderr)
 
 
-def _loses_review(path: Path, new: Any) -> bool:
-    """Return whether an earlier tree holds decisions of the user's that the new one lacks.
-
-    The decisions may have come from that run's seeds, so an unedited file can hold them too.
-    """
-
-    def decisions(tree: Any) -> set[tuple[str, ...]]:
-        found: set[tuple[str, ...]] = {("rejected", name) for name in tree.rejected}
-        for parent, node in tree.edges():
-            found |= {("alias", node.name, alias) for alias in node.aliases}
-            if node.description:
-                found.add(("description", node.name, node.description))
-            if node.seed:
-                found.add(("edge", parent.name, node.name))
-        return found
+def _saved_tree(path: Path) -> "Taxonomy | None":
+    """Return the result in a file, or ``None`` if there is no file or it holds something else."""
+    from tg_textgraph.taxonomy import Taxonomy
 
     try:
-        return bool(decisions(new.load(path)) - decisions(new))
+        return Taxonomy.load(path)
     except (FileNotFoundError, InputError):
-        return False
+        return None
+
+
+def _decisions(tree: "Taxonomy") -> set[tuple[str, ...]]:
+    """Return what the user decided of a tree, whether in a review or in the run's seeds."""
+    found: set[tuple[str, ...]] = {("rejected", name) for name in tree.rejected}
+    for parent, node in tree.edges():
+        found |= {("alias", node.name, alias) for alias in node.aliases}
+        if node.description:
+            found.add(("description", node.name, node.description))
+        if node.seed:
+            found.add(("edge", parent.name, node.name))
+    return found
+
+
+def _drawn(taxonomy: "Taxonomy", earlier: "Taxonomy | None") -> str:
+    """Return the tree as text, with "new" after each node that the earlier result lacks."""
+    from tg_textgraph.taxonomy.tree import star_or_score
+
+    marks = {id(node): "  new" for node in taxonomy.added_since(earlier)} if earlier else {}
+    return taxonomy.outline(lambda node: star_or_score(node) + marks.get(id(node), ""))
 
 
 def widths(text: str) -> list[int]:

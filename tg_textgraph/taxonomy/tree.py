@@ -78,6 +78,14 @@ class Node:
 
 
 @dataclass
+class RejectedBranch:
+    """A rejected node with all that was below it, and the path of the parent it was ``under``."""
+
+    under: list[str]
+    node: Node
+
+
+@dataclass
 class Taxonomy:
     """A tree of topics. Iterating gives every node but the root, parents first.
 
@@ -89,6 +97,7 @@ class Taxonomy:
         root: The parent of the first-layer topics.
         root_terms: Terms that the corpus uses for what the first-layer topics have in common.
         rejected: Names that growth never adds.
+        rejected_branches: What :meth:`reject` removed, so that :meth:`restore` can put it back.
 
     Example:
         >>> print(Taxonomy(Node("ROOT", children=[Node("fish", children=[Node("tuna")])])))
@@ -100,6 +109,7 @@ class Taxonomy:
     root: Node
     root_terms: list[str] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
+    rejected_branches: list[RejectedBranch] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Node]:
         return self.root.descendants()
@@ -159,22 +169,66 @@ class Taxonomy:
             for path, node in self.paths()
         ]
 
-    def accept(self, place: Place) -> None:
-        """Make a node a seed, so that the next run keeps it and learns from it."""
-        node = self._topic(place)
-        node.seed = True
-        node.score = None
+    def add(self, name: str, parent: Place = ROOT) -> Node:
+        """Add a seed under another node or under ``"ROOT"``, and return it."""
+        target = self.root if parent == ROOT else self[parent]
+        node = Node(name)
+        _check_free(target, node, name)
+        target.children.append(node)
+        return node
+
+    def accept(self, place: Place, *, branch: bool = False) -> None:
+        """Make a node a seed, so that the next run keeps it and learns from it.
+
+        With ``branch``, every node below it is accepted too.
+        """
+        top = self._topic(place)
+        for node in [top, *top.descendants()] if branch else [top]:
+            node.seed = True
+            node.score = None
 
     def reject(self, place: Place) -> None:
-        """Remove a node and all below it. Growth never adds its name again."""
-        self._detach(node := self._topic(place))
-        self.rejected = list(dict.fromkeys([*self.rejected, node.name, *node.aliases]))
+        """Remove a node and all below it. Growth never adds their names again, in any spelling."""
+        node = self._topic(place)
+        path, _ = self._find(node)[0]
+        self._detach(node)
+        self.rejected = list(dict.fromkeys([*self.rejected, *_branch_names(node)]))
+        self.rejected_branches.append(RejectedBranch(under=list(path[:-1]), node=node))
+
+    def restore(self, name: str) -> None:
+        """Take a rejection back, so that growth may add the name again.
+
+        If :meth:`reject` removed a branch of that name, the branch returns to its parent, or to the
+        nearest ancestor that is still in the tree.
+        """
+        key = name_key(name)
+        if key not in map(name_key, self.rejected):
+            raise KeyError(f"{name!r} was not rejected.")
+        returning = [b for b in self.rejected_branches if name_key(b.node.name) == key]
+        staying = [b for b in self.rejected_branches if name_key(b.node.name) != key]
+        freed = {key} | (_branch_keys(returning) - _branch_keys(staying))
+        self.rejected = [other for other in self.rejected if name_key(other) not in freed]
+        self.rejected_branches = staying
+        for branch in returning:
+            _adopt(self._nearest(branch.under), branch.node)
+
+    def rejected_edges(self) -> list[tuple[str, Node]]:
+        """Return each removed node whose name is still rejected, after its former parent's name."""
+        edges = []
+        for branch in self.rejected_branches:
+            edges.append((branch.under[-1] if branch.under else self.root.name, branch.node))
+            edges += [(parent.name, child) for parent, child in Taxonomy(branch.node).edges()]
+        keys = set(map(name_key, self.rejected))
+        return [(parent, node) for parent, node in edges if name_key(node.name) in keys]
+
+    def added_since(self, earlier: "Taxonomy") -> list[Node]:
+        """Return the nodes, other than seeds, whose names an earlier tree does not have."""
+        known = set(map(name_key, _branch_names(earlier.root)))
+        return [node for node in self if not node.seed and name_key(node.name) not in known]
 
     def rename(self, place: Place, name: str) -> None:
         """Rename a node and accept it. The old name becomes an alias."""
         node = self._topic(place)
-        if not name_key(name):
-            raise InputError("A topic needs a name.")
         _check_free(self._parent(node), node, name)
         node.aliases = _other_names(name, [*node.aliases, node.name])
         node.name = name
@@ -207,13 +261,22 @@ class Taxonomy:
     def _parent(self, node: Node) -> Node:
         return next(parent for parent, child in self.edges() if child is node)
 
+    def _nearest(self, path: list[str]) -> Node:
+        """Return the node that had this path before any edits, or else its nearest ancestor."""
+        if not path:
+            return self.root
+        found = [node for own, node in self.paths() if path_key(own) == path_key(path)]
+        key = name_key(path[-1])
+        found += [node for node in self if key in map(name_key, [node.name, *node.aliases])]
+        return found[0] if found else self._nearest(path[:-1])
+
     def _detach(self, node: Node) -> None:
         parent = self._parent(node)
         parent.children = [child for child in parent.children if child is not node]
 
     def __str__(self) -> str:
         """Return the tree drawn for a terminal, with a star or a score after each name."""
-        return self.outline(lambda node: "*" if node.score is None else f"{node.score:.2f}")
+        return self.outline(star_or_score)
 
     def outline(self, mark: Callable[[Node], str]) -> str:
         """Return the tree drawn as text, with ``mark(node)`` after each name."""
@@ -256,13 +319,23 @@ class Taxonomy:
             made.children = [node(child) for child in fields.get("children", [])]
             return made
 
+        def branch(fields: Mapping[str, Any]) -> RejectedBranch:
+            if not is_list_of(fields["under"], str):
+                raise InputError("A rejected branch's 'under' must be a list of names.")
+            return RejectedBranch(under=list(fields["under"]), node=node(fields["node"]))
+
         try:
             stored = migrate(TAXONOMY, {**stored}, "It")
             root_terms = stored.get("root_terms", [])
             rejected = stored.get("rejected", [])
             if not (is_list_of(root_terms, str) and is_list_of(rejected, str)):
                 raise InputError("Its root_terms and rejected must be lists of names.")
-            return cls(node(stored["root"]), root_terms=list(root_terms), rejected=list(rejected))
+            return cls(
+                root=node(stored["root"]),
+                root_terms=list(root_terms),
+                rejected=list(rejected),
+                rejected_branches=list(map(branch, stored.get("rejected_branches", []))),
+            )
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"It is not a saved taxonomy ({error!r}).") from error
 
@@ -332,6 +405,11 @@ class Taxonomy:
         )
 
 
+def star_or_score(node: Node) -> str:
+    """Return what follows a node's name in a drawn tree."""
+    return "*" if node.score is None else f"{node.score:.2f}"
+
+
 def _checks(node: Any) -> dict[str, bool]:
     """Return, for each field of a node read from a file, whether it has the right type."""
 
@@ -353,6 +431,8 @@ def _checks(node: Any) -> dict[str, bool]:
 
 
 def _check_free(parent: Node, node: Node, name: str) -> None:
+    if not name_key(name):
+        raise InputError("A topic needs a name.")
     if any(
         other is not node and name_key(other.name) == name_key(name) for other in parent.children
     ):
@@ -368,14 +448,27 @@ def _other_names(name: str, names: list[str]) -> list[str]:
     return [other for other in dict.fromkeys(names) if name_key(other) != name_key(name)]
 
 
+def _branch_names(top: Node) -> list[str]:
+    return [name for node in (top, *top.descendants()) for name in (node.name, *node.aliases)]
+
+
+def _branch_keys(branches: list[RejectedBranch]) -> set[str]:
+    return {name_key(name) for branch in branches for name in _branch_names(branch.node)}
+
+
 def _absorb(target: Node, node: Node) -> None:
     """Add a node's names, terms and children to the target. Same-named children merge too."""
     target.aliases = _other_names(target.name, [*target.aliases, node.name, *node.aliases])
     target.terms = list(dict.fromkeys(target.terms + node.terms))
     target.description = target.description or node.description
     for child in node.children:
-        twins = [twin for twin in target.children if name_key(twin.name) == name_key(child.name)]
-        if twins:
-            _absorb(twins[0], child)
-        else:
-            target.children.append(child)
+        _adopt(target, child)
+
+
+def _adopt(parent: Node, child: Node) -> None:
+    """Give the parent a child, or merge that into the child of the same name."""
+    twins = [twin for twin in parent.children if name_key(twin.name) == name_key(child.name)]
+    if twins:
+        _absorb(twins[0], child)
+    else:
+        parent.children.append(child)

@@ -1,5 +1,6 @@
 """The result of filing a corpus under a taxonomy."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch_geometric.data import Data
 
+from tg_textgraph._columns import kept_names, level_cells, level_names
 from tg_textgraph._files import StrPath
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.evaluation.held_out import labelled_test_rows
@@ -112,6 +114,7 @@ class Filing:
     def save_csv(self, path: StrPath, terms: bool = False) -> None:
         """Write ``id,label,path,confidence``, the deciding ``terms`` if asked, and ``evidence``.
 
+        After those come ``level_1``, ``level_2`` and so on, and the corpus's ``kept`` columns.
         Several labels are joined by a bar, and so are their paths and sentences, in the same order.
         A file whose name ends in ``.jsonl`` gets JSON Lines, in which no cell is altered.
         """
@@ -120,6 +123,9 @@ class Filing:
             header.append("terms")
         if self.evidence:
             header.append("evidence")
+        depth = max(map(len, self._graph.topics.paths))
+        header += level_names(depth)
+        kept = kept_names(self.corpus.kept, header)
 
         def record(row: int) -> dict[str, Any]:
             first = self.assignments[row]
@@ -129,9 +135,36 @@ class Filing:
                 cells["terms"] = "; ".join(self.terms(row))
             if self.evidence:
                 cells |= {"label": list(paths), "path": paths, "evidence": self.evidence[row]}
-            return cells
+            own = [place.path for place in self.places[row]]
+            cells |= level_cells(own, depth, several=bool(self.evidence))
+            return cells | {new: self.corpus.kept[old][row] for old, new in kept.items()}
 
-        write_table(path, map(record, range(len(self.corpus))), header)
+        write_table(path, map(record, range(len(self.corpus))), [*header, *kept.values()])
+
+    def save_counts(self, path: StrPath) -> None:
+        """Write ``label,path,level,documents,own,share`` for each topic, parents first.
+
+        ``documents`` are those at or below the topic, ``own`` those at the topic itself, and
+        ``share`` is the former's part of the corpus. A last row, with no label, counts the
+        documents that fit nowhere.
+        """
+        own = Counter(place.path for places in self.places for place in places)
+        own[()] = self.places.count([])
+        totals = {label: len(rows) for label, rows in self.documents().items()}
+        topics = self._graph.topics
+        rows = [*zip(totals, topics.paths, totals.values(), strict=True), (None, (), own[()])]
+        records = [
+            {
+                "label": label,
+                "path": PATH_SEPARATOR.join(names),
+                "level": len(names),
+                "documents": total,
+                "own": own[names],
+                "share": total / len(self.corpus),
+            }
+            for label, names, total in rows
+        ]
+        write_table(path, records, list(records[0]))
 
     def save_missing(self, path: StrPath) -> None:
         """Write ``id,branch,terms`` for each document that has a proposed branch."""

@@ -66,14 +66,19 @@ class TopicGraph:
 
     @cached_property
     def own_vectors(self) -> Vectors:
-        """Each topic's vectors, made from its name and from its text."""
+        """Each topic's vectors: the sum of those of its name and of its passages."""
         names = self.topics.names
-        texts = self.topics.texts
-        longer = np.flatnonzero([name != text for name, text in zip(names, texts, strict=True)])
-        both = self.vectors([*names, *(texts[i] for i in longer)])
+        passages = [
+            (topic, passage)
+            for topic, own in enumerate(self.topics.passages)
+            for passage in own
+            if passage != names[topic]
+        ]
+        owners = np.array([topic for topic, _ in passages], int)
+        both = self.vectors([*names, *(passage for _, passage in passages)])
 
         def merged(space: np.ndarray) -> np.ndarray:
-            space[longer] += space[len(names) :]
+            np.add.at(space, owners, space[len(names) :])
             return unit(space[: len(names)])
 
         return Vectors(merged(both.graph), merged(both.encoder))
@@ -130,7 +135,7 @@ class TopicGraph:
         blocks = {
             (DOCUMENT, WORD): word_edges(tokens),
             (WORD, WORD): sparse.csr_array((links.data, ends), shape=[len(words)] * 2),
-            (TOPIC, WORD): word_edges(self.topics.texts),
+            (TOPIC, WORD): word_edges([", ".join(own) for own in self.topics.passages]),
             (TOPIC, TOPIC): children + children.T.tocsr(),
         }
         nodes = Nodes(corpus.ids, words, self.topics.labels)

@@ -1,5 +1,6 @@
 """A taxonomy's nodes as numbered topics, parents first."""
 
+import math
 import warnings
 from collections.abc import Hashable
 from difflib import get_close_matches
@@ -10,10 +11,11 @@ from scipy import sparse
 
 from tg_textgraph._errors import InputError, listing
 from tg_textgraph.taxonomy.arrays import TreeArrays
-from tg_textgraph.taxonomy.tree import Taxonomy, path_key
+from tg_textgraph.taxonomy.tree import Node, Taxonomy, path_key
 from tg_textgraph.text.corpus import PATH_SEPARATOR, Document, each_label
 
-_CLUSTER_TERMS = 10
+# An encoder reads only the start of a long text, so a topic's phrases are read in runs of so many.
+_PHRASES_AT_ONCE = 16
 _MOST_COMPARED = 20
 
 
@@ -23,7 +25,8 @@ class Topics:
     Attributes:
         labels: Each topic's name or, if another has the same, its path.
         numbers: The number of the topic that has each of those labels.
-        texts: Each topic as a text: its name, its aliases, its cluster and its description.
+        passages: Each topic's name, aliases, cluster and description, as one text or, for a topic
+            with many terms such as a merged one, as several.
         parents: The number of each topic's parent, or -1.
         children: ``[topics, topics]``, 1 from a parent to its child.
         below: ``[topics, topics]``, 1 from a topic to itself and to every topic under it.
@@ -35,10 +38,7 @@ class Topics:
         self.labels = taxonomy.labels()
         self.numbers: dict[Hashable, int] = {label: i for i, label in enumerate(self.labels)}
         self.names: list[Document] = [node.name.replace("_", " ") for node in self.nodes]
-        self.texts: list[Document] = []
-        for name, node in zip(self.names, self.nodes, strict=True):
-            parts = [str(name), *node.aliases, *node.terms[:_CLUSTER_TERMS], node.description]
-            self.texts.append(", ".join(filter(None, dict.fromkeys(parts))))
+        self.passages = [_passages(node) for node in self.nodes]
 
         tree = TreeArrays(taxonomy.root)  # Its node 0 is the root, which is no topic.
         self.parents = (tree.parents[1:] - 1).tolist()
@@ -102,3 +102,10 @@ class Topics:
             for name in each_label(label)
         }
         return frozenset(path for name, paths in found.items() for path in paths or [str(name)])
+
+
+def _passages(node: Node) -> list[str]:
+    parts = [node.name.replace("_", " "), *node.aliases, *node.terms, node.description]
+    phrases = np.array([part for part in dict.fromkeys(parts) if part], object)
+    runs = np.array_split(phrases, math.ceil(len(phrases) / _PHRASES_AT_ONCE))
+    return [", ".join(run) for run in runs]
