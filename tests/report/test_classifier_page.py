@@ -1,11 +1,16 @@
 """The report, in a real browser."""
 
+import csv
+import io
+import random
 import re
+from collections import Counter
 
 import pytest
 
 from tg_textgraph import TextGraphClassifier
 from tg_textgraph.classify import Evaluation, suspect_labels
+from tg_textgraph.cli import main
 from tg_textgraph.report import save_classifier_page
 from tg_textgraph.text import Corpus, sample_corpus
 
@@ -58,6 +63,56 @@ def test_several_labels(tmp_path, browse):
     assert "the case for odd" in page.locator("#mistakes").inner_text()
 
 
+@pytest.fixture(scope="module")
+def noisy(tmp_path_factory):
+    """An evaluation on classes that share words, each mostly with the next, and its saved files."""
+    draw = random.Random(0)
+    centres = {"low": 0, "middle": 9, "high": 22, "top": 40}
+    labels = draw.choices(list(centres), k=800)
+    texts = [
+        " ".join(f"w{round(draw.gauss(centres[label], 8))}" for _ in range(4)) for label in labels
+    ]
+    corpus = Corpus(texts, labels, ["train"] * 500 + ["test"] * 300)
+    evaluation = Evaluation.run(TextGraphClassifier(), corpus)
+    folder = tmp_path_factory.mktemp("noisy")
+    evaluation.classifier.save(folder)
+    (folder / "test.txt").write_text("\n".join(texts[500:]))
+    save_classifier_page(evaluation, folder / "page.html")
+    return evaluation, folder
+
+
+def test_the_thresholds_and_coverage_are_those_of_predict(noisy, browse, capsys):
+    evaluation, folder = noisy
+    page = browse(folder / "page.html")
+    rows = [row.split("\t") for row in page.locator("#coverage tbody tr").all_inner_texts()]
+    assert [row[0] for row in rows] == ["90%", "95%", "98%", "99%"]
+    assert len({row[2] for row in rows}) > 2
+    for target, threshold, coverage, precision, _ in rows:
+        share = float(target[:-1]) / 100
+        assert (
+            threshold == f"{evaluation.classifier.model_.abstention._least_confidence(share):.4f}"
+        )
+        assert main(["predict", str(folder), str(folder / "test.txt"), f"--precision={share}"]) == 0
+        given = [row["label"] for row in csv.DictReader(io.StringIO(capsys.readouterr().out))]
+        right = [a == b for a, b in zip(given, evaluation.true, strict=True) if a]
+        assert coverage == f"{len(right) / len(given):.1%}"
+        assert precision == f"{sum(right) / len(right):.1%}"
+
+
+def test_the_confused_pairs_are_ranked_with_their_examples(noisy, browse):
+    evaluation, folder = noisy
+    page = browse(folder / "page.html")
+    both = list(zip(evaluation.true, evaluation.predicted, strict=True))
+    counts = Counter(frozenset(pair) for pair in both if pair[0] != pair[1])
+    ranked = [
+        re.split(" and |: ", line) for line in page.locator("#pairs summary").all_inner_texts()
+    ]
+    assert [(frozenset(names), int(count)) for *names, count in ranked] == counts.most_common()
+    row = evaluation.test_rows[both.index(tuple(ranked[0][:2]))]
+    example = page.locator("#pairs blockquote:visible").first.inner_text()
+    assert example == f"{evaluation.corpus.texts[row]} · document {row}"
+
+
 def section(path, name):
     return re.search(f'<section id="{name}">.*?</section>', path.read_text(), re.DOTALL)[0]
 
@@ -77,7 +132,7 @@ def test_only_disputed_labels_are_suspects(tmp_path, form):
 
 
 def test_the_matrix_of_many_classes_shows_a_rare_confused_pair(tmp_path, monkeypatch):
-    monkeypatch.setattr("tg_textgraph.report.classifier_page._MOST_CONFUSED_CLASSES", 3)
+    monkeypatch.setattr("tg_textgraph.report.confusions._MOST_CONFUSED_CLASSES", 3)
     names = ["apple", "boat", "cloud", "yak", "zebra"]
     tested = ["apple", "boat", "cloud"] * 2
     texts = [*names * 3, *(f"the {name}" for name in [*tested, "yak"])]

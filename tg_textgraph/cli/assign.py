@@ -20,7 +20,7 @@ def register(commands: Any) -> None:
     )  # fmt: skip
     parser.add_argument(
         "--out", required=True, type=Path, metavar="DIR",
-        help="gets assignments.csv, counts.csv, missing.csv, taxonomy.html, and a model for predict",
+        help="gets assignments.csv, counts.csv, missing.csv, taxonomy.html and a model for predict",
     )  # fmt: skip
     parser.add_argument("--terms", action="store_true", help="add a column of the deciding terms")
     parser.add_argument("--no-labels", action="store_true", help="ignore any labels in the corpus")

@@ -1,6 +1,5 @@
 """A trained classifier as one self-contained HTML page."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -8,10 +7,11 @@ import numpy as np
 
 from tg_textgraph._files import StrPath
 from tg_textgraph.classify import Evaluation, Explanation
+from tg_textgraph.report.confusions import confused_pairs, confusion_matrix
 from tg_textgraph.report.pages import write_page
+from tg_textgraph.report.thresholds import thresholds
 from tg_textgraph.text.corpus import label_text, plain_texts
 
-_MOST_CONFUSED_CLASSES = 60
 _PASSAGES_SHOWN = 600
 _SUSPECTS_SHOWN = 30
 
@@ -24,7 +24,7 @@ def save_classifier_page(
     suspects: Sequence[Any] = (),
     refitted: bool = False,
 ) -> None:
-    """Write an HTML page of the scores, curves, confusions, top words, map and mistakes.
+    """Write an HTML page of the scores, thresholds, curves, confusions, words, map and mistakes.
 
     Args:
         suspects: The result of :func:`~tg_textgraph.classify.suspect_labels`. The page shows the
@@ -43,7 +43,8 @@ def save_classifier_page(
         evaluation=evaluation,
         summary=classifier.summary_,
         charts=[_chart(name, c, history.epochs) for name, c in curves.items() if any(c.values())],
-        confusion=None if evaluation.corpus.multi_label else _confusion(evaluation),
+        confusion=None if evaluation.corpus.multi_label else confusion_matrix(evaluation),
+        pairs=confused_pairs(evaluation),
         top_words=classifier.top_words(),
         points=_points(evaluation),
         highlights=_highlights,
@@ -76,35 +77,10 @@ def _chart(name: str, curves: dict[str, list[float]], steps: int) -> dict[str, A
 
 
 def _coverage(evaluation: Evaluation) -> dict[str, Any]:
-    """Return a chart of the precision against the percentage of test rows answered."""
+    """Return a chart of the precision against the share of test rows answered, and its table."""
     precision = evaluation.coverage()[1]
     curve = precision[np.ceil(np.arange(1, 101) * len(precision) / 100).astype(int) - 1].tolist()
-    return _chart("Precision", {"test": curve}, 100) | {
-        "at": {n: curve[n - 1] for n in (50, 80, 90, 100)}
-    }
-
-
-def _confusion(evaluation: Evaluation) -> dict[str, Any]:
-    """Return the confusion matrix. It shows the most confused classes, then the commonest."""
-    classes = [row.label for row in evaluation.scores.per_class] if evaluation.scores else []
-    support = Counter(evaluation.true)
-    counts = Counter(zip(evaluation.true, evaluation.predicted, strict=True))
-    # Under a hierarchy, a prediction may be no label.
-    mistakes = [({a, b} - {None}, count) for (a, b), count in counts.most_common() if a != b]
-    commonest = [{label} for label in sorted(classes, key=lambda label: -support[label])]
-    shown: set[Hashable] = set()
-    for group in [pair for pair, _ in mistakes] + commonest:
-        if len(shown | group) <= _MOST_CONFUSED_CLASSES:
-            shown |= group
-    labels = [label for label in classes if label in shown]
-    return {
-        "labels": labels,
-        "columns": [*labels, None] if None in evaluation.predicted else labels,
-        "left_out": len(classes) - len(labels),
-        "mistakes_left_out": sum(count for pair, count in mistakes if not pair <= shown),
-        "counts": counts,
-        "support": support,
-    }
+    return _chart("Precision", {"test": curve}, 100) | {"thresholds": thresholds(evaluation)}
 
 
 def _points(evaluation: Evaluation) -> dict[Hashable, list[tuple[float, float, str]]]:

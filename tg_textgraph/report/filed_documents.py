@@ -47,6 +47,7 @@ def _topic(filing: Filing, found: list[tuple[int, Assignment]], explained: bool)
         has_terms = explained and place == filing.assignments[row]
         evidence = filing.evidence[row].get(str(place.label)) if filing.evidence else None
         return {
+            "row": row,
             "id": place.id,
             "text": _start(evidence or filing.corpus.texts[row]),
             "label": place.label,
@@ -74,7 +75,7 @@ def _unfiled(filing: Filing) -> list[dict[str, Any]]:
             "terms": terms,
             "count": len(rows),
             "documents": [
-                {"id": corpus.ids[row], "text": _start(corpus.texts[row])}
+                {"row": row, "id": corpus.ids[row], "text": _start(corpus.texts[row])}
                 for row in rows[:_UNFILED_SHOWN]
             ],
         }

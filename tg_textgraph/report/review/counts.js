@@ -1,13 +1,19 @@
 // The filed documents of each topic. They follow it through moves and merges, and are not filed again.
 
+const DOCUMENTS_SHOWN = 5;
 const filing = data.filing;
 const proposals = new Map(filing?.unfiled.filter(group => group.name).map(group => [group.name, group]));
 
+const isProposal = source => typeof source === "string";
+
+function documentsFrom(source) {
+  return isProposal(source) ? { typical: proposals.get(source)?.documents.slice(0, DOCUMENTS_SHOWN) } : filing?.topics[source];
+}
+
 // Returns the shown documents of a topic itself, of one kind: "typical" or "doubtful".
 function shownDocuments(node, kind) {
-  const found = node.sources.flatMap(source => typeof source === "string"
-    ? kind === "typical" ? proposals.get(source)?.documents.slice(0, 5) ?? [] : []
-    : filing?.topics[source]?.[kind] ?? []);
+  const all = node.sources.flatMap(source => documentsFrom(source)?.[kind] ?? []);
+  const found = [...new Map(all.map(entry => [entry.row, entry])).values()];
   return kind === "doubtful" ? found.sort((a, b) => a.confidence - b.confidence) : found;
 }
 

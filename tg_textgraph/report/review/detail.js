@@ -1,6 +1,5 @@
 // Draws what is known of the selected topic.
 
-const SHOWN_FROM_BELOW = 5;
 const paragraph = (...text) => element("p", { className: "note" }, text);
 const section = (title, items) => items.length && [element("h3", {}, title), items];
 
@@ -33,11 +32,11 @@ function documentsOf(node) {
   const listed = (title, kind, entries, count) =>
     section(`${title}: ${entries.length} of ${number(count)}`, entries.map(entry => documentQuote(entry, kind)));
   const parts = node.children.length && `: ${number(own)} of its own, and ${number(total - own)} in its subtopics`;
-  const hasProposal = branchOf(node).some(topic => topic.sources.some(source => typeof source === "string"));
+  const hasProposal = branchOf(node).some(topic => topic.sources.some(isProposal));
   const hasMore = total > ownDocuments(node).length + below.length;
+  const rest = `The rest are in assignments.csv${hasProposal ? ", and those of a proposed branch in missing.csv" : ""}.`;
   return [
-    element("p", { id: "count" }, element("b", {}, counted(total, "document")), parts, ". ",
-      hasMore && `The rest are in assignments.csv${hasProposal ? ", and those of a proposed branch in missing.csv" : ""}.`),
+    element("p", { id: "count" }, element("b", {}, counted(total, "document")), parts, ". ", hasMore && `A few are shown. ${rest}`),
     listed(parts ? "Its own, typical" : "Typical", "typical", shownDocuments(node, "typical"), own),
     listed(parts ? "Its own, doubtful" : "Doubtful", "doubtful", shownDocuments(node, "doubtful"), own),
     listed("In its subtopics", "below", below, total - own),
@@ -47,9 +46,9 @@ function documentsOf(node) {
 // Returns typical documents of the topics below, taking one from each in turn.
 function typicalBelow(node) {
   const ranked = branchOf(node).slice(1).flatMap(topic => shownDocuments(topic, "typical").map((entry, rank) => ({ entry, rank })));
-  const seen = new Set(ownDocuments(node).map(entry => entry.id));
+  const seen = new Set(ownDocuments(node).map(entry => entry.row));
   const entries = ranked.sort((a, b) => a.rank - b.rank).map(({ entry }) => entry);
-  return entries.filter(entry => !seen.has(entry.id) && seen.add(entry.id)).slice(0, SHOWN_FROM_BELOW);
+  return entries.filter(entry => !seen.has(entry.row) && seen.add(entry.row)).slice(0, DOCUMENTS_SHOWN);
 }
 
 function documentQuote(entry, kind) {

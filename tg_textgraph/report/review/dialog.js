@@ -21,6 +21,7 @@ function ask(question, step, { name, place, relation }) {
       if (place !== undefined) answers.targetKey = tree.find(byId("place").value.trim()).key;
       act({ ...step, ...answers });
       dialog.close();
+      focusSelected();
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       byId("problem").textContent = error.message;

@@ -9,6 +9,12 @@ const nameKey = name => caseFold(name.normalize("NFKC")).replace(/[\s_\x1c-\x1f\
 const pathKey = path => path.split(">").map(nameKey).join(">");
 const distinct = items => [...new Set(items)];
 
+// Returns the same function of a string, which now computes each result once.
+function remembered(compute) {
+  const results = new Map();
+  return text => results.get(text) ?? results.set(text, compute(text)).get(text);
+}
+
 // Returns what a word might be in the singular, by pairs of a plural's ending and its singular's.
 function singulars(word, endings) {
   if (word.length < 4 || word.endsWith("ss")) return [];
@@ -16,7 +22,7 @@ function singulars(word, endings) {
 }
 
 // Returns the keys that a name may have as a term: singular, with no space, hyphen or possessive.
-function termKeys(name) {
+const termKeys = remembered(name => {
   const words = nameKey(name).replace(/\.+$/, "").split(/[ \-‐‑]/).map(word => word.replace(/['’]s$|['’]/g, ""));
   let keys = [""];
   for (const word of words) {
@@ -24,11 +30,10 @@ function termKeys(name) {
     keys = keys.flatMap(key => forms.map(form => key + form)).slice(0, 256);
   }
   return keys;
-}
+});
 
 function isAcronym(short, long) {
-  const initials = nameKey(long).split(/[ -]/).map(word => word[0]).join("");
-  return /^\p{Lu}{2,}$/u.test(short) && nameKey(short) === initials;
+  return /^\p{Lu}{2,}$/u.test(short) && nameKey(short) === nameKey(long).split(/[ -]/).map(word => word[0]).join("");
 }
 
 function areOneTerm(first, second) {

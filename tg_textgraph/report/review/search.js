@@ -2,15 +2,11 @@
 
 const ENDINGS = [...data.plurals, ["aux", "al"], ["ux", "u"], ["en", "e"], ["ces", "z"]];
 const PLAIN_LETTERS = { æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", "’": "'" };
-const searchKeys = new Map();
 
-function searchKey(text) {
-  if (!searchKeys.has(text)) {
-    const unaccented = nameKey(text).normalize("NFD").replace(/[\u0300-\u036f]/g, "").normalize("NFC");
-    searchKeys.set(text, unaccented.replace(/[æœøłđ’]/g, letter => PLAIN_LETTERS[letter]));
-  }
-  return searchKeys.get(text);
-}
+const searchKey = remembered(text => {
+  const unaccented = nameKey(text).normalize("NFD").replace(/[\u0300-\u036f]/g, "").normalize("NFC");
+  return unaccented.replace(/[æœøłđ’]/g, letter => PLAIN_LETTERS[letter]);
+});
 
 // A word matches as it was typed, also inside a longer word. In its other number it must end a word.
 function wordPattern(word) {

@@ -52,8 +52,8 @@ function found() {
   const topics = counted(search.matches.size, "topic");
   if (!filing) return topics;
   const shown = [...[...search.matches].flatMap(ownDocuments), ...filing.unfiled.flatMap(group => group.documents)];
-  const ids = distinct(shown.filter(entry => search.findsDocument(entry)).map(entry => entry.id));
-  return `${topics} and ${counted(ids.length, "document")}`;
+  const rows = distinct(shown.filter(entry => search.findsDocument(entry)).map(entry => entry.row));
+  return `${topics} and ${counted(rows.length, "document")}`;
 }
 
 function drawQueue() {

@@ -1,0 +1,1 @@
+"""A package, so that the shared browser closes after its last test."""
