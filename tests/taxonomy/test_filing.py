@@ -104,7 +104,7 @@ def test_the_command_and_predict_agree(tmp_path, tiny_bert, capsys):
     assert main(["assign", str(corpus), *flags, "--out", str(out), "--terms"]) == 0
     assert "Fit nowhere" in capsys.readouterr().out
     header, *rows = csv.reader((out / "assignments.csv").read_text().splitlines())
-    assert header == ["id", "label", "path", "confidence", "terms"]
+    assert header == ["id", "label", "path", "confidence", "terms", "level_1", "level_2"]
     assert rows[0][:3] == ["0", "animal", "'=living > animal"]
     assert [row[1] for row in rows[:120]] == KINDS
     assert (out / "taxonomy.html").is_file()
@@ -112,6 +112,41 @@ def test_the_command_and_predict_agree(tmp_path, tiny_bert, capsys):
     assert main(["predict", str(out), str(corpus)]) == 0
     _, *again = csv.reader(io.StringIO(capsys.readouterr().out))
     assert [row[:2] for row in again] == [row[:2] for row in rows]
+
+
+def test_results_have_levels_kept_columns_and_counts(tmp_path):
+    rows = [("text", "path", "shop"), *((text, "=a", f"s{row}") for row, text in enumerate(TEXTS))]
+    with (tmp_path / "corpus.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    (tmp_path / "tree.txt").write_text("living > animal\nliving > fruit\ntool\n")
+    flags = ["--taxonomy", str(tmp_path / "tree.txt"), "--encoder", "none", "--no-labels"]
+    flags += ["--keep", "shop", "--keep", "path", "--out", str(tmp_path / "out")]
+    assert main(["assign", str(tmp_path / "corpus.csv"), *flags]) == 0
+    header, *rows = csv.reader((tmp_path / "out/assignments.csv").read_text().splitlines())
+    assert header[4:] == ["level_1", "level_2", "shop", "input_path"]
+    assert [row[4:] for row in rows[1:4]] == [
+        ["living", "fruit", "s1", "'=a"],
+        ["tool", "", "s2", "'=a"],
+        ["", "", "s3", "'=a"],
+    ]
+    counts = csv.DictReader((tmp_path / "out/counts.csv").read_text().splitlines())
+    assert [(row["path"], row["documents"], row["own"]) for row in counts] == [
+        ("living", "60", "0"),
+        ("living > animal", "30", "30"),
+        ("living > fruit", "30", "30"),
+        ("tool", "30", "30"),
+        ("", "30", "30"),
+    ]
+
+
+def test_a_merged_topic_is_filed_by_the_terms_of_all_its_parts():
+    parts = [
+        Node(f"group {i}", terms=[*toy.KINDS[kind], *toy.PLACES[kind]])
+        for i, kind in enumerate(toy.KINDS)
+    ]
+    tree = Taxonomy(Node("ROOT", children=parts))
+    tree.merge("group 1", "group 0")
+    assert labels(assign(TEXTS, tree, encoder=None)) == [f"group {i}" for i in (0, 0, 2, 3)] * 30
 
 
 def test_a_prediction_stops_where_the_children_disagree():

@@ -9,7 +9,7 @@ from tests import toy
 from tg_textgraph import InputError
 from tg_textgraph.cli import main
 from tg_textgraph.nn import RelationClassifier, hypernymy
-from tg_textgraph.taxonomy import CoRel, Taxonomy
+from tg_textgraph.taxonomy import CoRel, Taxonomy, read_tree
 from tg_textgraph.taxonomy.io.terms import read_terms
 
 pytest.importorskip("nltk")
@@ -41,6 +41,16 @@ def test_a_seeds_other_spelling_joins_its_cluster(pretrained):
     taxonomy = CoRel(**pretrained, min_score=0.3).fit(texts, toy.SEEDS | {"jewelry": []})
     assert taxonomy["jewelry"].terms[:2] == spellings
     assert "jewellery" not in taxonomy
+
+
+def test_a_rejected_name_does_not_return_in_another_spelling(pretrained):
+    spellings = ["yogurt", "yoghurt"]
+    texts = [t.replace("mango", spellings[row // 8 % 2]) for row, t in enumerate(TEXTS)]
+    corel = CoRel(**pretrained, language_model=None, min_score=0.2, depth=2)
+    assert "yoghurt" in corel.fit(texts, toy.SEEDS)
+    reviewed = read_tree(toy.SEEDS)
+    reviewed.reject(reviewed.add("yogurt", "fruit"))
+    assert not [term for node in corel.fit(texts, reviewed) for term in node.terms if "yog" in term]
 
 
 def test_any_term_gets_a_ranked_list_of_parents(pretrained, device):

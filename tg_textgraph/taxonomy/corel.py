@@ -34,6 +34,7 @@ from tg_textgraph.taxonomy.io.seeds import SeedSource, read_seeds, read_tree
 from tg_textgraph.taxonomy.mining import MinedCorpus, Miner
 from tg_textgraph.taxonomy.paper.procedure import Voting
 from tg_textgraph.taxonomy.paper.votes import SentenceVotes
+from tg_textgraph.taxonomy.ranked.clusters import Clusters
 from tg_textgraph.taxonomy.ranked.judge import Judge
 from tg_textgraph.taxonomy.ranked.models import Models
 from tg_textgraph.taxonomy.ranked.procedure import Ranking
@@ -234,6 +235,7 @@ class CoRel:
         if models.classifier and edges:
             models.classifier.adapt(edges, siblings)
         procedure.merge_synonyms()
+        _keep_out_synonyms(draft, clusters)
         self.relation_classifier_ = models.classifier
         if isinstance(self.judge, RelationClassifier):
             self.relation_classifier_ = self.judge
@@ -352,6 +354,14 @@ class CoRel:
         draft.raise_problems()
         if silent and self.preset:
             warnings.warn(f"{remark} They stay, and teach the classifier nothing.", stacklevel=3)
+
+
+def _keep_out_synonyms(draft: Draft, clusters: Clusters) -> None:
+    """Keep the synonyms of the rejected names out of the tree."""
+    for term in map(draft.index.find, draft.taxonomy.rejected):
+        if term is not None:
+            members = clusters(term, None)
+            draft.free[members.terms[members.same >= 0.5]] = False
 
 
 def _report_absences(draft: Draft) -> None:

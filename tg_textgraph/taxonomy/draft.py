@@ -12,6 +12,7 @@ from tg_textgraph._errors import InputError
 from tg_textgraph.taxonomy.io.assembly import Edge, Seeds, find_cycles
 from tg_textgraph.taxonomy.tree import Node, name_key, path_key
 from tg_textgraph.text.terms.index import TermIndex
+from tg_textgraph.text.terms.variants import variant_key
 
 
 class Proposal(NamedTuple):
@@ -274,6 +275,8 @@ class Draft:
 
     def _keep_out(self, names: Sequence[str]) -> None:
         banned = self._found(names)
+        if keys := set(map(variant_key, [*names, *(self.index.names[term] for term in banned)])):
+            banned += [i for i, name in enumerate(self.index.names) if variant_key(name) in keys]
         self.free[banned] = False
         for term, members in self.clusters.items():
             members[:] = [member for member in members if member == term or member not in banned]

@@ -188,7 +188,7 @@ class Taxonomy:
             node.score = None
 
     def reject(self, place: Place) -> None:
-        """Remove a node and all below it. Growth never adds their names again, in any spelling."""
+        """Remove a node and all below it. Growth never adds their names or variants again."""
         node = self._topic(place)
         path, _ = self._find(node)[0]
         self._detach(node)
@@ -211,15 +211,6 @@ class Taxonomy:
         self.rejected_branches = staying
         for branch in returning:
             _adopt(self._nearest(branch.under), branch.node)
-
-    def rejected_edges(self) -> list[tuple[str, Node]]:
-        """Return each removed node whose name is still rejected, after its former parent's name."""
-        edges = []
-        for branch in self.rejected_branches:
-            edges.append((branch.under[-1] if branch.under else self.root.name, branch.node))
-            edges += [(parent.name, child) for parent, child in Taxonomy(branch.node).edges()]
-        keys = set(map(name_key, self.rejected))
-        return [(parent, node) for parent, node in edges if name_key(node.name) in keys]
 
     def added_since(self, earlier: "Taxonomy") -> list[Node]:
         """Return the nodes, other than seeds, whose names an earlier tree does not have."""
