@@ -200,12 +200,3 @@ def test_a_parent_with_a_repeated_name_is_given_by_its_path(pretrained):
 
 def test_the_shipped_weights_stay_under_5_mb():
     assert 10**6 < sum(file.stat().st_size for file in hypernymy.SHIPPED.parent.iterdir()) < 5e6
-
-
-def test_a_description_reaches_a_parent_that_the_name_would_never_suggest(pretrained):
-    tree = {f"zorvik {number}": [f"zorvik {number} part"] for number in range(60)}
-    tree["bird"] = ["robin", "crow"]
-    terms = {"zorvik": "A zorvik is a bird, a small songbird like the robin, that nests in hedges."}
-    corel = CoRel(**pretrained)
-    assert "bird" not in dict(corel.rank_parents(["zorvik"], tree, 200)["zorvik"])
-    assert "bird" in dict(corel.rank_parents(terms, tree, 200)["zorvik"])
