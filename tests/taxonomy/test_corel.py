@@ -345,7 +345,7 @@ def test_a_rejected_node_never_returns_and_an_accepted_one_stays_a_seed(options,
     edited.save(tmp_path / "taxonomy.json")
     again = CoRel(**options).fit(TEXTS, tmp_path / "taxonomy.json")
     assert bad not in [term for node in again for term in [node.name, *node.terms]]
-    assert again.rejected == [bad]
+    assert again.rejected == [bad, *(node.name for node in grown[bad].descendants())]
     assert good in children(again, "animal", seed=True)
 
 

@@ -82,7 +82,8 @@ def accelerate(module: Module) -> Module:
         raise InputError(f"accelerate takes a torch.nn.Module, not {module!r:.60}.")
     for layer in module.modules():
         if _can_accelerate(layer):
-            layer.__class__ = _accelerated(type(layer))
+            stock: type = type(layer)
+            layer.__class__ = _accelerated(stock)
             vars(layer).pop("propagate", None)  # An explainer leaves PyG's own here.
     return module
 

@@ -89,7 +89,7 @@ def _save_attention(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _attention_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     # A second derivative needs operators that autograd can follow.
-    gradients = _score_gradients if torch.is_grad_enabled() else _fast_score_gradients
+    gradients: Any = _score_gradients if torch.is_grad_enabled() else _fast_score_gradients
     by_source, by_target, by_edge = gradients(grad, *ctx.saved_tensors, ctx.slope)
     return by_source, by_target, by_edge if ctx.needs_input_grad[2] else None, None, None
 
