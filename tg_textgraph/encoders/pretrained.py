@@ -65,9 +65,12 @@ class PretrainedModel(torch.nn.Module):
         where = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
         try:
             self.tokenizer = AutoTokenizer.from_pretrained(self.name, **where)
-            # A checkpoint would otherwise load in the precision it was saved in.
             self.model, loading = loader.from_pretrained(
-                self.name, dtype=torch.float32, output_loading_info=True, **where
+                self.name,
+                dtype=torch.float32,  # By default it is the precision of the checkpoint.
+                use_kernels=False,  # On CUDA, the hub would be asked for compiled code.
+                output_loading_info=True,
+                **where,
             )
         except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
             raise hub.unloadable(self.name, error) from error

@@ -1,6 +1,6 @@
 """The products of a feature matrix in torch, for the solver that runs on any device."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -8,18 +8,21 @@ from scipy import sparse
 from torch import Tensor
 
 from tg_textgraph.linear.matrix import BIAS, DENSE, FeatureMatrix
-from tg_textgraph.ops import neighbour_sum
+from tg_textgraph.ops import csr, neighbour_sum
+from tg_textgraph.ops.memo import hold
 
 #: Weights, or their prior variances, under the same names as in ``matrix.Weights``.
 Tensors = Mapping[str, Tensor]
 
 
+def upload(array: np.ndarray, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Return a copy of the array on the device, without waiting for the device's queued work."""
+    return torch.tensor(array, dtype=dtype).to(device, non_blocking=True)
+
+
 def as_tensors(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:
     """Return copies of the arrays in single precision on the device."""
-    return {
-        name: torch.tensor(array, dtype=torch.float32, device=device)
-        for name, array in arrays.items()
-    }
+    return {name: upload(array, device) for name, array in arrays.items()}
 
 
 class DeviceMatrix:
@@ -30,10 +33,9 @@ class DeviceMatrix:
     """
 
     def __init__(self, matrix: FeatureMatrix, device: torch.device) -> None:
-        self.dense = torch.from_numpy(matrix.dense).to(device, torch.float32)
+        self.dense = upload(matrix.dense, device)
         self.nodes = {
-            kind: torch.from_numpy(nodes).to(device, torch.long)
-            for kind, nodes in matrix.nodes.items()
+            kind: upload(nodes, device, torch.long) for kind, nodes in matrix.nodes.items()
         }
         self.factors = {
             kind: [_Factor(factor, device) for factor in factors]
@@ -77,17 +79,28 @@ class DeviceMatrix:
 
 
 class _Factor:
-    """A sparse matrix as an edge list from its columns to its rows, and the reverse list."""
+    """A sparse matrix on a device, as its own product and that of its transpose."""
 
     def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
+        self.times = _product_of(matrix, device)
+        self.transposed_times = _product_of(matrix.T, device)
+
+
+def _product_of(matrix: sparse.sparray, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """Return the function that multiplies the matrix by a dense one on the device."""
+    if device.type == "cpu":
         entries = matrix.tocoo()
-        self.rows, self.columns = matrix.shape
-        self.to_rows = torch.from_numpy(np.stack([entries.col, entries.row])).to(device, torch.long)
-        self.to_columns = self.to_rows.flip(0)
-        self.values = torch.from_numpy(entries.data).to(device, torch.float32)
-
-    def times(self, x: Tensor) -> Tensor:
-        return neighbour_sum(x, self.to_rows, self.values, num_targets=self.rows)
-
-    def transposed_times(self, x: Tensor) -> Tensor:
-        return neighbour_sum(x, self.to_columns, self.values, num_targets=self.columns)
+        edge_index = upload(np.stack([entries.col, entries.row]), device, torch.long)
+        values = upload(entries.data, device)
+        # Nothing else can write to these copies, so they need no check at each product.
+        hold(edge_index)
+        hold(values)
+        rows = matrix.shape[0]
+        return lambda x: neighbour_sum(x, edge_index, values, num_targets=rows)
+    # The host puts the entries in order, so a GPU has nothing to sort or to check.
+    matrix = sparse.csr_array(matrix, copy=True)
+    matrix.sum_duplicates()
+    offsets = upload(matrix.indptr, device, torch.int32)
+    columns = upload(matrix.indices, device, torch.int32)
+    on_device = csr.matrix(offsets, columns, upload(matrix.data, device), matrix.shape)
+    return lambda x: on_device @ x.contiguous()

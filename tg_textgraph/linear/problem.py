@@ -4,8 +4,10 @@ Each class minimises ``sum(weight**2 / variance) / 2 + sum(cost * max(0, 1 - sig
 A CPU solves it by coordinate descent, and a GPU by conjugate gradients.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from itertools import count, islice
+from functools import cached_property
+from itertools import count, islice, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +16,13 @@ from scipy import sparse
 
 from tg_textgraph.linear.conjugate import descend
 from tg_textgraph.linear.coordinates import sweep
-from tg_textgraph.linear.device_matrix import DeviceMatrix, as_tensors
+from tg_textgraph.linear.device_matrix import DeviceMatrix, as_tensors, upload
 from tg_textgraph.linear.matrix import BIAS, DENSE, FeatureMatrix, Weights
 
 _MOST_STEPS = 150
 _STEPS_PER_FULL_SWEEP = 3
+# Reading the gap makes the host wait for a GPU, which costs more than a few needless steps.
+_STEPS_PER_READING = 10
 
 
 class Solution(NamedTuple):
@@ -65,7 +69,7 @@ class Problem:
         if self.device.type == "cpu":
             steps = self._by_coordinates(costs, variances, start, gap, watch is not None)
         else:
-            steps = self._by_gradients(costs, variances, start, gap)
+            steps = self._by_gradients(costs, variances, start, gap, watch is not None)
         for solution in islice(steps, _MOST_STEPS):
             if watch:
                 watch(solution.scores)
@@ -136,16 +140,30 @@ class Problem:
             if done:
                 break
 
+    @cached_property
+    def _on_device(self) -> DeviceMatrix:
+        return DeviceMatrix(self.matrix, self.device)
+
     def _by_gradients(
-        self, costs: np.ndarray, variances: Weights, coefficients: np.ndarray, gap: float
+        self,
+        costs: np.ndarray,
+        variances: Weights,
+        coefficients: np.ndarray,
+        gap: float,
+        watched: bool,
     ) -> Iterator[Solution]:
+        """Yield the solution at each reading of the gap, or at every step if ``watched``."""
         steps = descend(
-            DeviceMatrix(self.matrix, self.device),
+            self._on_device,
             as_tensors(variances, self.device),
-            torch.from_numpy(costs).to(self.device),
-            torch.from_numpy(coefficients).to(self.device),
+            upload(costs, self.device),
+            upload(coefficients, self.device),
         )
-        for step in steps:
-            yield Solution(step.coefficients.cpu().numpy(), step.scores.cpu().numpy())
-            if step.gap <= gap:
+        for _ in range(_MOST_STEPS // _STEPS_PER_READING):
+            kept = deque(islice(steps, _STEPS_PER_READING), maxlen=None if watched else 1)
+            # The gap travels with the solutions, so that the host waits only once.
+            parts = [part.flatten() for step in kept for part in (step.coefficients, step.scores)]
+            read = torch.cat([*parts, kept[-1].gap[None]]).cpu().numpy()
+            yield from starmap(Solution, read[:-1].reshape(len(kept), 2, *costs.shape))
+            if read[-1] <= gap:
                 break

@@ -132,12 +132,16 @@ class TextGCNConv(Propagation):
 
     def _look_up(self, ids: Tensor) -> Tensor:
         def is_every_node() -> bool:
-            if len(ids) and (ids.min() < 0 or ids.max() >= self.in_channels):
+            if not len(ids):
+                return False
+            misplaced = (ids != torch.arange(len(ids), device=ids.device)).any()
+            lowest, highest, is_misplaced = torch.stack([*ids.aminmax(), misplaced]).tolist()
+            if lowest < 0 or highest >= self.in_channels:
                 raise InputError(
-                    f"x holds the node ids {int(ids.min())} to {int(ids.max())}, but in_channels "
+                    f"x holds the node ids {lowest} to {highest}, but in_channels "
                     f"is {self.in_channels}. Set it to the number of nodes in the whole graph."
                 )
-            return torch.equal(ids, torch.arange(self.in_channels).to(ids))
+            return len(ids) == self.in_channels and not is_misplaced
 
         # On a prepared graph, caching the answer saves a GPU synchronisation at every step.
         if not torch.compiler.is_compiling() and memo_of(ids).get(self.in_channels, is_every_node):

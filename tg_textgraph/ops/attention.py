@@ -37,7 +37,9 @@ def _summed_scores(source: Tensor, target: Tensor, edge: Tensor | None, index: T
     return scores if edge is None else scores + edge
 
 
-@torch.library.custom_op("tg_textgraph::attention", mutates_args=())
+@torch.library.custom_op(
+    "tg_textgraph::attention", mutates_args=(), tags=[torch.Tag.cudagraph_unsafe]
+)
 def _attention(
     source: Tensor, target: Tensor, edge: Tensor | None, edge_index: Tensor, slope: float
 ) -> Tensor:

@@ -13,6 +13,12 @@ from tg_textgraph.ops import gathered
 row_dots = gathered.row_dots
 
 
+def matrix(offsets: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Return a CSR matrix of entries that are known to be in order and distinct."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta".
+        return torch.sparse_csr_tensor(offsets, columns, values, shape, check_invariants=False)
+
+
 class Pattern(gathered.Pattern):
     """The positions of a sparse matrix's entries, as CSR indices. Repeated entries are merged."""
 
@@ -27,10 +33,7 @@ class Pattern(gathered.Pattern):
     def arrange(self, values: Tensor) -> Tensor:
         """Return the entries' values as the CSR matrix that ``multiply`` expects."""
         summed = values.new_zeros(len(self.columns)).index_add_(0, self.slots, values)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # CSR is "in beta".
-            return torch.sparse_csr_tensor(
-                self.offsets, self.columns, summed, self.shape, check_invariants=False
-            )
+        return matrix(self.offsets, self.columns, summed, self.shape)
 
     def _sum(self, values: Tensor, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):

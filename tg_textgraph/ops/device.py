@@ -1,5 +1,6 @@
 """The choice of a device, and seeding that makes computations on it repeatable."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,8 +29,11 @@ def choose_device(device: str | torch.device = "auto") -> torch.device:
 @cache
 def _gpu_works() -> bool:
     """Return whether torch can compute on the GPU. It also counts GPUs that it cannot use."""
+    # Under torchrun each process tries its own GPU, or all would take memory on the first.
+    rank = os.environ.get("LOCAL_RANK")
+    own = f"cuda:{int(rank) % max(torch.cuda.device_count(), 1)}" if rank else "cuda"
     try:
-        torch.ones(1, device="cuda").add(1).item()
+        torch.ones(1, device=own).add(1).item()
     except (RuntimeError, AssertionError) as error:
         cause = str(error).strip().partition("\n")[0]
         warnings.warn(f"The GPU does not work ({cause}), so the CPU is used.", stacklevel=2)

@@ -1,5 +1,6 @@
 """Checks on an edge list."""
 
+import torch
 from torch import Tensor
 
 from tg_textgraph._errors import InputError
@@ -29,9 +30,12 @@ def check_edge_ends(edge_index: Tensor, num_sources: int, num_targets: int) -> N
     """Raise an error if an edge refers to a missing node. The kernels do not check indices."""
     if edge_index.size(1) >= 2**31:
         raise InputError("A graph may have at most 2,147,483,647 edges. Prune it.")
-    for ends, count in zip(edge_index, (num_sources, num_targets), strict=True):
-        if len(ends) and (ends.min() < 0 or ends.max() >= count):
+    if not edge_index.size(1):
+        return
+    # All four bounds are read at once, so that the host waits for a GPU only once.
+    bounds = torch.stack([bound for ends in edge_index for bound in ends.aminmax()]).view(2, 2)
+    for (lowest, highest), count in zip(bounds.tolist(), (num_sources, num_targets), strict=True):
+        if lowest < 0 or highest >= count:
             raise InputError(
-                f"edge_index refers to nodes {int(ends.min())} to {int(ends.max())}, "
-                f"but x has {count} rows."
+                f"edge_index refers to nodes {lowest} to {highest}, but x has {count} rows."
             )

@@ -80,7 +80,10 @@ def _backend(tensor: Tensor) -> ModuleType:
     return cpu if tensor.is_cpu else csr if tensor.is_cuda else gathered
 
 
-@torch.library.custom_op("tg_textgraph::product", mutates_args=())
+# A CUDA graph cannot replay it, because it waits for the device and keeps tensors between calls.
+@torch.library.custom_op(
+    "tg_textgraph::product", mutates_args=(), tags=[torch.Tag.cudagraph_unsafe]
+)
 def _product(
     x: Tensor,
     edge_index: Tensor,
@@ -98,7 +101,7 @@ def _product(
     tiling = cpu.tiling(x, edge_index.size(1)) if backend is cpu else {}
 
     def sort() -> Any:
-        check_edge_ends(edge_index, num_sources, shape[0])
+        edges.get(shape[::-1], lambda: check_edge_ends(edge_index, num_sources, shape[0]))
         if transpose:
             return backend.Pattern(edge_index[0], edge_index[1], shape[::-1], **tiling)
         return backend.Pattern(edge_index[1], edge_index[0], shape, **tiling)

@@ -14,6 +14,7 @@ from tg_textgraph._errors import InputError
 from tg_textgraph.classify.gnn.inputs import labelled_type
 from tg_textgraph.classify.gnn.objective import Loss, Objective
 from tg_textgraph.graph import WeightedSampler
+from tg_textgraph.ops import prepared
 
 
 class Rows(NamedTuple):
@@ -28,11 +29,16 @@ class Rows(NamedTuple):
         """Return some of the rows, with their own node numbers."""
         return Rows(self.nodes[places], self.y[places], self.weight[places], self.objective)
 
+    def on_host(self) -> "Rows":
+        """Return the rows in the CPU's memory."""
+        return Rows(self.nodes.cpu(), self.y.cpu(), self.weight.cpu(), self.objective)
+
     def first(self, places: Tensor, device: torch.device) -> "Rows":
         """Return some of the rows, numbered as the first nodes of a batch."""
         nodes = torch.arange(len(places), device=device)
-        y = self.y[places].to(device)
-        return Rows(nodes, y, self.weight[places].to(device), self.objective)
+        y = self.y[places].to(device, non_blocking=device.type != "cpu")
+        weight = self.weight[places].to(device, non_blocking=device.type != "cpu")
+        return Rows(nodes, y, weight, self.objective)
 
     def loss(self, logits: Tensor) -> Tensor:
         return self.objective.loss(logits, self.y, self.weight)
@@ -73,12 +79,19 @@ def neighbourhoods(
     loss: Loss | None = None,
 ) -> list[Split]:
     """Return the training and validation splits, as batches of nodes with sampled neighbours."""
+    training, validation = (rows.on_host() for rows in labelled_rows(data, weight, loss))
+    # Batches are drawn on the host. Features stay where they are, since training may change them.
+    data = copy.copy(data).apply(_to_host)
     sampler = WeightedSampler(data, num_neighbors)
-    training, validation = labelled_rows(data, weight, loss)
     return [
         Split(len(rows.nodes), _Neighbourhoods(data, sampler, rows, device, batch_size, fixed))
         for rows, fixed in ((training, False), (validation, True))
     ]
+
+
+def _to_host(tensor: Tensor) -> Tensor:
+    may_change = tensor.requires_grad or (tensor.is_floating_point() and tensor.dim() > 1)
+    return tensor if may_change else tensor.cpu()
 
 
 def small_graphs(
@@ -120,7 +133,7 @@ class _Neighbourhoods:
                 if self.fixed:
                     torch.default_generator.manual_seed(int(places[0]))
                 batch = loader(places)
-            yield batch.to(self.device), self.rows.first(places, self.device)
+            yield from _on_device(batch, self.rows.first(places, self.device), self.device)
 
 
 @dataclass
@@ -136,7 +149,15 @@ class _SmallGraphs:
             self.dataset, batch_sampler=[self.rows.nodes[p].tolist() for p in parts]
         )
         for places, batch in zip(parts, loader, strict=True):
-            yield batch.to(self.device), self.rows.first(places, self.device)
+            yield from _on_device(batch, self.rows.first(places, self.device), self.device)
+
+
+def _on_device(batch: Data, rows: Rows, device: torch.device) -> Iterator[Batch]:
+    """Yield the batch on the device. It stays prepared until the next one is asked for."""
+    # The host need not wait for a copy to a GPU, but it must for one in the other direction.
+    batch = batch.to(device, non_blocking=device.type != "cpu")
+    with prepared(batch):
+        yield batch, rows
 
 
 def labelled_rows(data: Any, weight: Tensor | None, loss: Loss | None = None) -> list[Rows]:

@@ -222,8 +222,10 @@ def _splits(
         inputs.check_reads_ids(model, x)
     if inputs.has_lazy_weights(model):
         # A layer that looks ids up must see the highest, so it gets every node, but few edges.
-        few = isinstance(data, Data) and batch_size
-        graph = data.edge_subgraph(torch.arange(2)) if few else next(iter(splits[0].batches))[0]
+        if isinstance(data, Data) and batch_size:
+            graph = data.edge_subgraph(torch.arange(2, device=data.edge_index.device))
+        else:
+            graph = next(iter(splits[0].batches))[0]
         with torch.no_grad():
             inputs.logits(model, graph.to(device))
     return splits
