@@ -39,10 +39,12 @@ class Explanation:
     Attributes:
         score: The model's score for the label before calibration, less the mean over the classes
             unless documents have several labels. It is the sum of ``words``, ``topics``,
-            ``encoder`` and ``base``.
+            ``messages``, ``encoder`` and ``base``.
         words: Each word with its contribution, the most favourable first.
         phrases: Each phrase with its contribution, which its words in ``words`` already share.
         topics: Each topic with its contribution. Its name is its number and its likeliest words.
+        messages: Each neighbour in the default model's graph of documents, with its contribution.
+            It is named by its id, or by its node column and its name there.
         encoder: What the encoder's vector adds. It is not shared out among the words.
         base: What does not depend on the text. Where a word's contribution is what the score
             loses without it, this also holds whatever those losses do not add up to.
@@ -60,6 +62,7 @@ class Explanation:
     base: float
     neighbours: list[Neighbour]
     passages: list[tuple[str, float]] = field(repr=False)
+    messages: list[tuple[str, float]] = field(default_factory=list)
 
     def __str__(self) -> str:
         def row(parts: list[tuple[str, float]]) -> str:
@@ -70,6 +73,7 @@ class Explanation:
             "for": row([part for part in self.words if part[1] > 0]),
             "against": row([part for part in self.words[::-1] if part[1] < 0]),
             "topics": row(self.topics[:3]),
+            "messages": row(self.messages[:4]),
             "encoder": f"{self.encoder:+.2f}" if self.encoder else "",
             "nearest": ", ".join(f"{n.id} ({n.label})" for n in self.neighbours),
         }
@@ -108,7 +112,8 @@ def explain(
         parts = model.scorer.explain(text, vector, direction, links)
         nearest = _nearest_examples(model, prediction.embeddings[0], neighbours)
     names = topic_names(model.scorer)
-    explained = sum(parts.words.values()) + sum(parts.topics.values()) + parts.encoder
+    by_node = (parts.words, parts.topics, parts.messages)
+    explained = sum(sum(values.values()) for values in by_node) + parts.encoder
     return Explanation(
         label=labels.classes[number],
         probability=float(probabilities[number]),
@@ -116,6 +121,7 @@ def explain(
         words=ranked(parts.words),
         phrases=ranked(parts.phrases),
         topics=ranked({names[topic]: value for topic, value in parts.topics.items()}),
+        messages=ranked(parts.messages),
         encoder=parts.encoder,
         base=score - explained,
         neighbours=nearest,

@@ -70,6 +70,8 @@ class Contributions:
     phrases: dict[str, float] = field(default_factory=dict)
     topics: dict[int, float] = field(default_factory=dict)
     encoder: float = 0.0
+    #: By the name of a node in a graph of documents, what its message adds.
+    messages: dict[str, float] = field(default_factory=dict)
 
 
 class Scorer(ABC):

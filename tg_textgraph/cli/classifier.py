@@ -97,6 +97,7 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     graph.add("--max-paired-words", "N", int, "give only so many words phrases and word-word edges")
     graph.add_switch("--no-phrases", "phrases", "have no two-word phrase nodes")
     training.add_switch("--no-self-training", "self_training", "do not pseudo-label other rows")
+    training.add_switch("--no-propagation", "propagation", "pass no messages between documents")
 
     graph.section = training.section = common.section(
         parser, "for the other models and your own; the defaults are text-gcn's"

@@ -22,7 +22,7 @@ def factorise(edges: sparse.csr_array, rank: int, seed: int) -> np.ndarray:
     This is Halko, Martinsson and Tropp's randomised method. scikit-learn has it too, but its
     sparse products take several times as long as ours.
     """
-    multiply = _product_with(edges)
+    multiply = product_with(edges)
     shape = edges.shape[0], min(rank + _EXTRA_DIRECTIONS, edges.shape[0])
     image = torch.randn(
         shape, dtype=torch.float32, generator=torch.Generator().manual_seed(int(seed))
@@ -39,8 +39,9 @@ def factorise(edges: sparse.csr_array, rank: int, seed: int) -> np.ndarray:
     return np.pad(factors, [(0, 0), (0, max(0, 1 - len(leading)))])
 
 
-def _product_with(edges: sparse.csr_array) -> Callable[[Tensor], Tensor]:
-    if edges.shape[0] <= _MOST_DENSE_NODES:
+def product_with(edges: sparse.csr_array) -> Callable[[Tensor], Tensor]:
+    """Return a function that multiplies the matrix by a dense one."""
+    if max(edges.shape) <= _MOST_DENSE_NODES:
         return torch.from_numpy(edges.toarray()).matmul
     entries = edges.tocoo()
     pattern = Pattern(torch.from_numpy(entries.row), torch.from_numpy(entries.col), edges.shape)

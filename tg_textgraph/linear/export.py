@@ -8,24 +8,26 @@ import torch
 from scipy import sparse
 from torch_geometric.data import Data
 
-from tg_textgraph.linear.matrix import BIAS, DENSE, FeatureMatrix
+from tg_textgraph.linear.matrix import BIAS, DENSE, NEIGHBOUR, FeatureMatrix
 from tg_textgraph.linear.model import LinearModel
 from tg_textgraph.nn import TextGCNConv
 
-#: The names of the values of ``node_type``. A component is one column of the dense features.
-KINDS = ("document", "word", "topic", "phrase", "piece", "component")
+#: The names of the values of ``node_type``. A component is one column of the dense features, and a
+#: neighbour is a node of the graph of documents.
+KINDS = ("document", "word", "topic", "phrase", "piece", "component", NEIGHBOUR)
 
 
 def as_convolution(model: LinearModel) -> TextGCNConv:
     """Return a layer that gives the model's scores on the graphs of :func:`as_graph`."""
     bias = torch.tensor(model.weights[BIAS])
-    sizes = {"document": 1, **model.graph.sizes}
+    sizes = _sizes(model)
+    weights = model.weights | {"component": model.weights[DENSE]}
     tables = [
-        model.weights.get(kind, np.zeros((sizes[kind], len(bias)), np.float32))
+        weights.get(kind, np.zeros((sizes[kind], len(bias)), np.float32))
         for kind in KINDS
         if kind in sizes
     ]
-    weight = torch.from_numpy(np.concatenate([*tables, model.weights[DENSE]]))
+    weight = torch.from_numpy(np.concatenate(tables))
     with torch.device("meta"):  # This leaves the caller's random state as it is.
         conv = TextGCNConv(len(weight), len(bias), bias=True, normalize=False)
     conv.load_state_dict({"weight": weight, "bias": bias}, assign=True)
@@ -51,9 +53,9 @@ def as_graph(model: LinearModel, matrix: FeatureMatrix, documents: list[str]) ->
         used = np.flatnonzero(abs(blocks[kind]).sum(axis=0))
         used_columns.append(blocks[kind][:, used])
         rows += (first_row + nodes[kind][used]).tolist()
-        names += [model.graph.name(kind, node) for node in nodes[kind][used].tolist()]
+        names += [model.name(kind, node) for node in nodes[kind][used].tolist()]
         node_types += [node_type] * len(used)
-        first_row += model.graph.sizes.get(kind, 0)
+        first_row += _sizes(model).get(kind, 0)
     edges = sparse.hstack(used_columns, format="coo")
     return Data(
         x=torch.tensor(rows)[:, None],
@@ -62,3 +64,8 @@ def as_graph(model: LinearModel, matrix: FeatureMatrix, documents: list[str]) ->
         node_type=torch.tensor(node_types),
         name=names,
     )
+
+
+def _sizes(model: LinearModel) -> dict[str, int]:
+    """Return the number of rows that each type of node has in the convolution's weights."""
+    return {"document": 1, "component": len(model.weights[DENSE]), **model.sizes}

@@ -4,7 +4,7 @@ Documents' class scores are their feature matrix times the weights, plus a bias.
 sparse block of columns for each type of node in the word graph, and one dense block.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import matmul
 from typing import Self
@@ -17,6 +17,8 @@ from tg_textgraph.graph.options import Texts
 
 DENSE = "dense"
 BIAS = "bias"
+#: The block of the edges from a graph of documents. Its weights are the nodes' messages.
+NEIGHBOUR = "neighbour"
 
 #: The weights by block: ``[nodes, classes]`` under each node type, ``[columns, classes]`` under
 #: ``DENSE``, and ``[classes]`` under ``BIAS``. A node type that is left out has weights of zero.
@@ -56,6 +58,11 @@ class FeatureMatrix:
 
     def __len__(self) -> int:
         return len(self.dense)
+
+    def select(self, rows: np.ndarray) -> Self:
+        """Return the features of the documents at these positions."""
+        factors = {kind: [first[rows], *rest] for kind, (first, *rest) in self.factors.items()}
+        return replace(self, factors=factors, dense=self.dense[rows], usable=self.usable[rows])
 
     def block(self, kind: str) -> sparse.csr_array:
         """Return the columns of one node type as a single matrix, ``[documents, nodes]``."""

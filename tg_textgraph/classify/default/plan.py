@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from tg_textgraph._errors import InputError, check_choice, check_options, check_positive
+from tg_textgraph._errors import InputError, check_choice, check_options, check_positive, option
 from tg_textgraph.classify.default.scorer import LinearScorer
 from tg_textgraph.classify.options import Options
 from tg_textgraph.classify.plan import Plan
@@ -27,6 +27,7 @@ class LinearPlan(Plan):
     #: The settings that the user gave, which are not tuned.
     fixed: Settings
     self_training: bool
+    propagation: bool
 
     @classmethod
     def of(cls, options: Options) -> Self:
@@ -36,18 +37,27 @@ class LinearPlan(Plan):
             )
         given = options.model_options
         check_options(options.model, options.graph_options, WordGraph)
-        check_options(options.model, given, more=["self_training", *START])
+        check_options(options.model, given, more=["self_training", "propagation", *START])
         graph = WordGraph(**options.graph_options, topics=options.topics, seed=options.seed)
         fixed = {name: given[name] for name in START if name in given}
         for name, value in fixed.items():
             check_positive(name, value)
         self_training = given.get("self_training", True)
         check_choice("self_training", self_training, [True, False])
+        propagation = given.get("propagation", True)
+        check_choice("propagation", propagation, [True, False])
         if (options.val_size or 0) > 0.5:
             raise InputError(
                 f"For {options.model}, val_size must be at most 0.5, not {options.val_size}."
             )
-        return cls(options, graph, fixed, self_training)
+        return cls(options, graph, fixed, self_training, propagation)
+
+    def check_reads_links(self) -> None:
+        if not self.propagation:
+            raise InputError(
+                f"With {option('propagation', False)} there is no graph of documents, so links and "
+                "node columns cannot be used. Leave out one or the other."
+            )
 
     def check_effects(self) -> None:
         self.graph.check_effects(self.options.graph_options)

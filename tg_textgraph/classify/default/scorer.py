@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from tg_textgraph.classify.options import Options
 from tg_textgraph.classify.scorer import Contributions, Outputs, Scorer, not_stored
 from tg_textgraph.graph import WordGraph
-from tg_textgraph.linear.matrix import DENSE, FeatureMatrix
+from tg_textgraph.graph.links import LinkGraph
+from tg_textgraph.linear.matrix import DENSE, NEIGHBOUR, FeatureMatrix
 from tg_textgraph.linear.model import LinearModel
 from tg_textgraph.text.corpus import Document
 from tg_textgraph.text.hashed_words import spell_out
@@ -42,10 +44,14 @@ class LinearScorer(Scorer):
     def encoder_width(self) -> int:
         return len(self.model.weights[DENSE]) - self.model.rank
 
+    @property
+    def link_graph(self) -> LinkGraph | None:
+        return None if self.model.documents is None else self.model.documents.links
+
     def score(
         self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
     ) -> Outputs:
-        return self.outputs(FeatureMatrix.of(self.graph, texts, vectors))
+        return self.outputs(self.model.features(texts, vectors, links))
 
     def outputs(self, matrix: FeatureMatrix) -> Outputs:
         """Return the outputs of documents whose features are known."""
@@ -69,7 +75,7 @@ class LinearScorer(Scorer):
     ) -> Contributions:
         """Return the exact contributions: each node adds its feature's value times its weights."""
         tokens = self.graph.tokenize([text])
-        matrix = FeatureMatrix.of(self.graph, tokens)
+        matrix = self.model.features(tokens, vector, links)
         weights = self.model.weights
         added = {
             kind: factors[0].toarray()[0] * (matrix.messages(kind, weights) @ direction)
@@ -91,7 +97,14 @@ class LinearScorer(Scorer):
             own_words = [word for word in pair if word in words]  # Not the text's start or end.
             for word in own_words:
                 words[word] += value / len(own_words)
+
+        messages: dict[str, float] = defaultdict(float)
+        for node, value in zip(
+            matrix.nodes.get(NEIGHBOUR, ()), added.get(NEIGHBOUR, ()), strict=True
+        ):
+            messages[self.model.name(NEIGHBOUR, node)] += float(value)
         return Contributions(
+            messages=dict(messages),
             words=words,
             phrases=phrases,
             topics=dict(enumerate(added.get("topic", np.zeros(0)).tolist())),
@@ -112,7 +125,7 @@ class LinearScorer(Scorer):
         self, texts: list[Document], vectors: np.ndarray, links: Links | None = None
     ) -> Data:
         names = [str(row) for row in range(len(texts))]
-        return self._as_graph(FeatureMatrix.of(self.graph, texts, vectors), names)
+        return self._as_graph(self.model.features(texts, vectors, links), names)
 
     def state_dict(self) -> dict[str, Any]:
         return self.model.state_dict()

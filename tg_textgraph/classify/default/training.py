@@ -21,6 +21,7 @@ from tg_textgraph.classify.plan import Plan
 from tg_textgraph.classify.training import FINAL_FIT, FIRST_FOLD, Fit, TrainingSet, build_model
 from tg_textgraph.classify.weights import row_weights
 from tg_textgraph.graph.options import Conventions
+from tg_textgraph.linear.semi_supervised import Uses
 from tg_textgraph.linear.stream.checkpoint import Checkpoint
 from tg_textgraph.linear.stream.shard import Corpora, Shard
 from tg_textgraph.linear.stream.training import GRAPH_LIMITS, MiniBatchTraining, StreamOptions
@@ -46,13 +47,14 @@ def fit_scorer(plan: LinearPlan, documents: TrainingSet) -> Fit:
     found = fit_linear(
         plan.graph,
         texts=documents.texts,
+        ids=documents.ids,
+        links=documents.links,
         vectors=documents.vectors,
         targets=documents.targets,
         weights=documents.weights,
         fixed=plan.fixed,
         val_size=0.2 if options.val_size is None else options.val_size,
-        self_training=plan.self_training,
-        transductive=options.transductive,
+        uses=Uses(plan.self_training, plan.propagation, options.transductive),
         device=options.torch_device,
     )
     return _as_fit(found, options, documents.ids, FIRST_FOLD if found.validated else FINAL_FIT)
@@ -114,8 +116,9 @@ def _stream_options(plan: LinearPlan, given: Mapping[str, Any]) -> StreamOptions
     processes.check_backend()
     check_options(plan.options.model, given, StreamOptions)
     plan.check_effects()
-    if plan.options.model_options.get("self_training"):
-        raise InputError("A stream has no self-training. Leave self_training out.")
+    for name in ("self_training", "propagation"):
+        if plan.options.model_options.get(name):
+            raise InputError(f"A stream has no {name.replace('_', '-')}. Leave {name} out.")
     if "checkpoint_seconds" in given and given.get("checkpoint") is None:
         raise InputError("checkpoint_seconds has no effect without a checkpoint folder.")
     return StreamOptions(**given)

@@ -1,0 +1,1 @@
+"""The default model with few labels: the fit of its starting values, and its measurement."""
