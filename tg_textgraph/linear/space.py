@@ -27,12 +27,14 @@ class DocumentSpace:
 
     Attributes:
         rank: The number of the feature matrix's dense columns that are word vectors.
-        pieces: ``[commonest pieces, dimensions]``, the vector of each piece.
+        piece_nodes: The commonest pieces, in rising order.
+        pieces: The vector of each of those.
         mean: The mean of the views, side by side.
         basis: ``[columns of the views, dimensions]``.
     """
 
     rank: int
+    piece_nodes: np.ndarray
     pieces: np.ndarray
     mean: np.ndarray
     basis: np.ndarray
@@ -42,35 +44,41 @@ class DocumentSpace:
         """Return the space of a sample of the matrix's documents."""
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(matrix.usable))
         sample = matrix.select(rows[:_FITTED_DOCUMENTS])
+        nodes = np.zeros(0, np.int64)
         pieces = np.zeros((0, 0), np.float16)
         if "piece" in sample.factors:
-            count = min(_MOST_PIECES, int(sample.nodes["piece"].max()) + 1)
-            block = sample.factors["piece"][0] @ _commonest_pieces(sample, count)
+            words, spellings = sample.factors["piece"]
+            commonest = np.argsort(-(words.sum(axis=0) @ spellings), kind="stable")[:_MOST_PIECES]
+            nodes = np.sort(sample.nodes["piece"][commonest])
+            block = words @ _edges_to(nodes, sample)
             pieces = _components(block, _PIECE_DIMENSIONS, seed).astype(np.float16)
-        views = _views(sample, rank, pieces)
+        views = _views(sample, rank, nodes, pieces)
         mean = np.hstack(views).mean(axis=0)
         basis = _components(_joined(views, mean), _DIMENSIONS, seed)
-        return cls(rank=rank, pieces=pieces, mean=mean, basis=basis)
+        return cls(rank=rank, piece_nodes=nodes, pieces=pieces, mean=mean, basis=basis)
 
     def __call__(self, matrix: FeatureMatrix) -> np.ndarray:
         """Return a vector of length 1 for each of the matrix's documents."""
-        return normalize(_joined(_views(matrix, self.rank, self.pieces), self.mean) @ self.basis)
+        views = _views(matrix, self.rank, self.piece_nodes, self.pieces)
+        return normalize(_joined(views, self.mean) @ self.basis)
 
 
-def _commonest_pieces(matrix: FeatureMatrix, count: int) -> sparse.csr_array:
-    """Return ``[the matrix's words, count]``, the words' edges to the graph's first pieces."""
+def _edges_to(piece_nodes: np.ndarray, matrix: FeatureMatrix) -> sparse.csr_array:
+    """Return the edges between the matrix's words and these pieces, as ``[words, pieces]``."""
     edges = matrix.factors["piece"][1].tocoo()
     nodes = matrix.nodes["piece"][edges.col]
-    kept = nodes < count
-    entries = edges.data[kept], (edges.row[kept], nodes[kept])
-    return sparse.csr_array(entries, shape=(edges.shape[0], count))
+    kept = np.isin(nodes, piece_nodes)
+    entries = edges.data[kept], (edges.row[kept], np.searchsorted(piece_nodes, nodes[kept]))
+    return sparse.csr_array(entries, shape=(edges.shape[0], len(piece_nodes)))
 
 
-def _views(matrix: FeatureMatrix, rank: int, pieces: np.ndarray) -> list[np.ndarray]:
+def _views(
+    matrix: FeatureMatrix, rank: int, piece_nodes: np.ndarray, pieces: np.ndarray
+) -> list[np.ndarray]:
     """Return the documents' views, with the encoder's first."""
     views = [matrix.dense[:, rank:], matrix.dense[:, :rank]]
     if pieces.size:
-        by_word = _commonest_pieces(matrix, len(pieces)) @ pieces.astype(np.float64)
+        by_word = _edges_to(piece_nodes, matrix) @ pieces.astype(np.float64)
         views.append(matrix.factors["piece"][0] @ by_word)
     if "topic" in matrix.factors:
         views.append(matrix.block("topic").toarray())
