@@ -30,6 +30,7 @@ TABLE = pd.DataFrame(
 )
 SMALL = {"hidden_channels": 16, "max_epochs": 40}
 MODELS = {
+    "skip-gcn": {},
     "text-gcn": {"model": "text-gcn", "model_options": SMALL},
     "gated-gcn": {"model": "gated-gcn", "model_options": SMALL, "topics": 2},
     "sgc": {"model": "sgc", "transductive": True},

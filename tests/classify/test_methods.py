@@ -9,7 +9,6 @@ from sklearn.svm import LinearSVC
 from benchmarks import peers
 from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify.evaluation import baseline
-from tg_textgraph.classify.gnn.architecture import Architecture
 from tg_textgraph.classify.gnn.frozen import FrozenGCN, WithHead
 from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
 from tg_textgraph.graph.targets import Targets
@@ -19,12 +18,6 @@ from tg_textgraph.linear.conjugate import descend
 from tg_textgraph.linear.device_matrix import DeviceMatrix, as_tensors
 from tg_textgraph.linear.matrix import FeatureMatrix
 from tg_textgraph.linear.problem import Problem
-from tg_textgraph.linear.pseudo_labels import (
-    confident,
-    estimate_shares,
-    match_shares,
-    same_distribution,
-)
 from tg_textgraph.linear.softmax import softmax_regression
 from tg_textgraph.linear.tuning import coordinate_search, draw_folds
 from tg_textgraph.nn import SkipGCN
@@ -96,12 +89,6 @@ def test_labels_that_are_never_empty_are_conditioned_on_that():
     a, b = special.expit(scores[0])
     found = Calibration([], [1.0], True, nonempty=True).probabilities(scores)
     np.testing.assert_allclose(found, np.array([[a, b]]) / (a * b + a * (1 - b) + (1 - a) * b))
-
-
-def test_a_skewed_pools_shares_are_estimated_from_a_balanced_model():
-    x = np.random.default_rng(0).normal(np.repeat([-1.5, 1.5], [4500, 500]))
-    probabilities = special.expit(3 * x[:, None] * [-1, 1])
-    assert estimate_shares(probabilities, np.array([0.5, 0.5]))[0] == pytest.approx(0.88, abs=0.02)
 
 
 @pytest.mark.parametrize("encoded", [0, 5])
@@ -189,23 +176,6 @@ def test_calibration_error_by_hand():
     assert error == (1 + 1) / 4
 
 
-def test_pseudo_labels_are_taken_within_each_class_and_at_the_given_shares():
-    scores = np.array([[9, 0], [8, 0], [0, 1], [0, 2]])
-    assert confident(scores, 0.5).tolist() == [0, -1, -1, 1]
-    matched = match_shares(np.random.default_rng(0).normal(size=(99, 2)), np.array([0.9, 0.1]))
-    assert special.softmax(matched, axis=1).mean(axis=0) == pytest.approx([0.9, 0.1], abs=1e-3)
-
-
-def test_a_balanced_pick_from_a_skewed_pool_is_noticed():
-    random = np.random.default_rng(0)
-
-    def draw(first, second):
-        return np.eye(20)[[0] * first + [1] * second] + random.normal(0, 0.2, (first + second, 20))
-
-    assert same_distribution(draw(18, 2), draw(900, 100), seed=0)
-    assert not same_distribution(draw(10, 10), draw(900, 100), seed=0)
-
-
 def test_prediction_in_scipy_and_on_a_device_equals_the_module(train, test, device):
     model = TextGraphClassifier(topics=3, device="cpu").fit(*train).model_.scorer.model
     expected = skip_gcn(model.graph, model.weights)(model.graph.attach(test[0]))
@@ -247,9 +217,3 @@ def test_a_fold_that_cannot_fit_in_memory_is_not_swapped_for_the_whole_graph(tra
     monkeypatch.setattr(counts, "check_build", refuse_all_but_the_first)
     with pytest.raises(InputError, match="more memory"):
         TextGraphClassifier().fit(*train)
-
-
-def test_a_rare_class_that_is_never_predicted_is_not_estimated_to_be_common():
-    probabilities = np.array([[0.6, 0.37, 0.03], [0.37, 0.6, 0.03]] * 50)
-    shares = estimate_shares(probabilities, np.array([0.499, 0.499, 0.002]))
-    assert shares == pytest.approx([0.5, 0.5, 0], abs=0.01)

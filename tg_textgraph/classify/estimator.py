@@ -65,8 +65,9 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             By default 0.2 for ``"skip-gcn"``, and 0.1 for the others.
         graph_options: Arguments of :class:`~tg_textgraph.graph.WordGraph`, or for the other
             models of :class:`~tg_textgraph.graph.TextGraphBuilder`; ``tokenizer``, for one.
-        model_options: ``self_training``, and values to use untuned for ``cost``, ``nb_weight``,
-            ``graph_variance``, ``encoder_variance`` and ``softmax_weight``. For the other models,
+        model_options: The switches ``self_training`` and ``propagation``, and values to use untuned
+            for ``cost``, ``nb_weight``, ``graph_variance``, ``encoder_variance`` and
+            ``softmax_weight``. For the other models,
             the keyword arguments of their modules or of your factory, such as ``hidden_channels``;
             the fields of :class:`~tg_textgraph.classify.Schedule`; and ``batch_size`` and
             ``num_neighbors``.
