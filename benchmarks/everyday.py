@@ -105,7 +105,9 @@ def abstention(arguments: argparse.Namespace, seed: int) -> Rows:
 def self_training(arguments: argparse.Namespace, seed: int) -> Rows:
     models = {
         "with": TextGraphClassifier(),
-        "without": TextGraphClassifier(model_options={"self_training": False}),
+        "without": TextGraphClassifier(
+            model_options={"self_training": False, "propagation": False}
+        ),
     }
     for name, budgets in BUDGETS.items():
         for budget in budgets:

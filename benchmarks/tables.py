@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks import model_tables
+from benchmarks.few_labels import tables as few_label_tables
 from benchmarks.publish import RECORDED, fill_tables
 
 NAMES = {
@@ -108,7 +109,13 @@ def everyday(folder):
 
 
 def self_training(folder):
-    yield ["Corpus", "Labels", "With self-training", "Without", "Calibration error, with"]
+    yield [
+        "Corpus",
+        "Labels",
+        "With the unlabelled rows",
+        "Without self-training or propagation",
+        "Calibration error, with",
+    ]
     for run in latest(folder, "everyday", "dataset label_share", experiment="self-training"):
         budget = (
             f"{run['label_share']:.0%}"
@@ -227,7 +234,8 @@ def layers(folder):
         yield [run["layer"], f"{run['edges']:,}", stock, ours, gain, new_graph, csr, peaks]
 
 
-TABLES = model_tables.TABLES | {
+TABLES = model_tables.TABLES | few_label_tables.TABLES
+TABLES |= {
     table.__name__: table
     for table in (
         classifier,
