@@ -9,6 +9,7 @@ from sklearn.svm import LinearSVC
 from benchmarks import peers
 from tg_textgraph import InputError, TextGraphClassifier
 from tg_textgraph.classify.evaluation import baseline
+from tg_textgraph.classify.gnn.architecture import Architecture
 from tg_textgraph.classify.gnn.frozen import FrozenGCN, WithHead
 from tg_textgraph.graph import TextGraphBuilder, WordGraph, counts
 from tg_textgraph.graph.targets import Targets
