@@ -1,8 +1,8 @@
 """Fits the prior of the default model's mixture, which decides where labels are too few to.
 
 Each corpus is given several budgets of labels, with and without an encoder. The prior is the one
-whose mixtures are most accurate on the unlabelled rows. To show what it is worth on a new corpus,
-each corpus is also scored under a prior that was fitted on the others.
+whose mixtures gain the most accuracy on the unlabelled rows, where a loss counts several times. To
+show what it is worth on a new corpus, each is also scored under a prior fitted on the others.
 """
 
 import argparse
@@ -33,6 +33,8 @@ from tg_textgraph.text.links import Links
 
 #: The labels a class, and whether as many are instead drawn from the whole corpus at random.
 BUDGETS = ((5, False), (10, False), (20, False), (5, True), (25, True), (1000, True))
+#: Unlabelled rows should do no harm, so a point that is lost outweighs so many that are gained.
+LOSS_WEIGHT = 4
 PRIORS = [
     Prior(self_trained / 5, convolution / 5, power, strength)
     for self_trained, convolution in product(range(6), range(5))
@@ -50,6 +52,11 @@ class Trial(NamedTuple):
 
     def accuracy(self, prior: Prior) -> float:
         return self.accuracies[mixture.best(self.losses, self.evidence, prior)]
+
+    def worth(self, prior: Prior) -> float:
+        """Return the gain over the supervised model, or the loss times its weight."""
+        gain = self.accuracy(prior) - self.accuracies[Mixture(1, 0, 0)]
+        return gain if gain > 0 else LOSS_WEIGHT * gain
 
 
 def trial(graph: WordGraph, corpus: Corpus, vectors: np.ndarray, drawn: np.ndarray) -> Trial:
@@ -88,7 +95,7 @@ def trials(data: Path, part: corpora.Part) -> Iterator[Trial]:
 
 
 def best_prior(found: list[Trial]) -> Prior:
-    return max(PRIORS, key=lambda prior: fmean(each.accuracy(prior) for each in found))
+    return max(PRIORS, key=lambda prior: fmean(each.worth(prior) for each in found))
 
 
 def main() -> None:

@@ -90,7 +90,8 @@ def best(losses: dict[Mixture, float], evidence: Evidence, prior: Prior) -> Mixt
     """Return the mixture with the lowest sum of its loss and its distance from the prior."""
     scale = evidence.unlabelled_share**prior.power
     self_trained = prior.self_trained * scale * evidence.self_training
-    convolution = prior.convolution * max(scale, evidence.linked_share) * evidence.propagation
+    # Only the convolution can read links, so it is expected to count as much as they do.
+    convolution = max(prior.convolution * scale, evidence.linked_share) * evidence.propagation
 
     def cost(shares: Mixture) -> float:
         distance = (shares.self_trained - self_trained) ** 2
