@@ -38,6 +38,6 @@ def test_a_sampled_batch_waits_only_to_check_and_sort_its_edges(strict):
     fit("text-gcn", batch_size=100, num_neighbors=[5, 5], max_epochs=1)
     first = strict.waits.total()
     fit("text-gcn", batch_size=100, num_neighbors=[5, 5], max_epochs=2)
-    # An epoch has a batch to train on and one to validate, and reads the result of each.
     second_epoch = strict.waits.total() - 2 * first
-    assert 0 < second_epoch - 2 <= 6 + 4
+    # It has a batch to train on, one to validate and one to refit, and the result of each is read.
+    assert 0 < second_epoch - 3 <= 6 + 4 + 6

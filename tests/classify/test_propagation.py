@@ -39,9 +39,10 @@ def fitted():
     return TextGraphClassifier(transductive=True, device="cpu").fit(FEW)
 
 
-def test_messages_alone_beat_the_words_on_new_documents():
+def test_messages_alone_beat_the_words_on_new_documents(device):
     def accuracy(options):
-        return TextGraphClassifier(model_options=options).fit(FEW).score(TEXTS[600:], Y[600:])
+        classifier = TextGraphClassifier(model_options=options, device=device.type)
+        return classifier.fit(FEW).score(TEXTS[600:], Y[600:])
 
     assert accuracy({"self_training": False}) > accuracy(WORDS_ALONE) + 0.04
 
