@@ -48,7 +48,7 @@ def test_each_solver_finds_liblinears_optimum_on_explicit_features(
     train, device, method, monkeypatch
 ):
     if method == "gradients":
-        monkeypatch.setattr(Problem, "_by_coordinates", lambda *a: Problem._by_gradients(*a[:-1]))
+        monkeypatch.setattr(Problem, "_by_coordinates", Problem._by_gradients)
     graph = WordGraph().fit(train[0])
     data, matrix = graph.attach(train[0]), FeatureMatrix.of(graph, train[0])
     y = np.arange(92) % 30  # With so many classes, the sweep takes each of its paths.

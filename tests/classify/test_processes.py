@@ -19,7 +19,7 @@ from tg_textgraph.text import stream_corpus
 step = MiniBatchTraining._step
 
 def dying(run, *arguments):
-    if sys.argv[1] == "killed" and run.done == 3 and processes.rank() == 1:
+    if sys.argv[1] == "killed" and run.done == 2 and processes.rank() == 1:
         os.kill(os.getpid(), signal.SIGKILL)
     step(run, *arguments)
 
@@ -46,7 +46,8 @@ def test_a_killed_process_resumes_to_the_model_of_an_unbroken_run(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
 
     assert launch("killed").returncode
-    assert read_bundle(tmp_path / "checkpoint", "tg_textgraph checkpoint")["done"] in (2, 3)
+    # An epoch has three batches, so the run resumes in the middle of one.
+    assert read_bundle(tmp_path / "checkpoint", "tg_textgraph checkpoint")["done"] in (1, 2)
     assert (done := launch("resumed")).returncode == 0, done.stderr
     resumed, unbroken = (read_bundle(tmp_path / name) for name in ("resumed", "unbroken"))
     for part in ("learner", "calibration", "history"):

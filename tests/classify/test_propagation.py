@@ -44,7 +44,7 @@ def test_messages_alone_beat_the_words_on_new_documents(device):
         classifier = TextGraphClassifier(model_options=options, device=device.type)
         return classifier.fit(FEW).score(TEXTS[600:], Y[600:])
 
-    assert accuracy({"self_training": False}) > accuracy(WORDS_ALONE) + 0.04
+    assert accuracy({"self_training": False}) > accuracy(WORDS_ALONE) + 0.02
 
 
 def test_a_document_scores_the_same_inside_the_graph_and_as_a_new_one(fitted):

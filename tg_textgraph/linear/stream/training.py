@@ -142,7 +142,8 @@ class MiniBatchTraining:
         self.history = History(**state["history"])
         #: The number of batches that have been learned.
         self.done: int = state["done"]
-        #: This epoch's summed loss, which stays on the device until the epoch ends.
+        #: This epoch's summed loss, which stays on the device until the epoch ends. It is the
+        #: mean of all processes, so that one checkpoint restores each of them.
         self.loss: Any = state["loss"]
         if not checkpoint.state:
             self._write_checkpoint()
@@ -231,10 +232,13 @@ class MiniBatchTraining:
             if processes.is_distributed():
                 torch.distributed.all_reduce(change)
             self.weights[name].add_(change, alpha=1 / processes.size())
-        self.loss = self.loss + hinge_loss(costs.sign(), scores).sum()
+        loss = hinge_loss(costs.sign(), scores).sum()
+        if processes.is_distributed():
+            torch.distributed.all_reduce(loss)
+        self.loss = self.loss + loss / processes.size()
 
     def _end_epoch(self) -> None:
-        total = sum(processes.gather(float(self.loss)))
+        total = float(self.loss) * processes.size()
         self.loss = 0.0
         self.history.train_loss.append(total / int(self.training.sum()))
         if self.held_out.any():
