@@ -137,7 +137,8 @@ class DocumentGraph:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Return the graph whose :meth:`state_dict` is given."""
         links = state["links"] and LinkGraph.from_state(state["links"])
-        graph = cls(**state | {"space": DocumentSpace(**state["space"]), "links": links})
+        restored: dict[str, Any] = {"space": DocumentSpace(**state["space"]), "links": links}
+        graph = cls(**state | restored)
         strengths = list(graph.strengths.values())
         check_stored(
             document_ids=is_list_of(graph.ids, str) and graph.anchors.max() < len(graph.ids),

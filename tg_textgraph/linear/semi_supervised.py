@@ -141,7 +141,7 @@ class SemiSupervised:
     def teach(self, task: Task, supervised: np.ndarray) -> _Taught:
         """Return the three models that a solved task and its scores lead to."""
         trainer = self.trainer
-        known = task.weights.any(axis=1)
+        known = np.asarray(task.weights.any(axis=1))
         label_weights = _balanced(task.members, task.weights.mean(axis=1), trainer.multi_label)
         messages = self.convolution.messages(task.members, label_weights, known)
         direct = supervised
