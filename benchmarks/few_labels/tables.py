@@ -57,17 +57,6 @@ def harm(folder: Path) -> Rows:
         yield [name, *(accuracy(folder, experiment="harm", case=case, model=m) for m in models)]
 
 
-def topics(folder: Path) -> Rows:
-    yield ["Model", "Topics", "Snippets", "StackOverflow"]
-    for model in ("text-gcn", "gated-gcn"):
-        for count in (0, 50):
-            cells = [
-                accuracy(folder, experiment="topics", dataset=name, model=model, topics=count)
-                for name in ("snippets", "stackoverflow")
-            ]
-            yield [f"`{model}`", str(count), *cells]
-
-
 def scale(folder: Path) -> Rows:
     yield ["Unlabelled documents", "Time", "Peak memory"]
     for size in (10_000, 100_000):
@@ -75,4 +64,4 @@ def scale(folder: Path) -> Rows:
         yield [f"{size:,}", f"{run['seconds']:.0f} s", f"{run['peak_gib']:.1f} GiB"]
 
 
-TABLES = {f"few-{table.__name__}": table for table in (wins, new, harm, topics, scale)}
+TABLES = {f"few-{table.__name__}": table for table in (wins, new, harm, scale)}
