@@ -13,6 +13,7 @@ from tg_textgraph._errors import InputError, option
 from tg_textgraph.ops.device import choose_device
 
 Value = TypeVar("Value")
+Array = TypeVar("Array", np.ndarray, torch.Tensor)
 
 
 @contextmanager
@@ -56,11 +57,12 @@ def size() -> int:
     return distributed.get_world_size() if is_distributed() else 1
 
 
-def total(counts: np.ndarray) -> np.ndarray:
-    """Return the counts summed over all processes. The array is changed in place."""
+def total(values: Array) -> Array:
+    """Return the values summed over all processes. The array or tensor is changed in place."""
     if is_distributed():
-        distributed.all_reduce(torch.from_numpy(counts))
-    return counts
+        tensor = torch.from_numpy(values) if isinstance(values, np.ndarray) else values
+        distributed.all_reduce(tensor)
+    return values
 
 
 def gather(value: Value) -> Iterator[Value]:

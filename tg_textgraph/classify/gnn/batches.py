@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,6 +15,8 @@ from tg_textgraph.classify.gnn.inputs import labelled_type
 from tg_textgraph.classify.gnn.objective import Loss, Objective
 from tg_textgraph.graph import WeightedSampler
 from tg_textgraph.ops import prepared
+
+Sent = TypeVar("Sent", Tensor, Data)
 
 
 class Rows(NamedTuple):
@@ -36,8 +38,8 @@ class Rows(NamedTuple):
     def first(self, places: Tensor, device: torch.device) -> "Rows":
         """Return some of the rows, numbered as the first nodes of a batch."""
         nodes = torch.arange(len(places), device=device)
-        y = self.y[places].to(device, non_blocking=device.type != "cpu")
-        weight = self.weight[places].to(device, non_blocking=device.type != "cpu")
+        y = _send(self.y[places], device)
+        weight = _send(self.weight[places], device)
         return Rows(nodes, y, weight, self.objective)
 
     def loss(self, logits: Tensor) -> Tensor:
@@ -154,10 +156,14 @@ class _SmallGraphs:
 
 def _on_device(batch: Data, rows: Rows, device: torch.device) -> Iterator[Batch]:
     """Yield the batch on the device. It stays prepared until the next one is asked for."""
-    # The host need not wait for a copy to a GPU, but it must for one in the other direction.
-    batch = batch.to(device, non_blocking=device.type != "cpu")
+    batch = _send(batch, device)
     with prepared(batch):
         yield batch, rows
+
+
+def _send(value: Sent, device: torch.device) -> Sent:
+    """Return the value on the device. The host waits only for a copy to the CPU, as it must."""
+    return value.to(device, non_blocking=device.type != "cpu")
 
 
 def labelled_rows(data: Any, weight: Tensor | None, loss: Loss | None = None) -> list[Rows]:

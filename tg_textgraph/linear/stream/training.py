@@ -229,12 +229,8 @@ class MiniBatchTraining:
         move = {name: torch.zeros_like(self.weights[name]) for name in sorted(self.weights)}
         matrix.add_to(move, matrix.weights(last.coefficients, variances))
         for name, change in move.items():
-            if processes.is_distributed():
-                torch.distributed.all_reduce(change)
-            self.weights[name].add_(change, alpha=1 / processes.size())
-        loss = hinge_loss(costs.sign(), scores).sum()
-        if processes.is_distributed():
-            torch.distributed.all_reduce(loss)
+            self.weights[name].add_(processes.total(change), alpha=1 / processes.size())
+        loss = processes.total(hinge_loss(costs.sign(), scores).sum())
         self.loss = self.loss + loss / processes.size()
 
     def _end_epoch(self) -> None:
