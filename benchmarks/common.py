@@ -1,6 +1,7 @@
 """What the benchmark scripts share: arguments, corpora, timing and output."""
 
 import argparse
+import gzip
 import json
 import platform
 import statistics
@@ -56,6 +57,12 @@ def training_rows(corpus: Corpus) -> Corpus:
 
 def _source(name: str, arguments: argparse.Namespace) -> Path | None:
     return arguments.data / f"{name}.jsonl.gz" if arguments.data else None
+
+
+def read_rows(data: Path, file: str) -> list[dict]:
+    """Return the objects in the file ``file.jsonl.gz`` of the data folder."""
+    with gzip.open(data / f"{file}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
 
 
 def device_name(device: str) -> str:

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import records
-from benchmarks.few_labels.corpora import ENCODER, read_rows
+from benchmarks.common import read_rows
+from benchmarks.few_labels.corpora import ENCODER
 from tg_textgraph import TextGraphClassifier
-from tg_textgraph.text import Corpus
+from tg_textgraph.text import Corpus, read_corpus
 
 FILES = {
     "citeseer": "linked/citeseer",
@@ -91,8 +92,7 @@ def with_other_classes(data: Path) -> Corpus:
 
 
 def with_its_split(data: Path, file: str) -> Corpus:
-    rows = read_rows(data, file)
-    return Corpus(*([row[field] for row in rows] for field in ("text", "label", "split")))
+    return read_corpus(data / f"{file}.jsonl.gz")
 
 
 def harm(data: Path) -> Iterator[Run]:

@@ -1,12 +1,12 @@
 """The corpora that the starting values are fitted on, and the draws of a few labels."""
 
-import gzip
-import json
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+from benchmarks.common import read_rows
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 #: Reading only the start of each text keeps the fit of the starting values short.
@@ -38,11 +38,6 @@ FITTING = {
     "nsmc_ko": Part("everyday/nsmc_ko", 2000, 2, is_english=False),
     "csl_zh": Part("taxonomy/csl_zh", 2000, 8, is_english=False),
 }
-
-
-def read_rows(data: Path, file: str) -> list[dict]:
-    with gzip.open(data / f"{file}.jsonl.gz", "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def single_label(label: str | list) -> str | None:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import records
-from benchmarks.few_labels.corpora import read_rows
+from benchmarks.common import read_rows
 from benchmarks.memory import measure
 
 _LABELS_PER_CLASS = 5

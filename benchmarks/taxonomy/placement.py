@@ -7,8 +7,6 @@ under the first, and a leaf is right under any of its own.
 """
 
 import argparse
-import gzip
-import json
 import random
 from collections import defaultdict
 from dataclasses import dataclass
@@ -20,6 +18,7 @@ import numpy as np
 from scipy import special
 
 from benchmarks import records
+from benchmarks.common import read_rows
 from benchmarks.taxonomy import domains
 from benchmarks.taxonomy.networks import fit_choice
 from tg_textgraph.nn import hypernymy
@@ -67,8 +66,7 @@ def read_splits(data: Path) -> list[Split]:
                 parents[name_key(child)].append(name_key(parent))
         return dict(parents)
 
-    with gzip.open(data / "semeval16_splits.jsonl.gz", "rt", encoding="utf-8") as file:
-        rows = list(map(json.loads, file))
+    rows = read_rows(data, "semeval16_splits")
     return [
         Split(
             name=row["name"],
