@@ -25,11 +25,12 @@ class Part(NamedTuple):
 
 
 FITTING = {
-    "20ng": Part("classification/20ng", 2000, 8, at_random=True),
+    "20ng": Part("classification/20ng", 4000, 20),
     "ohsumed": Part("classification/ohsumed", 1600, 6),
-    "r8": Part("classification/r8", 1500, 8),
+    "r8": Part("classification/r8", 3000, 8),
+    "r52": Part("classification/r52", 3000, 25),
     "mr": Part("classification/mr", 1500, 2),
-    "banking77": Part("everyday/banking77", 2400, 20, at_random=True),
+    "banking77": Part("everyday/banking77", 4000, 50, at_random=True),
     "clinc150": Part("everyday/clinc150", 2000, 20, at_random=True),
     "goemotions": Part("everyday/goemotions", 1500, 6),
     "esco": Part("taxonomy/esco_occupations", 1500, 8),

@@ -25,7 +25,7 @@ from tg_textgraph.encoders import load_encoder
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.linear import mixture, tuning
-from tg_textgraph.linear.mixture import Evidence, Mixture, Prior
+from tg_textgraph.linear.mixture import Evidence, Prior
 from tg_textgraph.linear.semi_supervised import SemiSupervised, Uses
 from tg_textgraph.linear.trainer import Trainer
 from tg_textgraph.text import Corpus
@@ -35,27 +35,30 @@ from tg_textgraph.text.links import Links
 BUDGETS = ((5, False), (10, False), (20, False), (5, True), (25, True), (1000, True))
 #: Unlabelled rows should do no harm, so a point that is lost outweighs so many that are gained.
 LOSS_WEIGHT = 4
+SELF_TRAINED = (0.25, 0.5, 0.75)
+KEPT = (0.25, 0.5, 1.0)
 PRIORS = [
-    Prior(self_trained / 5, convolution / 5, power, strength)
-    for self_trained, convolution in product(range(6), range(5))
-    for power, strength in product((0.0, 0.5, 1.0, 2.0), (1.0, 3.0, 10.0, 30.0, 100.0))
-    if self_trained + convolution <= 5
+    Prior(*values)
+    for values in product(mixture.SHARES, (0.5, 1.0), (3.0, 10.0, 30.0), SELF_TRAINED, KEPT)
 ]
 
 
 class Trial(NamedTuple):
-    """One draw of labels: what the choice can see, and each mixture's accuracy on the rest."""
+    """One draw of labels: what the choice can see, and the accuracies on the other rows."""
 
     evidence: Evidence
-    losses: dict[Mixture, float]
-    accuracies: dict[Mixture, float]
+    losses: dict[float, float]
+    supervised: float
+    #: By the convolution's share as a teacher, and the prior's ``self_trained`` and ``kept``.
+    accuracies: dict[tuple[float, float, float], float]
 
     def accuracy(self, prior: Prior) -> float:
-        return self.accuracies[mixture.best(self.losses, self.evidence, prior)]
+        share = prior.convolution_share(self.evidence, self.losses)
+        return self.accuracies[share, prior.self_trained, prior.kept]
 
     def worth(self, prior: Prior) -> float:
         """Return the gain over the supervised model, or the loss times its weight."""
-        gain = self.accuracy(prior) - self.accuracies[Mixture(1, 0, 0)]
+        gain = self.accuracy(prior) - self.supervised
         return gain if gain > 0 else LOSS_WEIGHT * gain
 
 
@@ -73,14 +76,19 @@ def trial(graph: WordGraph, corpus: Corpus, vectors: np.ndarray, drawn: np.ndarr
     uses = Uses(self_training=True, propagation=True, transductive=True)
     learner = SemiSupervised(trainer, tuned, uses, task, scores, corpus.ids, Links())
     evidence = learner.evidence(folds)
-    losses = evidence.losses(trainer.usual_calibration)
-    taught = learner.teach(task, scores).scores[:, ~drawn]
-    truth = np.array([targets.classes.index(label) for label in corpus.labels])[~drawn]
-    accuracies = {
-        shares: float(np.mean(np.tensordot(shares, taught, 1).argmax(axis=1) == truth))
-        for shares in losses
-    }
-    return Trial(evidence, losses, accuracies)
+    truth = np.array([targets.classes.index(label) for label in corpus.labels])
+
+    def accuracy(found: np.ndarray) -> float:
+        return float(np.mean((found.argmax(axis=1) == truth)[~drawn]))
+
+    accuracies = {}
+    for share in mixture.SHARES:
+        taught = learner.teach(task, scores, share).scores
+        for self_trained, kept in product(SELF_TRAINED, KEPT):
+            prior = PRIORS[0]._replace(self_trained=self_trained, kept=kept)
+            shares = prior.after_self_training(share, evidence.linked_share)
+            accuracies[share, self_trained, kept] = accuracy(np.tensordot(shares, taught, 1))
+    return Trial(evidence, evidence.losses(trainer.usual_calibration), accuracy(scores), accuracies)
 
 
 def trials(data: Path, part: corpora.Part) -> Iterator[Trial]:
@@ -119,7 +127,7 @@ def main() -> None:
             dataset=name,
             seed=0,
             prior=prior._asdict(),
-            supervised=[each.accuracies[Mixture(1, 0, 0)] for each in own],
+            supervised=[each.supervised for each in own],
             mixed=[each.accuracy(prior) for each in own],
         )
     prior = best_prior([each for found in by_corpus.values() for each in found])

@@ -179,17 +179,37 @@ def test_rows_of_other_classes_get_no_pseudo_label():
     assert kept[~is_known].mean() < 0.15
 
 
-@pytest.mark.parametrize("useful", range(3))
-def test_many_held_out_rows_overrule_the_prior(useful):
+def test_a_pool_that_the_labels_outnumber_is_kept_whole_however_far_it_is():
     random = np.random.default_rng(0)
-    members = np.eye(3, dtype=bool)[random.integers(3, size=2000)]
-    scores = random.normal(size=(3, 2000, 3))
+    labelled = normalize(np.eye(30)[np.arange(200) % 5] + random.normal(0, 0.1, (200, 30)))
+    far = normalize(random.normal(size=(1000, 30)))
+    assert of_known_classes(labelled, far[:150], seed=0).all()
+    assert of_known_classes(labelled, far, seed=0).sum() == 200
+
+
+@pytest.mark.parametrize(("useful", "expected"), [(0, 0.0), (1, 0.8)])
+def test_many_held_out_rows_overrule_the_prior(useful, expected):
+    random = np.random.default_rng(0)
+    members = np.eye(3, dtype=bool)[random.integers(3, size=4000)]
+    scores = random.normal(size=(2, 4000, 3))
     scores[useful] += 1.5 * members
-    evidence = mixture.Evidence(
-        held_out=HeldOut(scores, members, np.ones((2000, 1))),
-        unlabelled_share=0.9,
-        linked_share=0.0,
-        self_training=True,
-        propagation=True,
-    )
-    assert mixture.choose(evidence, Calibration([], [1.0], False))[useful] >= 0.8
+    held_out = HeldOut(scores, members, np.ones((4000, 1)))
+    evidence = mixture.Evidence(held_out=held_out, unlabelled_share=0.9, linked_share=0.0)
+    losses = evidence.losses(Calibration([], [1.0], False))
+    assert mixture.Prior.shipped().convolution_share(evidence, losses) == expected
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.sampled_from(mixture.SHARES), st.floats(0, 1))
+def test_self_training_takes_no_share_from_the_links(share, linked_share):
+    shares = mixture.Prior.shipped().after_self_training(share, linked_share)
+    assert sum(shares) == pytest.approx(1)
+    assert min(shares) >= 0
+    assert share * linked_share <= shares.convolution <= share + 1e-12
+
+
+def test_pseudo_labels_give_no_confidence_in_labels_that_are_random():
+    random = np.random.default_rng(0)
+    labels = [*random.integers(3, size=300).tolist(), *[None] * 300]
+    classifier = TextGraphClassifier().fit(Corpus(FEW.texts, labels))
+    assert classifier.predict_proba(TEXTS[600:]).max(axis=1).mean() < 0.45

@@ -1,21 +1,22 @@
 """Choosing how much the supervised model, the self-trained one and the convolution each count.
 
-Held-out rows decide where there are many. Where there are few, a prior does, which
-``benchmarks.few_labels.fit`` fitted on other corpora.
+Held-out rows choose the convolution's share where there are many. Where there are few, a prior
+does, which ``benchmarks.few_labels.fit`` fitted on other corpora. They do not judge self-training,
+since they resemble the labelled rows, and it helps most with documents that do not.
 """
 
 import json
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tg_textgraph.linear.calibration import Calibration, HeldOut
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "mixture.json"
-_STEPS = 5
+#: The shares that the convolution may have. The rest is for a document's own words.
+SHARES = tuple(tenths / 10 for tenths in range(9))
 
 
 class Mixture(NamedTuple):
@@ -26,76 +27,72 @@ class Mixture(NamedTuple):
     convolution: float
 
 
-class Prior(NamedTuple):
-    """What is expected of a mixture before any row is held out.
-
-    Attributes:
-        self_trained: That model's share where nearly all rows are unlabelled.
-        convolution: The convolution's share there.
-        power: Both shares shrink by this power of the unlabelled rows' share.
-        strength: What a squared distance of 1 from these shares adds to the summed Brier score.
-    """
-
-    self_trained: float
-    convolution: float
-    power: float
-    strength: float
-
-
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """What is known of a training set.
+    """What is known of a training set before self-training.
 
     Attributes:
-        held_out: The held-out rows, if any. Their scores are ``[3 models, rows, classes]``.
+        held_out: The held-out rows, if any. Their scores are ``[2, rows, classes]``, from the
+            supervised model and from the convolution.
         unlabelled_share: The share of the rows that have no label.
         linked_share: The share of the edges that links and names give.
-        self_training: Whether the self-trained model may count.
-        propagation: Whether the convolution may count.
     """
 
     held_out: HeldOut | None
     unlabelled_share: float
     linked_share: float
-    self_training: bool
-    propagation: bool
 
-    def mixed(self, shares: Mixture) -> HeldOut:
-        """Return the held-out rows with the scores of a mixture."""
-        assert self.held_out is not None
-        return self.held_out._replace(scores=np.tensordot(shares, self.held_out.scores, 1))
+    def mixed(self, share: float) -> HeldOut | None:
+        """Return the held-out rows with scores of which the convolution gives this share."""
+        if self.held_out is None:
+            return None
+        scores = np.tensordot([1 - share, share], self.held_out.scores, 1)
+        return self.held_out._replace(scores=scores)
 
-    def losses(self, usual: Calibration) -> dict[Mixture, float]:
-        """Return the summed Brier score of each mixture that is allowed, after calibrating it."""
-        losses = {}
-        for self_trained, convolution in product(
-            range(1 + _STEPS * self.self_training), range(1 + _STEPS * self.propagation)
-        ):
-            steps = _STEPS - self_trained - convolution, self_trained, convolution
-            # The direct path always keeps a share, so that a document's own words count.
-            if steps[0] >= 0 and convolution < _STEPS:
-                shares = Mixture(*(step / _STEPS for step in steps))
-                held_out = self.held_out and self.mixed(shares)
-                losses[shares] = usual.fit(held_out).brier(held_out) if held_out else 0.0
-        return losses
+    def losses(self, usual: Calibration) -> dict[float, float]:
+        """Return the summed Brier score of each share of the convolution, after calibrating it."""
+        mixed = {share: self.mixed(share) for share in SHARES}
+        return {
+            share: usual.fit(rows).brier(rows) if rows else 0.0 for share, rows in mixed.items()
+        }
 
 
-def choose(evidence: Evidence, usual: Calibration) -> Mixture:
-    """Return the mixture that suits the evidence under the shipped prior."""
-    prior = Prior(**json.loads(SHIPPED.read_text(encoding="utf-8")))
-    return best(evidence.losses(usual), evidence, prior)
+class Prior(NamedTuple):
+    """What is expected of a mixture before any row is held out.
 
+    Attributes:
+        convolution: The convolution's share where nearly all rows are unlabelled.
+        power: That share shrinks by this power of the unlabelled rows' share.
+        strength: What a squared distance of 1 from that share adds to the summed Brier score.
+        self_trained: The self-trained model's part of what the convolution leaves.
+        kept: The part of its share that the convolution keeps once it has taught that model.
+    """
 
-def best(losses: dict[Mixture, float], evidence: Evidence, prior: Prior) -> Mixture:
-    """Return the mixture with the lowest sum of its loss and its distance from the prior."""
-    scale = evidence.unlabelled_share**prior.power
-    self_trained = prior.self_trained * scale * evidence.self_training
-    # Only the convolution can read links, so it is expected to count as much as they do.
-    convolution = max(prior.convolution * scale, evidence.linked_share) * evidence.propagation
+    convolution: float
+    power: float
+    strength: float
+    self_trained: float
+    kept: float
 
-    def cost(shares: Mixture) -> float:
-        distance = (shares.self_trained - self_trained) ** 2
-        distance += (shares.convolution - convolution) ** 2
-        return losses[shares] + prior.strength * distance
+    @classmethod
+    def shipped(cls) -> Self:
+        """Return the prior that comes with the package."""
+        return cls(**json.loads(SHIPPED.read_text(encoding="utf-8")))
 
-    return min(losses, key=cost)
+    def convolution_share(self, evidence: Evidence, losses: dict[float, float]) -> float:
+        """Return the share with the lowest sum of its loss and its distance from the prior."""
+        expected = self.convolution * evidence.unlabelled_share**self.power
+        # Only the convolution can read links, so it is expected to count as much as they do.
+        expected = max(expected, evidence.linked_share)
+        return min(
+            losses, key=lambda share: losses[share] + self.strength * (share - expected) ** 2
+        )
+
+    def after_self_training(self, share: float, linked_share: float) -> Mixture:
+        """Return the mixture that follows from a convolution that taught with this share.
+
+        The words have then learned much of what the nearest documents know, but cannot learn links.
+        """
+        convolution = share * (linked_share + self.kept * (1 - linked_share))
+        self_trained = self.self_trained * (1 - convolution)
+        return Mixture(1 - convolution - self_trained, self_trained, convolution)

@@ -14,7 +14,11 @@ def of_known_classes(labelled: np.ndarray, pool: np.ndarray, seed: int) -> np.nd
     A row's closeness is its cosine to the nearest other labelled row. If the pool had only the
     labelled classes, half of it would be as close as the median labelled row. So twice the share
     that is, after allowing for chance, estimates the share of those classes. The closest are kept.
+
+    Documents on new subjects within the same classes are far too, and have the most to teach. So at
+    least as many rows are kept as there are labelled ones, which are too few to outweigh those.
     """
+    least_share = len(labelled) / len(pool)
     labelled = np.random.default_rng(seed).permutation(labelled)[:_MOST_COMPARED_ROWS]
     among_themselves = labelled @ labelled.T - 2 * np.eye(len(labelled))
     # The rank of a sample's median has a standard error of 0.5 / sqrt(rows). Two are allowed.
@@ -22,7 +26,7 @@ def of_known_classes(labelled: np.ndarray, pool: np.ndarray, seed: int) -> np.nd
     usual = np.quantile(among_themselves.max(axis=1), quantile)
     parts = np.array_split(pool, len(pool) // _ROWS_AT_ONCE + 1)
     closeness = np.concatenate([(part @ labelled.T).max(axis=1) for part in parts])
-    share = min(2 * np.mean(closeness >= usual), 1)
+    share = min(max(2 * np.mean(closeness >= usual), least_share), 1)
     return closeness >= np.quantile(closeness, 1 - share)
 
 

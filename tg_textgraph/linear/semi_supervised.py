@@ -10,22 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tg_textgraph.linear import mixture, pseudo_labels, tuning
+from tg_textgraph.linear import pseudo_labels, tuning
 from tg_textgraph.linear.calibration import HeldOut
 from tg_textgraph.linear.convolution import Convolution
 from tg_textgraph.linear.documents import with_neighbours
 from tg_textgraph.linear.matrix import BIAS, NEIGHBOUR, FeatureMatrix
-from tg_textgraph.linear.mixture import Evidence, Mixture
+from tg_textgraph.linear.mixture import Evidence, Mixture, Prior
 from tg_textgraph.linear.model import LinearModel
 from tg_textgraph.linear.trainer import Task, Trainer, Tuned
 from tg_textgraph.text.links import Links
 
-_ROWS_TO_VALIDATE = 300
-# How close to its minimum a fit comes that only chooses pseudo-labels or shares.
+_ROWS_TO_CALIBRATE = 100
+# How close to its minimum a fit comes that only chooses pseudo-labels or a calibration.
 _ROUGH_GAP = 0.1
-# The weight of a pseudo-label in the direct path and in the convolution. That of a label is 1.
-_DIRECT_WEIGHT = 0.3
-_CONVOLUTION_WEIGHT = 0.1
+# The weight of a pseudo-label. That of a label is 1.
+_PSEUDO_LABEL_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -80,8 +79,6 @@ class SemiSupervised:
         self.uses = uses
         self.task = task
         self.scores = scores
-        # With many pseudo-labels, a softmax head costs more time than all else, and adds nothing.
-        self.settings_without_head = tuned.settings | {"softmax_weight": 0.0}
         labelled = trainer.labelled
         beliefs = trainer.usual_calibration.probabilities(scores)
         beliefs[labelled] = trainer.members[labelled]
@@ -106,79 +103,102 @@ class SemiSupervised:
         self, model: LinearModel, folds: list[np.ndarray]
     ) -> tuple[LinearModel, FeatureMatrix, Tuned]:
         """Return the mixed model, the training documents' features in it, and its calibration."""
+        usual = self.trainer.usual_calibration
+        prior = Prior.shipped()
         evidence = self.evidence(folds)
-        shares = mixture.choose(evidence, self.trainer.usual_calibration)
-        tuned = self.tuned
-        if shares.supervised < 1 and evidence.held_out is not None:
-            held_out = evidence.mixed(shares)
-            tuned = Tuned(tuned.settings, self.trainer.usual_calibration.fit(held_out), held_out)
+        share = 0.0
+        if self.uses.propagation:
+            share = prior.convolution_share(evidence, evidence.losses(usual))
+        if self.uses.self_training:
+            shares = prior.after_self_training(share, evidence.linked_share)
+            held_out = self._held_out_after_teaching(folds, share, shares)
+        else:
+            shares = Mixture(1 - share, 0.0, share)
+            held_out = evidence.mixed(share)
         found = {"self_trained_share": shares.self_trained, "convolution_share": shares.convolution}
-        tuned = tuned._replace(settings=tuned.settings | found)
-        return *self._mix(model, shares), tuned
+        calibration = usual.fit(held_out) if held_out else usual
+        tuned = Tuned(self.tuned.settings | found, calibration, held_out)
+        return *self._mix(model, self.teach(self.task, self.scores, share), shares), tuned
 
     def evidence(self, folds: list[np.ndarray]) -> Evidence:
-        """Return what the mixture is chosen by, which includes each model's held-out scores."""
+        """Return what the convolution's share is chosen by, on the folds that tuning used."""
         trainer = self.trainer
-        folds = tuning.enough_folds(folds, _ROWS_TO_VALIDATE)
-        held_out = None
-        if folds:
+        held_out = self.tuned.held_out
+        if held_out is not None:
             parts = []
             for fold in folds:
                 task = trainer.task(self.task.problem, self.task.rows, fold)
-                scores = trainer.solve(task, self.tuned.settings)
-                parts.append(self.teach(task, scores).scores[:, fold])
-            rows = np.concatenate(folds)
-            held_out = HeldOut(np.hstack(parts), trainer.members[rows], trainer.weights[rows])
+                messages = self.convolution.messages(task.members, *self._label_weights(task))
+                parts.append(self.convolution.scores(messages)[task.is_held_out])
+            held_out = held_out._replace(scores=np.stack([held_out.scores, np.vstack(parts)]))
         unlabelled = self.pool.sum() / (self.pool.sum() + trainer.labelled.sum())
         return Evidence(
             held_out=held_out,
             unlabelled_share=0.0 if trainer.multi_label else float(unlabelled),
             linked_share=self.convolution.linked_share,
-            self_training=self.uses.self_training,
-            propagation=self.uses.propagation,
         )
 
-    def teach(self, task: Task, supervised: np.ndarray) -> _Taught:
-        """Return the three models that a solved task and its scores lead to."""
+    def teach(self, task: Task, supervised: np.ndarray, share: float) -> _Taught:
+        """Return the three models that a solved task and its scores lead to.
+
+        Args:
+            share: The convolution's share of the scores that choose the pseudo-labels.
+        """
         trainer = self.trainer
-        known = np.asarray(task.weights.any(axis=1))
-        label_weights = _balanced(task.members, task.weights.mean(axis=1), trainer.multi_label)
+        label_weights, known = self._label_weights(task)
         messages = self.convolution.messages(task.members, label_weights, known)
         direct = supervised
         if self.uses.self_training:
             rows = self.pool | task.is_held_out if self.uses.transductive else self.pool
             counts = trainer.members.sum(axis=0)
             class_weights = (trainer.members * trainer.weights).sum(axis=0) / np.maximum(counts, 1)
+            # The softmax head is kept, since refitting it would take longer than all else.
             task = replace(task, members=task.members.copy(), weights=task.weights.copy())
-            for share in pseudo_labels.ROUNDS:
-                teacher = direct
-                if self.uses.propagation:
-                    teacher = direct + self.convolution.scores(messages)
-                chosen = pseudo_labels.confident(teacher[rows], share)
+            for taken in pseudo_labels.ROUNDS:
+                teacher = (1 - share) * direct + share * self.convolution.scores(messages)
+                chosen = pseudo_labels.confident(teacher[rows], taken)
                 task.members[rows] = chosen[:, None] == np.arange(len(counts))
-                weights = task.members[rows] @ class_weights
-                task.weights[rows, 0] = _DIRECT_WEIGHT * weights
-                label_weights[rows] = _CONVOLUTION_WEIGHT * weights
+                label_weights[rows] = _PSEUDO_LABEL_WEIGHT * task.members[rows] @ class_weights
+                task.weights[rows, 0] = label_weights[rows]
                 task.evidence = {}
-                task.head = None
-                direct = trainer.solve(task, self.settings_without_head, _ROUGH_GAP)
+                direct = trainer.solve(task, self.tuned.settings, _ROUGH_GAP)
                 messages = self.convolution.messages(task.members, label_weights, known)
         scores = np.stack([supervised, direct, self.convolution.scores(messages)])
         return _Taught(task, messages, scores)
 
-    def _mix(self, model: LinearModel, shares: Mixture) -> tuple[LinearModel, FeatureMatrix]:
+    def _label_weights(self, task: Task) -> tuple[np.ndarray, np.ndarray]:
+        """Return each document's weight in the convolution, and a mask of the labelled ones."""
+        weights = task.weights.mean(axis=1)
+        return _balanced(task.members, weights, self.trainer.multi_label), weights > 0
+
+    def _held_out_after_teaching(
+        self, folds: list[np.ndarray], share: float, shares: Mixture
+    ) -> HeldOut | None:
+        """Return rows to calibrate on again, because pseudo-labels widen the margins."""
+        trainer = self.trainer
+        folds = tuning.enough_folds(folds, _ROWS_TO_CALIBRATE)
+        if not folds:
+            return None
+        parts = []
+        for fold in folds:
+            task = trainer.task(self.task.problem, self.task.rows, fold)
+            supervised = trainer.solve(task, self.tuned.settings, _ROUGH_GAP)
+            scores = self.teach(task, supervised, share).scores[:, fold]
+            parts.append(np.tensordot(shares, scores, 1))
+        rows = np.concatenate(folds)
+        return HeldOut(np.vstack(parts), trainer.members[rows], trainer.weights[rows])
+
+    def _mix(
+        self, model: LinearModel, taught: _Taught, shares: Mixture
+    ) -> tuple[LinearModel, FeatureMatrix]:
         matrix = self.trainer.matrix
-        keeps_graph = shares.convolution or self.convolution.graph.links is not None
-        if shares.supervised == 1 and not keeps_graph:
-            return model, matrix
-        taught = self.teach(self.task, self.scores)
         weights = {name: shares.supervised * block for name, block in model.weights.items()}
         if shares.self_trained:
-            self.trainer.solve(taught.task, self.settings_without_head)
-            self_trained = self.trainer.weights_of(taught.task, self.settings_without_head)
+            self.trainer.solve(taught.task, self.tuned.settings)
+            self_trained = self.trainer.weights_of(taught.task, self.tuned.settings)
             for name, block in self_trained.items():
                 weights[name] += shares.self_trained * block
-        if not keeps_graph:
+        if not shares.convolution and self.convolution.graph.links is None:
             return LinearModel.of(model.graph, weights), matrix
         mean = taught.messages.mean(axis=0)
         weights[BIAS] += shares.convolution * mean
