@@ -30,7 +30,7 @@ def register(commands: Any) -> None:
     parser.get_default("reading").add("--keep", "COLUMN", str, about, action="append")
 
     filing = common.Group(parser, "filing")
-    about = "a sentence encoder, or none (default: all-MiniLM-L6-v2)"
+    about = "a sentence encoder, or none (default: one that reads the language)"
     filing.add("--encoder", "NAME", common.model_or_none, about)
     filing.add("--min-fit", "X", float, "higher leaves more documents unfiled; 0 none (default: 1)")
     filing.add_switch(

@@ -146,7 +146,8 @@ def model_or_none(name: str) -> str | None:
 
 def add_encoder_options(parser: argparse.ArgumentParser) -> Group:
     group = Group(parser, "the encoder")
-    group.add("--max-length", "N", int, "the most tokens to read of a document (default: 128)")
+    group.add("--max-length", "N", int, "the most tokens to read at once (default: 128)")
+    group.add_switch("--no-excerpts", "excerpts", "read only the opening of a long document")
     group.add(
         "--pooling", "NAME", str, "mean, cls, max, lasttoken or weightedmean (default: its own)"
     )

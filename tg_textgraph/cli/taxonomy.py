@@ -48,7 +48,7 @@ def register(commands: Any) -> None:
     growth.add("--relation-encoder", "NAME", common.model_or_none, f"for the classifier, {about}")
     about = "a causal model that continues the seeds' lists, or none (default: SmolLM2-135M)"
     growth.add("--language-model", "NAME", common.model_or_none, about)
-    growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: all-MiniLM-L6-v2)")
+    growth.add("--term-encoder", "NAME", str, "a sentence encoder (default: by language)")
     common.add_cache(growth)
     parser.set_defaults(run=run, edits=edits, growth=growth)
 

@@ -14,6 +14,7 @@ from tg_textgraph._errors import InputError, check_choice, check_integer, check_
 from tg_textgraph._files import StrPath
 from tg_textgraph.encoders import hub
 from tg_textgraph.encoders.cache import VectorCache, cache_folder
+from tg_textgraph.encoders.excerpts import excerpts
 from tg_textgraph.encoders.head import load_head
 from tg_textgraph.encoders.pretrained import Encoded
 from tg_textgraph.encoders.recipe import Recipe, read_recipe
@@ -30,7 +31,8 @@ class EncoderOptions:
     """The options of a :class:`DocumentEncoder`.
 
     Args:
-        max_length: The most tokens to read, from a document's start.
+        max_length: The most tokens to read at once.
+        excerpts: Whether to read as many tokens again, from across the rest of a longer document.
         cache: A folder for the vectors, ``True`` for the user's cache folder, or ``False``.
         pooling: A pooling to use in place of the model's own.
         prefix: A text to put before each document, in place of the model's own.
@@ -42,10 +44,12 @@ class EncoderOptions:
     pooling: str | None = None
     prefix: str | None = None
     bfloat16: bool = False
+    excerpts: bool = True
 
     def __post_init__(self) -> None:
         check_integer("max_length", self.max_length, 8)
         check_choice("bfloat16", self.bfloat16, [True, False])
+        check_choice("excerpts", self.excerpts, [True, False])
 
 
 class DocumentEncoder:
@@ -99,7 +103,9 @@ class DocumentEncoder:
                     f"reached. Connect once, or choose, as with {option('pooling', 'mean')}."
                 ) from error
             own = read_recipe(name, self.model.revision, download=True)
-        given: dict[str, Any] = {"pooling": chosen.pooling, "prefix": chosen.prefix}
+        given: dict[str, Any] = {
+            name: getattr(chosen, name) for name in ("pooling", "prefix", "excerpts")
+        }
         return replace(own or Recipe(), **{k: v for k, v in given.items() if v is not None})
 
     def state_dict(self) -> dict[str, Any]:
@@ -114,9 +120,26 @@ class DocumentEncoder:
         }
 
     def __call__(self, texts: list[Document]) -> np.ndarray:
-        pooled = torch.from_numpy(self._cache(self.tokenize(texts), "Encoding"))
-        vectors = self.head(pooled.to(self.model.model.device)).cpu().double().numpy()
-        return normalize(vectors).astype(np.float32)
+        openings = self.tokenize(texts)
+        later = self._excerpts(texts, openings) if self.model.recipe.excerpts else {}
+        tokens = openings + self.tokenize(list(later.values()))
+        pooled = torch.from_numpy(self._cache(tokens, "Encoding"))
+        vectors = normalize(self.head(pooled.to(self.model.model.device)).cpu().double().numpy())
+        for row, vector, read in zip(
+            later, vectors[len(texts) :], tokens[len(texts) :], strict=True
+        ):
+            vectors[row] += len(read.ids) / self.model.max_length * vector
+        return normalize(vectors[: len(texts)]).astype(np.float32)
+
+    def _excerpts(self, texts: list[Document], openings: list[Encoded]) -> dict[int, Document]:
+        """Return, by row, the excerpts of each text that goes on well beyond its opening."""
+        full = [row for row, read in enumerate(openings) if len(read.ids) == self.model.max_length]
+        found: dict[int, Document] = {}
+        for start in range(0, len(full), _TEXTS_AT_ONCE):
+            rows = full[start : start + _TEXTS_AT_ONCE]
+            long = [" ".join(text.split()) for text in plain_texts([texts[row] for row in rows])]
+            found |= zip(rows, map(excerpts, long, self.model.characters_read(long)), strict=True)
+        return {row: text for row, text in found.items() if text}
 
     def tokenize(self, texts: list[Document]) -> list[Encoded]:
         plain = plain_texts(texts)
@@ -134,7 +157,8 @@ class DocumentEncoder:
             self.mark_fine_tuned()
 
     def mark_fine_tuned(self) -> None:
-        """Stop using the cache, whose vectors are those of the pretrained weights."""
+        """Stop using the pretrained weights' cache, and read only openings, as the tuning did."""
+        self.model.recipe = replace(self.model.recipe, excerpts=False)
         self._cache = VectorCache(self.model, None)
         self.is_fine_tuned = True
 
@@ -152,8 +176,9 @@ def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder
         device: The device that a model runs on.
         **options: A model takes ``max_length`` (128 tokens by default), ``cache`` (a folder, or
             ``False``), a ``pooling`` or a ``prefix`` in place of its own, and ``bfloat16``, which
-            is faster on processors that support it. Word vectors need no cache, and refuse the
-            other options.
+            is faster on processors that support it. A longer text's vector is the mean of that of
+            its opening and that of four later excerpts, unless ``excerpts`` is ``False``. Word
+            vectors need no cache, and refuse the other options.
     """
     if (path := Path(name).expanduser()).is_file():
         # A saved model opens with whatever options it has.

@@ -38,6 +38,8 @@ class Recipe:
     lower_case: bool = False
     #: Whether the model's further modules, such as Dense, follow the pooling.
     has_head: bool = False
+    #: Whether a long text's vector also holds excerpts of what follows its opening.
+    excerpts: bool = False
 
     def __post_init__(self) -> None:
         for pooling in self.poolings:

@@ -95,6 +95,12 @@ class SpanEncoder(PretrainedModel):
 
         return [Encoded(tuple(ids), spans(len(ids))) for ids in rows]
 
+    def characters_read(self, texts: Sequence[str]) -> list[int]:
+        """Return about how many characters of each long text fill the model's input."""
+        starts = [text[: 8 * self._room].encode(errors="replace").decode() for text in texts]
+        pairs = zip(starts, self._rows(starts), strict=True)
+        return [len(start) * self._room // max(len(ids), 1) for start, ids in pairs]
+
     def forward(self, batch: Sequence[Encoded]) -> Tensor:
         """Return the spans' vectors, ``[texts, spans, width]``. All texts need equally many."""
         device = self.model.device

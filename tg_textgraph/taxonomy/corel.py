@@ -20,6 +20,7 @@ from tg_textgraph._errors import (
 from tg_textgraph._files import StrPath
 from tg_textgraph._progress import showing_progress
 from tg_textgraph.encoders.cache import cache_folder
+from tg_textgraph.encoders.choice import ENGLISH, encoder_for
 from tg_textgraph.encoders.documents import load_encoder
 from tg_textgraph.encoders.language_model import SMOLLM
 from tg_textgraph.nn import hypernymy
@@ -80,6 +81,7 @@ class CoRel:
             terms. Any other function or module is given a list of ``(parent, child)`` names, and
             returns a probability for each, or three logits as that classifier does.
         term_encoder: The sentence encoder that the default procedure compares names with.
+            ``"auto"`` is all-MiniLM-L6-v2, or a multilingual one to propose topics in another language.
         min_count: The fewest mentions of a term. By default from 3 to 20, by the corpus's size.
         cache: A folder for mined terms and the models' work, ``True`` for the user's cache
             folder, or ``False``.
@@ -108,7 +110,7 @@ class CoRel:
     relation_encoder: str | None = "auto"
     language_model: str | None = SMOLLM
     judge: Judge | None = None
-    term_encoder: str = hypernymy.ENCODER
+    term_encoder: str = "auto"
     min_count: int | None = None
     cache: StrPath | bool = True
     device: str | torch.device = "auto"
@@ -222,7 +224,8 @@ class CoRel:
         self.relation_pairs_ = []
         widths = (self._widths(_PROPOSED_WIDTHS) * 2)[: min(self.depth, 2)]
         with showing_progress(self.progress):
-            encoder = load_encoder(self.term_encoder, self.device, cache=self.cache)
+            name = encoder_for(corpus.texts) if self.term_encoder == "auto" else self.term_encoder
+            encoder = load_encoder(name, self.device, cache=self.cache)
             return discover(corpus, encoder, widths, ban, self.seed)
 
     def _ranking(self, draft: Draft, mined: MinedCorpus, models: Models) -> Ranking:
@@ -296,7 +299,7 @@ class CoRel:
         """Return the default procedure's models, loaded. Placing terms takes no language model."""
         is_default = self.relation_encoder == "auto" or self.preset
         return Models.load(
-            term_encoder=self.term_encoder,
+            term_encoder=ENGLISH if self.term_encoder == "auto" else self.term_encoder,
             relation_encoder=hypernymy.ENCODER if is_default else self.relation_encoder,
             language_model=language_model,
             judge=self.judge,
@@ -382,8 +385,7 @@ def _check_english(corpus: Corpus) -> None:
         language = next(iter(shares))
         raise InputError(
             f"Seeds grow from English text alone, and this corpus seems to be in the language "
-            f"{language!r}. Without seeds, topics are proposed from text in any language that "
-            f"{option('term_encoder')} reads."
+            f"{language!r}. Without seeds, topics are proposed from text in any language."
         )
 
 

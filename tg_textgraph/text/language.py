@@ -10,6 +10,7 @@ _SAMPLES = 60
 _CHARACTERS = 600
 _MOST_JOINED = 20
 _FEWEST_LETTERS = 20
+_NEARLY_ALL = 0.8
 
 
 def language_shares(texts: Sequence[Document]) -> dict[str, float]:
@@ -22,3 +23,9 @@ def language_shares(texts: Sequence[Document]) -> dict[str, float]:
         if sum(map(str.isalpha, sample)) >= _FEWEST_LETTERS:
             votes[classify(sample.lower())[0]] += 1
     return {code: count / votes.total() for code, count in votes.most_common()}
+
+
+def is_english(texts: Sequence[Document]) -> bool:
+    """Return whether nearly all of the texts are in English, or are too short to tell."""
+    shares = language_shares(texts)
+    return not shares or shares.get("en", 0) >= _NEARLY_ALL

@@ -16,6 +16,7 @@ from tg_textgraph._progress import showing_progress
 from tg_textgraph.classify.default.plan import LinearPlan
 from tg_textgraph.classify.estimator import TextGraphClassifier
 from tg_textgraph.classify.plan import make_plan
+from tg_textgraph.encoders.choice import encoder_for
 from tg_textgraph.graph import WordGraph
 from tg_textgraph.taxonomy.filing.documents import EncodedCorpus
 from tg_textgraph.taxonomy.filing.missing import Branch, propose
@@ -40,7 +41,7 @@ def assign(
     taxonomy: SeedSource,
     labels: Iterable[Any] | None = None,
     *,
-    encoder: StrPath | None = "sentence-transformers/all-MiniLM-L6-v2",
+    encoder: StrPath | None = "auto",
     min_fit: float = 1.0,
     graph_options: Mapping[str, Any] | None = None,
     encoder_options: Mapping[str, Any] | None = None,
@@ -56,7 +57,8 @@ def assign(
         taxonomy: A :class:`Taxonomy`, a file, a list of class names, or seeds in any other form.
         labels: For the documents that have any, a topic's name or path, or a list of them; and
             ``None`` for the others.
-        encoder: A sentence encoder, or ``None`` to go by the corpus alone.
+        encoder: A sentence encoder, or ``None`` to go by the corpus alone. ``"auto"`` is
+            all-MiniLM-L6-v2 for English, and else paraphrase-multilingual-MiniLM-L12-v2.
         min_fit: A factor on how close to a topic a document must be to be filed under it. Higher
             leaves more documents unfiled, and 0 files every one.
         multi_label: Give each document every topic that one of its sentences speaks of.
@@ -79,6 +81,8 @@ def assign(
     topics = Topics(tree)
     known = topics.members(list(training_labels(corpus, transductive=True).values()))
     parents = [ROOT if parent < 0 else topics.labels[parent] for parent in topics.parents]
+    if encoder == "auto":
+        encoder = encoder_for(corpus.texts)
     settings = _SENTENCE_SETTINGS | ({"encoder_variance": 1.0} if encoder else {})
     classifier = TextGraphClassifier(
         encoder=encoder,
