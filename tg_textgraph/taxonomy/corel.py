@@ -81,7 +81,7 @@ class CoRel:
             terms. Any other function or module is given a list of ``(parent, child)`` names, and
             returns a probability for each, or three logits as that classifier does.
         term_encoder: The sentence encoder that the default procedure compares names with.
-            ``"auto"`` is all-MiniLM-L6-v2, or a multilingual one to propose topics in another language.
+            ``"auto"`` is all-MiniLM-L6-v2, or a multilingual one for a corpus in another language.
         min_count: The fewest mentions of a term. By default from 3 to 20, by the corpus's size.
         cache: A folder for mined terms and the models' work, ``True`` for the user's cache
             folder, or ``False``.
