@@ -68,7 +68,7 @@ def beside_peer(arguments: argparse.Namespace, seed: int, encoder: str | None) -
         ours = Evaluation.run(TextGraphClassifier(encoder=encoder, seed=seed), corpus)
         train, test = common.split(corpus, "train"), common.split(corpus, "test")
         pipeline = (
-            peers.logistic_regression(load_encoder(encoder))
+            peers.logistic_regression(load_encoder(encoder, excerpts=True))
             if encoder
             else peers.svm(corpus.multi_label)
         )

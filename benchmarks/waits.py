@@ -87,7 +87,7 @@ def encode(data):
     theirs, texts = SentenceTransformer(ENCODER, device="cpu"), load(data, "r8").texts[:500]
     theirs.max_seq_length, corpus = 128, load(data, "banking77")
     for bfloat16 in (False, True):
-        ours = load_encoder(ENCODER, "cpu", cache=False, bfloat16=bfloat16, excerpts=False)
+        ours = load_encoder(ENCODER, "cpu", cache=False, bfloat16=bfloat16)
         cosines = np.sum(ours(texts[:100]) * theirs.encode(texts[:100]), axis=1)
         row = timed(
             "encode" + ", bfloat16" * bfloat16,

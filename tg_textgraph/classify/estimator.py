@@ -72,7 +72,8 @@ class TextGraphClassifier(ClassifierMixin, BaseEstimator):
             the fields of :class:`~tg_textgraph.classify.Schedule`; and ``batch_size`` and
             ``num_neighbors``.
         encoder_options: ``max_length`` (128 tokens); ``cache``: a folder, or ``False``;
-            ``pooling`` and ``prefix``, in place of the model's own; ``bfloat16``; ``excerpts``;
+            ``pooling`` and ``prefix``, in place of the model's own; ``bfloat16``;
+            ``excerpts=False``, to read only the opening of a long document;
             ``fine_tune_epochs`` (3) and ``fine_tune_rate`` (5e-5).
         seed: Decides everything random.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.

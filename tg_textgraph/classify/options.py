@@ -83,6 +83,8 @@ class Options:
         fine_tune = bool(usual_encoder) if given["fine_tune"] is None else given["fine_tune"]
         if tuning and not fine_tune:
             raise InputError(f"{next(iter(tuning))} needs {option('fine_tune')}.")
+        if fine_tune and encoder_options.get("excerpts"):
+            raise InputError(f"Fine-tuning reads no excerpts. Raise {option('max_length')}.")
         if fine_tune and not encoder:
             raise InputError(f"{option('fine_tune')} needs an {option('encoder')}.")
         return cls(
@@ -117,7 +119,9 @@ class Options:
             return None
         from tg_textgraph.encoders import load_encoder
 
-        options = {**self.encoder_options, "saved": saved} if saved else self.encoder_options
+        options = {"excerpts": not self.fine_tuning, **self.encoder_options}
+        if saved:
+            options["saved"] = saved
         encoder = load_encoder(self.encoder, self.device, **options)
         if self.fine_tuning and not hasattr(encoder, "model"):
             raise InputError("A file of word vectors cannot be fine-tuned. Name a model instead.")

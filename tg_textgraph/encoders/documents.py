@@ -44,7 +44,7 @@ class EncoderOptions:
     pooling: str | None = None
     prefix: str | None = None
     bfloat16: bool = False
-    excerpts: bool = True
+    excerpts: bool = False
 
     def __post_init__(self) -> None:
         check_integer("max_length", self.max_length, 8)
@@ -125,10 +125,8 @@ class DocumentEncoder:
         tokens = openings + self.tokenize(list(later.values()))
         pooled = torch.from_numpy(self._cache(tokens, "Encoding"))
         vectors = normalize(self.head(pooled.to(self.model.model.device)).cpu().double().numpy())
-        for row, vector, read in zip(
-            later, vectors[len(texts) :], tokens[len(texts) :], strict=True
-        ):
-            vectors[row] += len(read.ids) / self.model.max_length * vector
+        for place, row in enumerate(later, len(texts)):
+            vectors[row] += len(tokens[place].ids) / self.model.max_length * vectors[place]
         return normalize(vectors[: len(texts)]).astype(np.float32)
 
     def _excerpts(self, texts: list[Document], openings: list[Encoded]) -> dict[int, Document]:
@@ -157,8 +155,7 @@ class DocumentEncoder:
             self.mark_fine_tuned()
 
     def mark_fine_tuned(self) -> None:
-        """Stop using the pretrained weights' cache, and read only openings, as the tuning did."""
-        self.model.recipe = replace(self.model.recipe, excerpts=False)
+        """Stop using the cache, whose vectors are those of the pretrained weights."""
         self._cache = VectorCache(self.model, None)
         self.is_fine_tuned = True
 
@@ -176,16 +173,17 @@ def load_encoder(name: StrPath, device: Any = "auto", **options: Any) -> Encoder
         device: The device that a model runs on.
         **options: A model takes ``max_length`` (128 tokens by default), ``cache`` (a folder, or
             ``False``), a ``pooling`` or a ``prefix`` in place of its own, and ``bfloat16``, which
-            is faster on processors that support it. A longer text's vector is the mean of that of
-            its opening and that of four later excerpts, unless ``excerpts`` is ``False``. Word
-            vectors need no cache, and refuse the other options.
+            is faster on processors that support it. With ``excerpts``, a longer text gets the mean
+            of the vectors of its opening and of four later excerpts. Word vectors need no cache,
+            always read the whole text, and refuse the other options.
     """
     if (path := Path(name).expanduser()).is_file():
         # A saved model opens with whatever options it has.
         is_saved = options.pop("saved", None) is not None
         check_options(str(name), options, EncoderOptions)
         for key, value in options.items():
-            if key != "cache" and value != getattr(EncoderOptions, key) and not is_saved:
+            is_usual = key in ("cache", "excerpts") or value == getattr(EncoderOptions, key)
+            if not is_usual and not is_saved:
                 raise InputError(
                     f"{option(key)} has no effect on a file of word vectors, which gives each text "
                     "the mean of all its words. Leave it out, or name a model."

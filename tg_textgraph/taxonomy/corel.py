@@ -225,7 +225,7 @@ class CoRel:
         widths = (self._widths(_PROPOSED_WIDTHS) * 2)[: min(self.depth, 2)]
         with showing_progress(self.progress):
             name = encoder_for(corpus.texts) if self.term_encoder == "auto" else self.term_encoder
-            encoder = load_encoder(name, self.device, cache=self.cache)
+            encoder = load_encoder(name, self.device, cache=self.cache, excerpts=True)
             return discover(corpus, encoder, widths, ban, self.seed)
 
     def _ranking(self, draft: Draft, mined: MinedCorpus, models: Models) -> Ranking:

@@ -33,9 +33,7 @@ class NameEncoder:
     """Gives short texts' vectors at length 1, and keeps those that it has given."""
 
     def __init__(self, name: str, device: torch.device, folder: Path | None) -> None:
-        self.encoder = DocumentEncoder(
-            name, device, cache=folder or False, max_length=_MOST_TOKENS, excerpts=False
-        )
+        self.encoder = DocumentEncoder(name, device, cache=folder or False, max_length=_MOST_TOKENS)
         self._known: dict[str, np.ndarray] = {}
 
     def __call__(self, names: list[str]) -> np.ndarray:
