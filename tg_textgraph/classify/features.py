@@ -58,6 +58,12 @@ class Features:
             return np.zeros((len(texts), 0))
         return normalize(self.encoder(texts) - self.mean)
 
+    def uncentred(self, vectors: np.ndarray) -> np.ndarray:
+        """Return the encoder's own vectors, of length 1, that :meth:`vectors` made these from."""
+        along = vectors @ self.mean
+        lengths = np.sqrt(np.maximum(along**2 + 1 - self.mean @ self.mean, 0)) - along
+        return self.mean + lengths[:, None] * vectors
+
     def usable(self, texts: list[Document], by_graph: np.ndarray) -> np.ndarray:
         """Return which texts the model can read, given those that the graph can.
 

@@ -15,6 +15,7 @@ from tg_textgraph._history import History
 from tg_textgraph.classify.abstention import Abstention, check_target
 from tg_textgraph.classify.features import Features, Passages
 from tg_textgraph.classify.labels import Labels
+from tg_textgraph.classify.scope import Scope
 from tg_textgraph.classify.scorer import Outputs, Scorer
 from tg_textgraph.graph.links import links_for, warn_of_unknown
 from tg_textgraph.linear.calibration import Calibration
@@ -106,6 +107,7 @@ class Model:
         abstention: The rule that withholds a label, when asked to.
         examples: The training documents that an explanation may name as neighbours.
         provenance: The record of the training.
+        scope: If there is one, a text outside it gets the ``priors`` too.
     """
 
     features: Features
@@ -116,6 +118,7 @@ class Model:
     abstention: Abstention
     examples: Examples
     provenance: Provenance
+    scope: Scope | None = None
 
     def predict(
         self,
@@ -133,6 +136,13 @@ class Model:
         check_target(abstain)
         if not isinstance(documents, Passages):
             documents = self.features.passages(documents)
+        if self.scope is not None:
+            vectors = documents.vectors
+            if vectors is None:
+                vectors = self.features.vectors(documents.texts)
+            outputs = self._score(documents._replace(vectors=vectors), links)
+            in_scope = self.scope.chance(self.features.uncentred(vectors))
+            return self._decide(outputs, abstain, in_scope=in_scope)
         outputs = self._score(documents, links)
         if documents.owners is None:
             return self._decide(outputs, abstain)
@@ -183,10 +193,15 @@ class Model:
         return Outputs.concatenate(parts)
 
     def _decide(
-        self, outputs: Outputs, abstain: bool | float, passages: np.ndarray | None = None
+        self,
+        outputs: Outputs,
+        abstain: bool | float,
+        passages: np.ndarray | None = None,
+        in_scope: np.ndarray | float = 1.0,
     ) -> Prediction:
         calibrated = self.calibration.probabilities(outputs.scores)
-        probabilities = np.where(outputs.usable[:, None], calibrated, self.priors)
+        trust = (outputs.usable * in_scope)[:, None]
+        probabilities = trust * calibrated + (1 - trust) * self.priors
         labels, confidences = self.labels.choose(probabilities)
         if abstain is not False:
             best = outputs.scores.max(axis=1)

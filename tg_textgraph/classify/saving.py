@@ -13,6 +13,7 @@ from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.labels import INDICATORS, LISTS, SINGLE, Labels
 from tg_textgraph.classify.model import Examples, Model, Provenance
 from tg_textgraph.classify.plan import Plan
+from tg_textgraph.classify.scope import Scope
 from tg_textgraph.linear.calibration import Calibration
 from tg_textgraph.text.corpus import Document
 
@@ -40,6 +41,7 @@ def to_state(model: Model) -> dict[str, Any]:
         "priors": model.priors,
         "encoder": encoder_state | {"mean": model.features.mean},
         "examples": vars(model.examples),
+        "scope": model.scope and asdict(model.scope),
         "learner": scorer,
     }
 
@@ -62,6 +64,7 @@ def from_state(state: dict[str, Any], plan: Plan, encoder_moved: bool) -> Model:
         labels=Labels(**state["labels"]),
         abstention=Abstention(**state["abstention"]),
         examples=Examples(**state["examples"]),
+        scope=state["scope"] and Scope(**state["scope"]),
         provenance=Provenance(
             parameters=parameters.to_json(plan.options.given),
             summary=state["summary"],
@@ -99,6 +102,7 @@ def _check(model: Model) -> None:
         and isinstance(calibration.nonempty, bool),
         example_ids=is_list_of(model.examples.ids, str)
         and len(model.examples.ids) == len(model.examples.members),
+        scope=model.scope is None or model.scope.names.shape[1:] == model.features.mean.shape,
         held_out_rows=all(isinstance(values, np.ndarray) for values in held_out),
     )
 

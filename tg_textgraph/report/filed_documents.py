@@ -4,7 +4,8 @@ from collections import Counter
 from typing import Any
 
 from tg_textgraph.taxonomy import Assignment, Filing
-from tg_textgraph.text.corpus import Document
+from tg_textgraph.taxonomy.filing.missing import Branch
+from tg_textgraph.text.corpus import Corpus, Document
 
 _SHOWN = 5
 _UNFILED_SHOWN = 50
@@ -65,22 +66,21 @@ def _unfiled(filing: Filing) -> list[dict[str, Any]]:
     """Return the unfiled documents in groups: each proposed branch, and then all the rest."""
     rest = {row for row, places in enumerate(filing.places) if not places}
     rest -= {row for branch in filing.missing for row in branch.rows}
-    groups = [(branch.name, branch.terms, branch.rows) for branch in filing.missing]
-    if rest:
-        groups.append(("", [], sorted(rest)))
-    corpus = filing.corpus
-    return [
-        {
-            "name": name,
-            "terms": terms,
-            "count": len(rows),
-            "documents": [
-                {"row": row, "id": corpus.ids[row], "text": _start(corpus.texts[row])}
-                for row in rows[:_UNFILED_SHOWN]
-            ],
-        }
-        for name, terms, rows in groups
-    ]
+    branches = [*filing.missing, Branch("", [], sorted(rest), [])]
+    return [_group(branch, filing.corpus) for branch in branches if branch.rows]
+
+
+def _group(branch: Branch, corpus: Corpus) -> dict[str, Any]:
+    return {
+        "name": branch.name,
+        "terms": branch.terms,
+        "count": len(branch.rows),
+        "documents": [
+            {"row": row, "id": corpus.ids[row], "text": _start(corpus.texts[row])}
+            for row in branch.rows[:_UNFILED_SHOWN]
+        ],
+        "children": [_group(child, corpus) for child in branch.children],
+    }
 
 
 def _start(text: Document) -> str:

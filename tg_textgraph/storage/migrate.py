@@ -60,6 +60,7 @@ def _classifier_to_2(state: State) -> None:
 
 def _classifier_to_4(state: State) -> None:
     state["calibration"].pop("held_out", None)
+    state["scope"] = None
     state["labels"]["joint_confidence"] = not state["by_sentence"]
     scorer = state["learner"]
     if "graph" not in scorer:  # TextING has no graph of the corpus.

@@ -226,7 +226,7 @@ class CoRel:
         with showing_progress(self.progress):
             name = encoder_for(corpus.texts) if self.term_encoder == "auto" else self.term_encoder
             encoder = load_encoder(name, self.device, cache=self.cache, excerpts=True)
-            return discover(corpus, encoder, widths, ban, self.seed)
+            return discover(corpus, encoder, widths, ban)
 
     def _ranking(self, draft: Draft, mined: MinedCorpus, models: Models) -> Ranking:
         """Return the default procedure, with its relation classifier adapted to the seeds."""

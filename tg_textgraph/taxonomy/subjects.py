@@ -15,8 +15,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from tg_textgraph.taxonomy.describe import LONGEST_QUOTE, SENTENCES
-from tg_textgraph.taxonomy.discovery import cluster, stem
+from tg_textgraph.taxonomy.discovery import cluster
 from tg_textgraph.taxonomy.draft import Draft
+from tg_textgraph.taxonomy.naming import stem
 from tg_textgraph.taxonomy.tree import Evidence, Node, name_key
 from tg_textgraph.text.corpus import Corpus, plain_texts
 from tg_textgraph.text.tokenize import english_stop_words

@@ -14,16 +14,16 @@ from tg_textgraph._errors import InputError, check_choice, listing
 
 Tokenize = Callable[[str], Iterable[str]]
 
-# Scripts that are written without spaces between words. U+30FC lengthens a Japanese vowel.
-_UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc]&&\w]"
-_FIRST = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
-_NEXT = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
+#: A character of a script without spaces between words. U+30FC lengthens a Japanese vowel.
+UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc]&&\w]"
+_FIRST = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
+_NEXT = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{UNSPACED}]"
 # Sinhala and Persian have zero-width joiners inside words. The endings are those of C++ and C#.
 _WORD = rf"{_FIRST}{_NEXT}*(?:[\u200c\u200d]+{_NEXT}+)*(?:\+\+|#(?![\p{{L}}\p{{N}}]))?"
 _PICTURE = r"[\p{Extended_Pictographic}\p{Emoji_Presentation}]"
 _EMOJI = rf"(?={_PICTURE})\X"
-_TOKEN = regex.compile(rf"({_UNSPACED}+)|({_WORD}|{_EMOJI})|(([\p{{P}}\p{{S}}])\4?)\4*", regex.V1)
-_TOKEN_V1 = regex.compile(rf"({_UNSPACED}+)|({_FIRST}{_NEXT}*|\p{{Emoji_Presentation}})", regex.V1)
+_TOKEN = regex.compile(rf"({UNSPACED}+)|({_WORD}|{_EMOJI})|(([\p{{P}}\p{{S}}])\4?)\4*", regex.V1)
+_TOKEN_V1 = regex.compile(rf"({UNSPACED}+)|({_FIRST}{_NEXT}*|\p{{Emoji_Presentation}})", regex.V1)
 _MARKS = regex.compile(
     r"[[\p{P}\p{S}]--\p{Extended_Pictographic}--\p{Emoji_Presentation}]+", regex.V1
 )

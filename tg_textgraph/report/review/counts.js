@@ -2,7 +2,8 @@
 
 const DOCUMENTS_SHOWN = 5;
 const filing = data.filing;
-const proposals = new Map(filing?.unfiled.filter(group => group.name).map(group => [group.name, group]));
+const unfiledGroups = filing?.unfiled.flatMap(group => [group, ...group.children]) ?? [];
+const proposals = new Map(unfiledGroups.filter(group => group.name).map(group => [group.name, group]));
 
 const isProposal = source => typeof source === "string";
 
@@ -31,7 +32,10 @@ const counts = {
     this.holders = new Map(tree.topics().flatMap(node => node.sources.map(source => [source, node])));
     Object.assign(this, { own: new Map(), total: new Map(), nowhere: 0, orphaned: 0 });
     for (const [keys, count] of filing.counts) if (!this.add(keys, count)) this.orphaned += count;
-    for (const { name, count } of filing.unfiled) if (!this.add([name], count)) this.nowhere += count;
+    for (const { name, count, children } of unfiledGroups) {
+      const own = children.reduce((rest, child) => rest - child.count, count);
+      if (!this.add([name], own)) this.nowhere += own;
+    }
   },
 
   // Counts documents that have these sources. Returns whether any topic holds them.

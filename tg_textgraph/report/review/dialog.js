@@ -33,9 +33,10 @@ function ask(question, step, { name, place, relation }) {
 
 const parentQuestion = () => `Under (a topic, or ${tree.root.name} for the first layer)`;
 
-// The `group` is a proposed branch, which brings its name and terms.
+// The `group` is a proposed branch, which brings its name, terms and children.
 function askToAdd(parent, group) {
-  const step = { action: "add", terms: group?.terms, proposal: group?.name };
+  const children = group?.children.map(({ name, terms }) => ({ name, terms }));
+  const step = { action: "add", terms: group?.terms, proposal: group?.name, children };
   ask("Add a topic", step, { name: group?.name ?? "", place: placeOf(parent), relation: parentQuestion() });
 }
 

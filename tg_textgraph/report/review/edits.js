@@ -43,16 +43,23 @@ function absorb(target, node) {
   for (const child of node.children) adopt(target, child);
 }
 
+// The `proposal` is the name of the proposed branch whose documents the topic is to hold.
+function addTopic(tree, parent, { name, terms }, proposal) {
+  const fields = { name, seed: true, score: null, terms: [...terms], evidence: [], children: [], description: "", aliases: [] };
+  const node = adopt(parent, tree.register(fields, parent));
+  node.sources = proposal ? [proposal] : [];
+  return node;
+}
+
 const described = (node, size = branchOf(node).length) => `“${node.name}”${size > 1 ? " and its branch" : ""} (${counted(size, "topic")})`;
 
 const edits = {
-  add(tree, { target, name, terms = [], proposal }) {
+  add(tree, { target, name, terms = [], proposal, children = [] }) {
     checkName(name);
     checkFree(target, null, name);
-    checkDepth(target, 1);
-    const fields = { name, seed: true, score: null, terms: [...terms], evidence: [], children: [], description: "", aliases: [] };
-    const node = adopt(target, tree.register(fields, target));
-    node.sources = proposal ? [proposal] : [];
+    checkDepth(target, children.length ? 2 : 1);
+    const node = addTopic(tree, target, { name, terms }, proposal);
+    for (const child of children) addTopic(tree, node, child, child.name);
     return { node, said: `Added ${described(node)} ${under(target)}.` };
   },
 

@@ -46,6 +46,7 @@ function unfiledGroup(group) {
     element("summary", {},
       group.name ? element("b", {}, group.name) : "In no group", `: ${number(group.count)} `,
       element("span", { className: "note" }, group.terms.join(", ")), " ", group.name && offer),
+    group.children.length > 0 && paragraph(`Its subtopics: ${group.children.map(child => `${child.name} (${number(child.count)})`).join(", ")}.`),
     paragraph(`${shown.length} of ${number(group.count)}.`, shown.length < group.count && ` The rest are in ${rest}.`),
     shown.map(entry => documentQuote(entry, "unfiled")));
 }

@@ -1,76 +1,35 @@
-"""The documents that fit no topic, and the branches that would hold them."""
+"""The branches that would hold the documents which fit no topic."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
-from sklearn.neighbors import kneighbors_graph
+from sklearn.cluster import AgglomerativeClustering
 
-from tg_textgraph.taxonomy.discovery import Namer, cluster
-from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
+from tg_textgraph.taxonomy.discovery import cluster
+from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, unit
+from tg_textgraph.taxonomy.naming import Namer
 from tg_textgraph.text.corpus import Document
 
-_FEWEST_WORDS = 20
-_DEVIATIONS = 2
-# Among few subjects nothing stands out far, so chance is held below the closest documents' fit.
-_OF_THE_CLOSEST = 0.6
 _SMALLEST_BRANCH = 5
-_MOST_BRANCHES = 8
-_SAME_SUBJECT = 0.7
+_MOST_CLUSTERS = 12
+# The mean cosines, seen from the centre of the filed documents, above which clusters are one topic,
+# and above which topics are parts of one subject.
+_SAME_TOPIC = 0.75
+_SAME_SUBJECT = 0.3
 
 
 class Branch(NamedTuple):
-    """A topic that the tree lacks. ``rows`` are its documents, the most typical first."""
+    """A topic that the tree lacks.
+
+    Attributes:
+        rows: Its documents, with those of its children, the most typical first.
+        children: Its subtopics, if its documents fall into several.
+    """
 
     name: str
     terms: list[str]
     rows: list[int]
-
-
-def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> np.ndarray:
-    """Return how much closer each document is to its nearest topic than to a common word.
-
-    A document is averaged with its neighbours, since a missing subject has many documents. The
-    unit is a standard deviation, so it means the same under any encoder. The better of the two
-    spaces counts.
-    """
-    size = len(vectors.graph)
-    fits = []
-    count = min(max(size // 150 + 1, min(size // 10, 10)), 60)
-    both = np.hstack(
-        [vectors.graph, unit(vectors.encoder - vectors.encoder.mean(axis=0))], dtype=np.float32
-    )
-    neighbours = kneighbors_graph(unit(both), count, include_self=True).astype(np.float32)
-    for documents, topics, words in zip(
-        vectors, graph.topic_vectors, graph.word_vectors, strict=True
-    ):
-        if documents.size:
-            topics = unit(topics + unit(known.T @ documents)).astype(np.float32)
-            smooth = unit(neighbours @ documents.astype(np.float32))
-            chance = smooth @ words.T.astype(np.float32)
-            lead = (smooth @ topics.T).max(axis=1) - chance.mean(axis=1)
-            fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
-    return np.max(fits, axis=0)
-
-
-def misfit(
-    graph: TopicGraph, vectors: Vectors, known: sparse.csr_array, min_fit: float
-) -> np.ndarray:
-    """Return a number for each document that is above 0 if the document fits no topic.
-
-    A document fits none if its nearest topic is no closer than the best of as many random words
-    would be, or if it is unusually far from all topics for this corpus.
-    """
-    if len(graph.words) < _FEWEST_WORDS:  # So few say nothing of chance.
-        return np.full(len(vectors.graph), -1.0)
-    fit = closeness(graph, vectors, known)
-    spaces = 2 if vectors.encoder.any() else 1
-    count = spaces * len(graph.topics)
-    chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.
-    chance = min(chance, _OF_THE_CLOSEST * np.quantile(fit, 0.9))
-    unusual = np.median(fit) - _DEVIATIONS * stats.median_abs_deviation(fit, scale="normal")
-    found = min_fit * graph.strictness * max(1, chance, min(unusual, np.median(fit) - 1)) - fit
-    return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
+    children: list["Branch"]
 
 
 def propose(
@@ -80,26 +39,40 @@ def propose(
     unfiled: np.ndarray,
     taken: list[str],
 ) -> list[Branch]:
-    """Return a named branch for each large cluster of the ``unfiled`` rows, the largest first."""
-    count = min(_MOST_BRANCHES, len(unfiled) // (4 * _SMALLEST_BRANCH) + 1)
+    """Return a named branch for each subject of the ``unfiled`` rows, the largest first."""
     if len(unfiled) < _SMALLEST_BRANCH:
         return []
-    mean = vectors.mean(axis=0)
-    groups: list[np.ndarray] = []
-
-    def direction(rows: np.ndarray) -> np.ndarray:
-        return unit(vectors[rows].mean(axis=0, keepdims=True) - mean)[0]
-
-    for group in cluster(vectors[unfiled], count, graph.graph.seed):
-        alike = [float(direction(unfiled[group]) @ direction(other)) for other in groups]
-        rows = unfiled[group]
-        if max(alike, default=0) > _SAME_SUBJECT:
-            rows = np.append(groups.pop(int(np.argmax(alike))), rows)
-        groups.append(rows)
+    filed = np.delete(vectors, unfiled, axis=0)
+    centred = vectors - (filed if len(filed) else vectors).mean(axis=0)
     namer = Namer(texts, vectors, lambda terms: graph.vectors(terms).best, taken)
-    branches = []
-    for rows in sorted(groups, key=len, reverse=True):
-        if len(rows) >= _SMALLEST_BRANCH and (naming := namer(rows)):
-            typical = rows[np.argsort(-vectors[rows] @ direction(rows), kind="stable")]
-            branches.append(Branch(naming.name, naming.terms, typical.tolist()))
-    return branches
+
+    def branch(parts: list[np.ndarray], among: np.ndarray | None = None) -> list[Branch]:
+        """Return the branch of these groups of rows, or nothing if it is too small or nameless."""
+        rows = np.concatenate(parts)
+        naming = namer(rows, among) if len(rows) >= _SMALLEST_BRANCH else None
+        if naming is None:
+            return []
+        typical = rows[np.argsort(-centred[rows] @ centred[rows].mean(axis=0), kind="stable")]
+        children = [child for part in parts if len(parts) > 1 for child in branch([part], rows)]
+        return [Branch(naming.name, naming.terms, typical.tolist(), children)]
+
+    count = min(_MOST_CLUSTERS, len(unfiled) // (4 * _SMALLEST_BRANCH) + 1)
+    clusters = [unfiled[group] for group in cluster(vectors[unfiled], count)]
+    topics = [np.concatenate(parts) for parts in _alike(clusters, centred, _SAME_TOPIC)]
+    return [found for parts in _alike(topics, centred, _SAME_SUBJECT) for found in branch(parts)]
+
+
+def _alike(groups: list[np.ndarray], centred: np.ndarray, least: float) -> list[list[np.ndarray]]:
+    """Return the groups in sets whose centroids have at least this mean cosine, largest first."""
+    if len(groups) == 1:
+        return [groups]
+    directions = unit(np.array([centred[rows].mean(axis=0) for rows in groups]))
+    merging = AgglomerativeClustering(
+        None, metric="precomputed", linkage="average", distance_threshold=1 - least
+    )
+    sets: dict[int, list[np.ndarray]] = {}
+    for number, rows in zip(
+        merging.fit_predict(1 - directions @ directions.T), groups, strict=True
+    ):
+        sets.setdefault(number, []).append(rows)
+    return sorted(sets.values(), key=lambda parts: -sum(map(len, parts)))

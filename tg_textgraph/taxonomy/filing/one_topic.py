@@ -7,12 +7,13 @@ from tg_textgraph.classify.default.scorer import LinearScorer
 from tg_textgraph.classify.labels import SINGLE, Labels
 from tg_textgraph.classify.model import Examples, Model
 from tg_textgraph.classify.options import Options
+from tg_textgraph.classify.scope import Scope
 from tg_textgraph.classify.training import Fit
 from tg_textgraph.linear.calibration import Calibration
 from tg_textgraph.linear.matrix import BIAS, DENSE, FeatureMatrix
 from tg_textgraph.linear.model import LinearModel
-from tg_textgraph.taxonomy.filing import missing
 from tg_textgraph.taxonomy.filing.documents import EncodedCorpus
+from tg_textgraph.taxonomy.filing.misfit import misfit
 from tg_textgraph.taxonomy.filing.result import Assignment
 from tg_textgraph.taxonomy.filing.self_training import SelfTraining
 from tg_textgraph.taxonomy.tree import ROOT
@@ -27,9 +28,9 @@ def train_one_topic(options: Options, documents: EncodedCorpus, min_fit: float) 
     sample = documents.sample
     vectors = documents.vectors.select(sample)
     known = documents.known[sample]
-    misfit = missing.misfit(graph, vectors, known, min_fit) if min_fit else None
+    misfits = misfit(graph, vectors, known, min_fit) if min_fit else None
     dense = np.hstack([vectors.graph, documents.centred[sample]], dtype=np.float32)
-    weights = SelfTraining(graph, vectors, dense, known).fit(misfit)
+    weights = SelfTraining(graph, vectors, dense, known).fit(misfits)
     linear = LinearModel.of(graph.graph, weights)
     parents = [-1, *(parent + 1 for parent in topics.parents)]
     labels = Labels([ROOT, *topics.labels], SINGLE, parents, greedy=True)
@@ -50,6 +51,9 @@ def train_one_topic(options: Options, documents: EncodedCorpus, min_fit: float) 
         graph_counts=linear.graph_counts(matrix),
         build_seconds=documents.seconds,
     )
+    scope = None
+    if graph.encoder and min_fit:
+        scope = Scope.fit(vectors.encoder, graph.topic_vectors.encoder, graph.graph.seed)
     text_columns = documents.corpus.text_columns
     return Model(
         features=documents.features,
@@ -60,6 +64,7 @@ def train_one_topic(options: Options, documents: EncodedCorpus, min_fit: float) 
         abstention=Abstention(),
         examples=Examples(ids, members, fit.outputs.embeddings).sampled(),
         provenance=fit.provenance(options, documents.labelled, text_columns, documents.started),
+        scope=scope,
     )
 
 

@@ -45,7 +45,7 @@ class Filing:
         places: For each document, an :class:`Assignment` for every topic, the likeliest first.
         evidence: With ``multi_label``, for each document the sentence that shows each label.
         missing: The branches proposed for documents that fit nowhere, the largest first. Each has
-            a ``name``, ``terms``, and its documents' positions as ``rows``.
+            a ``name``, ``terms``, its documents' positions as ``rows``, and ``children`` like it.
     """
 
     taxonomy: Taxonomy
@@ -67,6 +67,7 @@ class Filing:
         ]
         for branch in self.missing:
             lines.append(f"  {len(branch.rows):,} might go under: {', '.join(branch.terms[:4])}")
+            lines += [f"    {len(child.rows):,} of them: {child.name}" for child in branch.children]
         return "\n".join(lines)
 
     @cached_property
@@ -167,13 +168,20 @@ class Filing:
         write_table(path, records, list(records[0]))
 
     def save_missing(self, path: StrPath) -> None:
-        """Write ``id,branch,terms`` for each document that has a proposed branch."""
+        """Write ``id,branch,terms,subtopic`` for each document that has a proposed branch."""
+        children = [child for branch in self.missing for child in branch.children]
+        subtopics = {row: child.name for child in children for row in child.rows}
         records = (
-            {"id": self.corpus.ids[row], "branch": branch.name, "terms": "; ".join(branch.terms)}
+            {
+                "id": self.corpus.ids[row],
+                "branch": branch.name,
+                "terms": "; ".join(branch.terms),
+                "subtopic": subtopics.get(row, ""),
+            }
             for branch in self.missing
             for row in branch.rows
         )
-        write_table(path, records, ["id", "branch", "terms"])
+        write_table(path, records, ["id", "branch", "terms", "subtopic"])
 
     def to_data(self) -> tuple[Data, Nodes]:
         """Return the graph of documents, words and topics, and the names of its nodes.

@@ -1,0 +1,58 @@
+"""The documents that fit no topic."""
+
+import numpy as np
+from scipy import sparse, stats
+from sklearn.neighbors import kneighbors_graph
+
+from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
+
+_FEWEST_WORDS = 20
+_DEVIATIONS = 2
+# Among few subjects nothing stands out far, so chance is held below the closest documents' fit.
+_OF_THE_CLOSEST = 0.6
+
+
+def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> np.ndarray:
+    """Return how much closer each document is to its nearest topic than to a common word.
+
+    A document is averaged with its neighbours, since a missing subject has many documents. The
+    unit is a standard deviation, so it means the same under any encoder. The better of the two
+    spaces counts.
+    """
+    size = len(vectors.graph)
+    fits = []
+    count = min(max(size // 150 + 1, min(size // 10, 10)), 60)
+    both = np.hstack(
+        [vectors.graph, unit(vectors.encoder - vectors.encoder.mean(axis=0))], dtype=np.float32
+    )
+    neighbours = kneighbors_graph(unit(both), count, include_self=True).astype(np.float32)
+    for documents, topics, words in zip(
+        vectors, graph.topic_vectors, graph.word_vectors, strict=True
+    ):
+        if documents.size:
+            topics = unit(topics + unit(known.T @ documents)).astype(np.float32)
+            smooth = unit(neighbours @ documents.astype(np.float32))
+            chance = smooth @ words.T.astype(np.float32)
+            lead = (smooth @ topics.T).max(axis=1) - chance.mean(axis=1)
+            fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
+    return np.max(fits, axis=0)
+
+
+def misfit(
+    graph: TopicGraph, vectors: Vectors, known: sparse.csr_array, min_fit: float
+) -> np.ndarray:
+    """Return a number for each document that is above 0 if the document fits no topic.
+
+    A document fits none if its nearest topic is no closer than the best of as many random words
+    would be, or if it is unusually far from all topics for this corpus.
+    """
+    if len(graph.words) < _FEWEST_WORDS:  # So few say nothing of chance.
+        return np.full(len(vectors.graph), -1.0)
+    fit = closeness(graph, vectors, known)
+    spaces = 2 if vectors.encoder.any() else 1
+    count = spaces * len(graph.topics)
+    chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.
+    chance = min(chance, _OF_THE_CLOSEST * np.quantile(fit, 0.9))
+    unusual = np.median(fit) - _DEVIATIONS * stats.median_abs_deviation(fit, scale="normal")
+    found = min_fit * graph.strictness * max(1, chance, min(unusual, np.median(fit) - 1)) - fit
+    return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
