@@ -105,6 +105,8 @@ def test_a_python_sample_makes_what_it_names(code, output, capsys):
     elif "taxonomy" in names:
         assert "shire horse" in names["taxonomy"]
         assert "donkey" not in names["taxonomy"]
+    elif "grown" in names:
+        assert len(names["grown"]["animal"].children) > 2
     elif "data" in names:
         assert names["data"].validate()
     else:

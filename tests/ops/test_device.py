@@ -26,3 +26,13 @@ def test_the_free_memory_can_be_given(monkeypatch):
     monkeypatch.setenv("TG_TEXTGRAPH_MEMORY_GIB", "lots")
     with pytest.raises(InputError, match="a number of GiB"):
         available_memory()
+
+
+def test_small_work_leaves_the_gpu_alone(monkeypatch):
+    tried = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(device, "_gpu_works", lambda: tried.append(True))
+    TextGraphClassifier().fit(["red apple", "fast car"], ["fruit", "vehicle"])
+    assert not tried
+    TextGraphClassifier().fit(["red apple " * 30_000, "fast car " * 30_000], ["fruit", "vehicle"])
+    assert tried

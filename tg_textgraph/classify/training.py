@@ -116,7 +116,6 @@ class Fit:
 @outside_inference_mode
 def train_model(plan: Plan, X: Any, y: Any, unlabelled: Any, sample_weight: Any) -> Model:
     """Return a model that is trained on the arguments of the estimator's ``fit``."""
-    started = time.perf_counter()
     options = plan.options
     corpus, labels = read_labels(X, y, options.given["hierarchy"])
     text_columns = corpus.text_columns
@@ -129,7 +128,10 @@ def train_model(plan: Plan, X: Any, y: Any, unlabelled: Any, sample_weight: Any)
     targets = Targets.from_corpus(corpus, 0, 0, options.seed, labels.classes, not labels.parents)
     weights = row_weights(targets, options.given["class_weight"], sample_weight)
     plan.check_effects()
-    features, vectors = plan.encode(options.load_encoder(), corpus.texts)
+    train = import_part(family_of(options).train)
+    encoder = options.load_encoder()
+    started = time.perf_counter()  # The imports of torch and of the encoder are not training.
+    features, vectors = plan.encode(encoder, corpus.texts)
     documents = TrainingSet(
         texts=corpus.texts,
         ids=_ids(corpus, unlabelled),
@@ -143,7 +145,7 @@ def train_model(plan: Plan, X: Any, y: Any, unlabelled: Any, sample_weight: Any)
         links=links,
         link_summary=link_summary,
     )
-    return import_part(family_of(options).train)(plan, documents)
+    return train(plan, documents)
 
 
 def _read_unlabelled(texts: Any, text_columns: list[str]) -> Corpus | None:

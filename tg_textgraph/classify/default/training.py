@@ -28,6 +28,8 @@ from tg_textgraph.linear.stream.training import GRAPH_LIMITS, MiniBatchTraining,
 from tg_textgraph.linear.training import LinearFit, fit_linear
 from tg_textgraph.ops import processes
 
+# Below so many characters times classes, a CPU is done in about the time that a GPU takes to start.
+_SMALL_WORK = 1_000_000
 _NOT_FOR_STREAMS = ("preset", "topics", "encoder", "encoder_options", "transductive", "hierarchy")
 
 
@@ -38,6 +40,9 @@ def train_linear(plan: LinearPlan, documents: TrainingSet) -> Model:
         from tg_textgraph.classify.gnn.fine_tuning import fine_tune_alone
 
         documents = fine_tune_alone(plan.options, documents, plan.options.fine_tuning)
+    work = sum(map(len, documents.texts)) * len(documents.labels.classes)
+    if plan.options.device == "auto" and work < _SMALL_WORK:
+        plan = replace(plan, options=replace(plan.options, device="cpu"))
     return build_model(plan.options, documents, fit_scorer(plan, documents))
 
 
