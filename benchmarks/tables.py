@@ -24,6 +24,7 @@ NAMES = {
     "attack_procedures": "ATT&CK",
     "esco_occupations": "ESCO",
     "esco_occupations_fr": "ESCO, French",
+    "csl_zh": "CSL, Chinese",
     "cebab": "CEBaB",
     "mams": "MAMS",
 }
@@ -143,11 +144,15 @@ def abstention(folder):
         yield [flag, *(percent(run[name]) for name in ("rejected", "right", "precision"))]
 
 
+EXACT = {"Exact paths": "accuracy", "Mean confidence": "confidence", "Unfiled": "nowhere"}
+
+
 def names(folder):
     yield ["Corpus", "Given", "`assign`", "The nearest name", "Mean confidence", "Unfiled"]
     given = {
         "names": "The names",
         "1%": "And 1% of the labels",
+        "no encoder": "The names, with no encoder",
         "tree": "The names under six parents",
     }
     for run in latest(folder, "filing", "dataset setting", experiment="names"):
@@ -156,14 +161,23 @@ def names(folder):
 
 
 def trees(folder):
-    yield ["Tree", "Labels a node", "`assign`, by level", "The peer"]
+    yield ["Tree", "Labels a node", "`assign`, by level", "The peer", *EXACT]
     for run in latest(folder, "filing", "dataset labels", experiment="trees"):
         yield [
             NAMES[run["dataset"]],
             str(run["labels"]),
             percent(*run["levels"]),
             percent(*run["peer"]),
+            *(percent(run[field]) for field in EXACT.values()),
         ]
+
+
+def lopsided(folder):
+    yield ["Corpus", "Documents", "The nearest name", *EXACT]
+    for name in ("20ng", "r52", "esco_occupations"):
+        runs = latest(folder, "filing", "draw", experiment="lopsided", dataset=name)
+        means = (fmean(run[field] for run in runs) for field in ("peer", *EXACT.values()))
+        yield [NAMES[name], f"{fmean(run['documents'] for run in runs):,.0f}", *map(percent, means)]
 
 
 def several(folder):
@@ -187,7 +201,7 @@ def missing(folder):
         "Others unfiled",
         "The best proposed branch's share from it",
     ]
-    for name in ("20ng", "esco_occupations"):
+    for name in ("20ng", "esco_occupations", "banking77"):
         runs = latest(folder, "filing", "branch", experiment="missing", dataset=name)
         means = (
             fmean(run[field] for run in runs) for field in ("unfiled", "others_unfiled", "purity")
@@ -244,6 +258,7 @@ TABLES |= {
         abstention,
         names,
         trees,
+        lopsided,
         several,
         missing,
         discovery,

@@ -26,7 +26,7 @@ import numpy as np
 
 from benchmarks import common, peers, records
 from benchmarks.everyday import CORPORA
-from benchmarks.filing import load
+from benchmarks.filing.corpora import load
 from benchmarks.models import ENCODER
 from benchmarks.synthetic import write_corpus
 from tg_textgraph import TextGraphClassifier

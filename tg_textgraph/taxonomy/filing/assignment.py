@@ -31,7 +31,7 @@ from tg_textgraph.text.corpus import Corpus, Document, as_corpus, number_copies,
 
 MAX_TOPICS = 20_000
 # Pseudo-labels are noisy, so the model leans on smooth features, and has no phrase nodes.
-_GRAPH_OPTIONS: dict[str, Any] = {"phrases": False, "min_count": None}
+GRAPH_OPTIONS: dict[str, Any] = {"phrases": False, "min_count": None}
 _SENTENCE_SETTINGS = {"cost": 0.3, "graph_variance": 0.25}
 
 
@@ -88,7 +88,7 @@ def assign(
         encoder=encoder,
         hierarchy=None if multi_label else dict(zip(topics.labels, parents, strict=True)),
         val_size=0,
-        graph_options=_GRAPH_OPTIONS | {"pieces": multi_label} | dict(graph_options or {}),
+        graph_options=GRAPH_OPTIONS | {"pieces": multi_label} | dict(graph_options or {}),
         model_options=settings if multi_label else None,
         encoder_options=encoder_options,
         seed=seed,

@@ -9,7 +9,7 @@ from tg_textgraph.text.tokenize import english_stop_words
 from tg_textgraph.text.vocabulary import Tokens
 
 #: The score at which a sentence gets a topic, in standard deviations of a common word's
-#: similarity to a topic. benchmarks/filing.py chose it.
+#: similarity to a topic. ``benchmarks.filing threshold`` chose it.
 LEAST_EVIDENCE = 5.5
 # A document that has no topic by that rule takes its best one, on this share of the evidence.
 _FOR_AN_ONLY_TOPIC = 0.5

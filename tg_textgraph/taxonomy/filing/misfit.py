@@ -2,8 +2,8 @@
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.neighbors import kneighbors_graph
 
+from tg_textgraph.taxonomy.filing.neighbours import Neighbours
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 
 _FEWEST_WORDS = 20
@@ -12,7 +12,9 @@ _DEVIATIONS = 2
 _OF_THE_CLOSEST = 0.6
 
 
-def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> np.ndarray:
+def closeness(
+    graph: TopicGraph, vectors: Vectors, neighbours: Neighbours, known: sparse.csr_array
+) -> np.ndarray:
     """Return how much closer each document is to its nearest topic than to a common word.
 
     A document is averaged with its neighbours, since a missing subject has many documents. The
@@ -21,17 +23,13 @@ def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> n
     """
     size = len(vectors.graph)
     fits = []
-    count = min(max(size // 150 + 1, min(size // 10, 10)), 60)
-    both = np.hstack(
-        [vectors.graph, unit(vectors.encoder - vectors.encoder.mean(axis=0))], dtype=np.float32
-    )
-    neighbours = kneighbors_graph(unit(both), count, include_self=True).astype(np.float32)
+    edges = neighbours.around(max(size // 150 + 1, min(size // 10, 10)))
     for documents, topics, words in zip(
         vectors, graph.topic_vectors, graph.word_vectors, strict=True
     ):
         if documents.size:
             topics = unit(topics + unit(known.T @ documents)).astype(np.float32)
-            smooth = unit(neighbours @ documents.astype(np.float32))
+            smooth = unit(edges @ documents.astype(np.float32))
             chance = smooth @ words.T.astype(np.float32)
             lead = (smooth @ topics.T).max(axis=1) - chance.mean(axis=1)
             fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
@@ -39,7 +37,11 @@ def closeness(graph: TopicGraph, vectors: Vectors, known: sparse.csr_array) -> n
 
 
 def misfit(
-    graph: TopicGraph, vectors: Vectors, known: sparse.csr_array, min_fit: float
+    graph: TopicGraph,
+    vectors: Vectors,
+    neighbours: Neighbours,
+    known: sparse.csr_array,
+    min_fit: float,
 ) -> np.ndarray:
     """Return a number for each document that is above 0 if the document fits no topic.
 
@@ -48,7 +50,7 @@ def misfit(
     """
     if len(graph.words) < _FEWEST_WORDS:  # So few say nothing of chance.
         return np.full(len(vectors.graph), -1.0)
-    fit = closeness(graph, vectors, known)
+    fit = closeness(graph, vectors, neighbours, known)
     spaces = 2 if vectors.encoder.any() else 1
     count = spaces * len(graph.topics)
     chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.

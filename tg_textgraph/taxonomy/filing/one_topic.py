@@ -1,6 +1,7 @@
 """Filing each document under one topic."""
 
 import numpy as np
+from scipy import sparse
 
 from tg_textgraph.classify.abstention import Abstention
 from tg_textgraph.classify.default.scorer import LinearScorer
@@ -12,10 +13,13 @@ from tg_textgraph.classify.training import Fit
 from tg_textgraph.linear.calibration import Calibration
 from tg_textgraph.linear.matrix import BIAS, DENSE, FeatureMatrix
 from tg_textgraph.linear.model import LinearModel
+from tg_textgraph.taxonomy.filing.clues import ClueSpace
 from tg_textgraph.taxonomy.filing.documents import EncodedCorpus
 from tg_textgraph.taxonomy.filing.misfit import misfit
+from tg_textgraph.taxonomy.filing.neighbours import Neighbours
 from tg_textgraph.taxonomy.filing.result import Assignment
-from tg_textgraph.taxonomy.filing.self_training import SelfTraining
+from tg_textgraph.taxonomy.filing.self_training import Rule, SelfTraining
+from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors
 from tg_textgraph.taxonomy.tree import ROOT
 
 _MOST_EXAMPLE_SCORES = 2_000_000
@@ -28,9 +32,9 @@ def train_one_topic(options: Options, documents: EncodedCorpus, min_fit: float) 
     sample = documents.sample
     vectors = documents.vectors.select(sample)
     known = documents.known[sample]
-    misfits = misfit(graph, vectors, known, min_fit) if min_fit else None
     dense = np.hstack([vectors.graph, documents.centred[sample]], dtype=np.float32)
-    weights = SelfTraining(graph, vectors, dense, known).fit(misfits)
+    training = prepare(graph, vectors, dense, known, min_fit)
+    weights = training.fit(Rule.shipped(has_encoder=bool(graph.encoder)))
     linear = LinearModel.of(graph.graph, weights)
     parents = [-1, *(parent + 1 for parent in topics.parents)]
     labels = Labels([ROOT, *topics.labels], SINGLE, parents, greedy=True)
@@ -66,6 +70,15 @@ def train_one_topic(options: Options, documents: EncodedCorpus, min_fit: float) 
         provenance=fit.provenance(options, documents.labelled, text_columns, documents.started),
         scope=scope,
     )
+
+
+def prepare(
+    graph: TopicGraph, vectors: Vectors, dense: np.ndarray, known: sparse.csr_array, min_fit: float
+) -> SelfTraining:
+    """Return the self-training of these documents, before its first round."""
+    neighbours = Neighbours.of(vectors)
+    misfits = misfit(graph, vectors, neighbours, known, min_fit) if min_fit else None
+    return SelfTraining(ClueSpace(graph, vectors, dense, known), neighbours, misfits)
 
 
 def place_one_topic(model: Model, documents: EncodedCorpus) -> list[Assignment]:

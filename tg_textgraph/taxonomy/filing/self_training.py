@@ -1,166 +1,190 @@
 """One topic for each document: a linear model that starts from the topics' names, and self-trains.
 
-Every score is linear in a document's two vectors, so each step yields a matrix of weights, and the
-last is the saved model. Scores are in standard deviations about each document's mean.
+Each round weighs the clues, files the documents, and draws new clues from that filing. What a clue
+weighs depends on the round and on the corpus's traits, by a rule that ``benchmarks.filing.fit``
+fitted on other corpora. The last round's sum of clues is the saved model.
 """
 
+import json
+from pathlib import Path
+from typing import NamedTuple, Self
+
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import optimize, special
 
-from tg_textgraph.linear.matrix import BIAS, DENSE, Weights
-from tg_textgraph.linear.softmax import softmax_regression
-from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
+from tg_textgraph.classify.hierarchy import descend
+from tg_textgraph.linear.matrix import Weights
+from tg_textgraph.taxonomy.filing.clues import Clues, ClueSpace
+from tg_textgraph.taxonomy.filing.neighbours import Neighbours
 
-# docs/benchmarks.md says on which corpora these were chosen.
-_FROM_CENTRED = 0.5
-_FROM_WORD_GRAPH = 0.9
-_FROM_RIDGE = 2.0
-_SHARPNESS = 5.0
-_RIDGE = 10.0
-_FEWEST_ROUNDS = 3
-_MOST_ROUNDS = 8
-_INNER_PENALTY = 0.5
+SHIPPED = Path(__file__).parents[2] / "weights" / "filing.json"
+#: The name of the one clue that is not linear: the topics of the nearest documents.
+MESSAGES = "messages"
+
+_NEIGHBOURS = 10
+# A topic's message is the logarithm of its share of the neighbours, plus this.
+_LEAST_MESSAGE = 0.03
+# The factors on standard scores that give a round's soft filing, and the trial of the last one.
+_SHARPNESS = 6.0
+_TRIAL_SHARPNESS = 3.0
+_SHARPNESS_RANGE = (0.5, 30.0)
 _LABEL_WEIGHT = 5.0
-_FROM_LABELS = 2.0
-_ENOUGH_LABELLED = 0.15
-_FINAL_SHARPNESS = 3.0
-# Accuracy is about this many times the share of documents on which the two spaces agree.
-_ACCURACY_PER_AGREEMENT = 1.8
 _NOWHERE_SHARPNESS = 10.0
+_MEASURED_DOCUMENTS = 1000
+
+
+class Rule(NamedTuple):
+    """How to weigh the clues, and how often the result will be right.
+
+    Attributes:
+        rounds: For each round and clue, the coefficients of its weight on the corpus's traits.
+        accuracy: The coefficients of the log-odds of a right path on the signs of one.
+    """
+
+    rounds: list[dict[str, list[float]]]
+    accuracy: dict[str, float]
+
+    @classmethod
+    def shipped(cls, has_encoder: bool) -> Self:
+        """Return the rule that comes with the package."""
+        rules = json.loads(SHIPPED.read_text(encoding="utf-8"))
+        return cls(**rules["with_encoder" if has_encoder else "without_encoder"])
 
 
 class SelfTraining:
-    """The documents that a model of topics learns from, and the steps of that learning.
-
-    The steps work on centred features with a last column of ones, so their weights are
-    ``[features + 1, topics]``.
+    """The state of a filing between its rounds.
 
     Args:
-        vectors: The documents' vectors in the topic graph's two spaces.
-        features: The documents' dense features, as the finished model reads them.
-        known: ``[documents, topics]``, 1 where a document's own label names the topic.
+        misfit: It is positive for the documents that fit no topic. Without it, all fit one.
     """
 
-    def __init__(
-        self, graph: TopicGraph, vectors: Vectors, features: np.ndarray, known: sparse.csr_array
-    ) -> None:
-        self.graph = graph
-        self.vectors = vectors
-        self.mean = features.mean(axis=0, dtype=np.float32)
-        self.x = np.hstack([features - self.mean, np.ones((len(features), 1))], dtype=np.float32)
-        self.gram = self.x.T @ self.x
-        self.labelled = np.flatnonzero(known.sum(axis=1))
-        self.members = known[self.labelled].toarray()
-        self.members /= self.members.sum(axis=1, keepdims=True)
+    def __init__(self, space: ClueSpace, neighbours: Neighbours, misfit: np.ndarray | None) -> None:
+        self.space = space
+        self.edges = neighbours.others(_NEIGHBOURS)
+        self.misfit = misfit
+        self.fits = np.full(len(space.x), True) if misfit is None else misfit <= 0
+        self._given = space.given()
+        self._measured = slice(None, None, len(space.x) // _MEASURED_DOCUMENTS + 1)
+        self.traits = self._traits()
+        self.restart()
 
-    def fit(self, misfit: np.ndarray | None) -> Weights:
-        """Return the weights of the logits of "no topic" and then of each topic.
+    def restart(self) -> None:
+        """Go back to before the first round."""
+        #: The clues for the next round, and the documents' messages if there has been a round.
+        self.clues: Clues = self._given
+        self.messages: np.ndarray | None = None
+        #: The latest round's sum of its linear clues, and its scores.
+        self.weights = self.scores = np.zeros(0)
+        self._first_topics = np.zeros(0, int)
 
-        ``misfit`` is positive for the documents that fit no topic. Without it, all fit one.
+    def fit(self, rule: Rule) -> Weights:
+        """Return the weights of the logits of "no topic" and then of each topic."""
+        for coefficients in rule.rounds:
+            self.advance(coefficients)
+        odds = sum(rule.accuracy[name] * value for name, value in self.signs().items())
+        weights = self._sharpness(special.expit(odds)) * self.space.standard(self.weights)
+        return self.space.as_model(np.hstack([self._nowhere(weights), weights]))
+
+    def advance(self, coefficients: dict[str, list[float]]) -> None:
+        """Score the documents by a weighted sum of the clues, and draw the next round's clues."""
+        factors = {name: np.float32(self.traits @ own) for name, own in coefficients.items()}
+        self.weights = np.zeros_like(self.clues["labels"])
+        for name, clue in self.clues.items():
+            self.weights += factors[name] * clue
+        self.scores = self.space.x @ self.weights
+        if MESSAGES in factors:
+            self.scores += factors[MESSAGES] * self.messages
+        if self.messages is None:
+            self._first_topics = self.scores.argmax(axis=1)
+        spread = max(float(self.scores.var(axis=1).mean()), 1e-12) ** 0.5
+        shares = special.softmax(_SHARPNESS / spread * self.scores, axis=1)
+        shares[~self.fits] = 0
+        shares[self.space.labelled] = self.space.members
+        self.messages = np.log(self.edges @ shares + _LEAST_MESSAGE)
+        shares[self.space.labelled] *= _LABEL_WEIGHT
+        self.clues = self._given | self.space.learned(shares)
+
+    def placed(
+        self, sharpness: float = _TRIAL_SHARPNESS
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return a sample of the documents that fit, with each one's topic and confidence."""
+        rows = np.flatnonzero(self.fits)[self._measured]
+        logits = sharpness / self.space.spread(self.weights) * self.scores[rows]
+        probabilities = np.pad(special.softmax(logits, axis=1), [(0, 0), (1, 0)])
+        parents = [-1, *(parent + 1 for parent in self.space.graph.topics.parents)]
+        classes, confidence = descend(probabilities, parents, greedy=True)
+        return rows, classes - 1, confidence
+
+    def signs(self) -> dict[str, float]:
+        """Return what shows, without labels, how often the latest filing is right.
+
+        Self-training is sure even where it is wrong, so these are mostly agreements between views.
         """
-        topics = self.graph.topics
-        named = self._by_name()
-        ridge_share = _FROM_RIDGE / max(map(len, topics.paths)) ** 0.5
-        # With few documents a topic, further rounds would only confirm their mistakes.
-        rounds = np.clip(np.log2(len(self.x) / len(topics)), _FEWEST_ROUNDS, _MOST_ROUNDS)
-        weights = named
-        for _ in range(int(rounds)):
-            shares = special.softmax(_SHARPNESS * (self.x @ weights), axis=1)
-            if misfit is not None:
-                shares[misfit > 0] = 0
-            shares[self.labelled] = _LABEL_WEIGHT * self.members
-            sums = self.x.T @ shares
-            centroids = np.vstack([unit(sums[:-1].T).T, np.zeros((1, len(topics)), np.float32)])
-            # A topic gains from every ancestor's regression, so few documents a leaf will do.
-            by_subtree = self._ridge(sums @ topics.below.T) @ topics.below
-            weights = self._standard(named + self._standard(centroids))
-            weights = self._standard(weights + ridge_share * self._standard(by_subtree))
-        weights = self._sharpness(self.x @ weights) * weights + self._by_labels()
-        weights = np.hstack([self._nowhere(weights, misfit), weights])
-        return {DENSE: weights[:-1], BIAS: weights[-1] - self.mean @ weights[:-1]}
+        first = self._first_topics
+        last = self.scores.argmax(axis=1)
+        edges = self.edges.tocoo()
+        by_graph = (self.space.x @ self._given["graph_name"]).argmax(axis=1)
+        return {
+            "constant": 1.0,
+            "first_with_last": float(np.mean(first == last)),
+            "graph_name_with_last": float(np.mean(by_graph == last)),
+            "first_with_neighbours": float(
+                edges.data @ (first[edges.row] == first[edges.col]) / len(first)
+            ),
+            "last_with_neighbours": float(
+                edges.data @ (last[edges.row] == last[edges.col]) / len(last)
+            ),
+            "documents_a_topic": float(self.traits[1]),
+            "topics": float(self.traits[2]),
+            "specificity": float(self.traits[3]),
+            "labels": float(self.traits[4]),
+        }
 
-    def _by_name(self) -> np.ndarray:
-        """Return weights that score a document by its similarity to each topic's own vectors."""
-        graph, encoder = self.graph.topic_vectors
-        rank = graph.shape[1]
-        by_graph, by_encoder, by_centred = np.zeros((3, len(self.gram), len(graph)), np.float32)
-        by_graph[:rank] = graph.T
-        by_graph[-1] = graph @ self.mean[:rank]
-        # The encoder's features are centred and of length 1. These weights give the earlier cosine.
-        mean = self.vectors.encoder.mean(axis=0)
-        spread = np.linalg.norm(self.vectors.encoder - mean, axis=1).mean()
-        by_encoder[rank:-1] = spread * encoder.T
-        by_encoder[-1] = encoder @ mean
-        by_centred[rank:-1] = unit(encoder - encoder.mean(axis=0)).T
-        named = self._standard(
-            _FROM_WORD_GRAPH * self._standard(by_graph)
-            + self._standard(by_encoder)
-            + _FROM_CENTRED * self._standard(by_centred)
-        )
-        # The children that a user gives a topic are meant to cover it, so the topic itself is
-        # penalised. Grown children are only some of its kinds.
-        for number, node in enumerate(self.graph.topics.nodes):
-            if node.children and all(child.seed for child in node.children):
-                named[-1, number] -= _INNER_PENALTY
-        return named
+    def _traits(self) -> np.ndarray:
+        """Return 1, the documents a topic, the topics, the names' specificity, and the labels.
 
-    def _sharpness(self, scores: np.ndarray) -> float:
-        """Return the factor on the scores that makes their softmax about as sure as it is right.
-
-        Self-training is sure even where it is wrong. So the accuracy is estimated from how often
-        the graph's vectors and the encoder's vectors pick the same topic.
+        A specific name is much closer to its documents than a common word is. Each trait is about 0
+        for a usual corpus, and is held within the range that the rule was fitted on.
         """
-        if not self.vectors.encoder.size:
-            return _FINAL_SHARPNESS
-        rows = slice(None, None, len(scores) // 2000 + 1)
-        topics = self.graph.topic_vectors
-        by_graph = (self.vectors.graph[rows] @ topics.graph.T).argmax(axis=1)
-        by_encoder = (self.vectors.encoder[rows] @ topics.encoder.T).argmax(axis=1)
-        trust = min(1.0, _ACCURACY_PER_AGREEMENT * float(np.mean(by_graph == by_encoder)))
-        choices = _FINAL_SHARPNESS * np.linspace(0.3, 1, 29)
-        sure = np.array(
-            [special.softmax(c * scores[rows], axis=1).max(axis=1).mean() for c in choices]
-        )
-        return float(choices[np.abs(sure - trust * sure[-1]).argmin()])
+        graph = self.space.graph
+        documents = self.space.vectors.best[self._measured]
+        specificity = 4.0
+        if graph.words:
+            chance = documents @ graph.word_vectors.best.T
+            lead = (documents @ graph.topic_vectors.best.T).max(axis=1) - chance.mean(axis=1)
+            specificity = np.mean(lead / np.maximum(chance.std(axis=1), 1e-9))
+        topics = len(graph.topics)
+        traits = [
+            1,
+            (np.log(len(self.space.x) / topics) - 3) / 2,
+            (np.log(topics) - 3.5) / 1.5,
+            (specificity - 4) / 1.5,
+            self.space.label_trust,
+        ]
+        return np.clip(traits, [1, -2, -1.2, -1.2, 0], [1, 2, 2.2, 2.4, 1])
 
-    def _by_labels(self) -> np.ndarray:
-        """Return the weights of a softmax regression on the labelled documents.
+    def _sharpness(self, accuracy: float) -> float:
+        """Return the factor on standard scores at which the mean confidence is this accuracy."""
+        if not self.fits.any():
+            return _TRIAL_SHARPNESS
 
-        They are scaled down where few of the documents or of the topics have labels.
-        """
-        topics = self.graph.topics
-        weights = np.zeros((len(self.gram), len(topics)), np.float32)
-        taught = self.members.any(axis=0)
-        if taught.sum() > 1:
-            # A document with several labels is a row for each, with a share of the weight.
-            shares = self.members[:, taught]
-            rows, classes = np.nonzero(shares)
-            members = classes[:, None] == np.arange(taught.sum())
-            x = self.x[self.labelled[rows], :-1]
-            weights[:, taught] = softmax_regression(x, members, shares[rows, classes])
-        leaves = topics.children.sum(axis=1) == 0
-        enough = min(1, len(self.labelled) / len(self.x) / _ENOUGH_LABELLED)
-        return np.float32(_FROM_LABELS * enough**0.5 * taught[leaves].mean() ** 2) * weights
+        def gap(sharpness: float) -> float:
+            return float(self.placed(sharpness)[2].mean() - accuracy)
 
-    def _nowhere(self, weights: np.ndarray, misfit: np.ndarray | None) -> np.ndarray:
+        lowest, highest = _SHARPNESS_RANGE
+        if gap(lowest) >= 0:
+            return lowest
+        return highest if gap(highest) <= 0 else optimize.brentq(gap, lowest, highest, xtol=0.01)
+
+    def _nowhere(self, weights: np.ndarray) -> np.ndarray:
         """Return the weights of "no topic", which outscores all topics where ``misfit`` is > 0."""
-        column = np.zeros((len(weights), 1), np.float32)
-        if misfit is None or not (misfit > 0).any():
+        if self.misfit is None or self.fits.all():
+            column = np.zeros((len(weights), 1), np.float32)
             column[-1] = -1e4
             return column
-        all_topics = special.logsumexp(self.x @ weights, axis=1)
-        wanted = all_topics + _NOWHERE_SHARPNESS * misfit.clip(-2, 2)
-        column[:] = self._ridge(self.x.T @ (wanted - wanted.mean())[:, None], 1.0)
+        x = self.space.x
+        all_topics = special.logsumexp(x @ weights, axis=1)
+        wanted = all_topics + _NOWHERE_SHARPNESS * self.misfit.clip(-2, 2)
+        column = self.space.ridge(x.T @ (wanted - wanted.mean())[:, None], 1.0)
         column[-1] += wanted.mean()
         return column
-
-    def _ridge(self, sums: np.ndarray, penalty: float = _RIDGE) -> np.ndarray:
-        """Return the weights of a ridge regression, given ``x.T @ targets``."""
-        ridged = self.gram + penalty * np.eye(len(self.gram), dtype=np.float32)
-        return linalg.solve(ridged, sums, assume_a="pos")
-
-    def _standard(self, weights: np.ndarray) -> np.ndarray:
-        """Return the weights rescaled so that the scores have mean 0 and variance 1."""
-        weights = weights - weights.mean(axis=1, keepdims=True)
-        variance = np.vdot(weights, self.gram @ weights) / (len(self.x) * weights.shape[1])
-        return weights / max(float(variance), 1e-12) ** 0.5

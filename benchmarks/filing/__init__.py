@@ -1,0 +1,1 @@
+"""Filing under a taxonomy: its experiments, and the fit of its rule."""
