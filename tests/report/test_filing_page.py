@@ -1,11 +1,14 @@
 """The page of a filing, in a real browser."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests import toy
 from tests.report.review import answer, choose, download, edit, press, selected, shown
 from tg_textgraph.report import save_taxonomy_page
 from tg_textgraph.taxonomy import assign
+from tg_textgraph.taxonomy.filing.missing import Branch
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x>"
 TEXTS = toy.documents(120)[::2]
@@ -103,3 +106,18 @@ def test_a_document_with_several_topics_counts_once_in_their_parent(tmp_path, br
     found = counts(page)
     assert found == {label: len(rows) for label, rows in filing.documents().items()}
     assert found["living"] < found["animal"] + found["fruit"]
+
+
+def test_a_proposed_branch_brings_its_subtopics_and_their_documents(filing, tmp_path, browse):
+    (branch,) = filing.missing
+    parts = {"boats": branch.rows[:10], "cars": branch.rows[10:25]}
+    children = [Branch(name, [name], rows, []) for name, rows in parts.items()]
+    nested = replace(filing, missing=[branch._replace(children=children)])
+    save_taxonomy_page(filing.taxonomy, tmp_path / "a.html", filing=nested)
+    page = browse(tmp_path / "a.html")
+    assert "Its subtopics: boats (10), cars (15)." in page.text_content("#unfiled")
+    page.get_by_role("button", name="Add as a topic").click()
+    assert "(3 topics)" in answer(page, name="transport", place="made")
+    page.click("#expand")
+    assert [counts(page)[name] for name in ("transport", "boats", "cars")] == [30, 10, 15]
+    assert download(page)["made > transport > cars"].terms == ["cars"]
