@@ -173,10 +173,12 @@ def trees(folder):
 
 
 def lopsided(folder):
-    yield ["Corpus", "Documents", "The nearest name", *EXACT]
+    columns = {"The nearest name": "peer"} | EXACT
+    columns |= {"Mean recall of a topic": "recall", "The nearest name's": "peer_recall"}
+    yield ["Corpus", "Documents", *columns]
     for name in ("20ng", "r52", "esco_occupations"):
         runs = latest(folder, "filing", "draw", experiment="lopsided", dataset=name)
-        means = (fmean(run[field] for run in runs) for field in ("peer", *EXACT.values()))
+        means = (fmean(run[field] for run in runs) for field in columns.values())
         yield [NAMES[name], f"{fmean(run['documents'] for run in runs):,.0f}", *map(percent, means)]
 
 

@@ -16,6 +16,7 @@ that stops above a level, or fits nowhere, is wrong at that level.
 
 import argparse
 import re
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
 from unittest import mock
@@ -63,6 +64,14 @@ def levels(true, found):
 
 def exact(true, found):
     return np.mean([path in own for own, path in zip(true, found, strict=True)])
+
+
+def mean_recall(true, found):
+    """Return the mean over the topics of the share of their documents that are filed rightly."""
+    right = defaultdict(list)
+    for own, path in zip(true, found, strict=True):
+        right[min(own)].append(path in own)
+    return np.mean([np.mean(own) for own in right.values()])
 
 
 def scores(true, filed):
@@ -135,7 +144,9 @@ def lopsided(arguments, seed):
                 "dataset": name,
                 "draw": draw,
                 "documents": len(filed),
-                "peer": exact(task.true, nearest_names(task)),
+                "recall": mean_recall(task.true, [place.path for place in filed]),
+                "peer": exact(task.true, nearest := nearest_names(task)),
+                "peer_recall": mean_recall(task.true, nearest),
             }
 
 

@@ -27,6 +27,7 @@ TREES = {
 RELATIVES = {"r8": "r52", "esco_occupations_fr": "esco_occupations"}
 _LARGEST_SHARE = 0.4
 _MOST_IN_THE_LARGEST = 1000
+_MOST_AMONG_FEW = 200
 _STEEPNESS = 1.2
 
 
@@ -71,10 +72,7 @@ class Task(NamedTuple):
         The other leaves are in a random order, and their sizes follow a power of their rank.
         """
         random = np.random.default_rng(seed)
-        rows: dict[TopicPath, list[int]] = {}
-        for row in random.permutation(len(self.texts)):
-            rows.setdefault(min(self.true[row]), []).append(row)
-        groups = sorted(rows.values(), key=len, reverse=True)
+        groups = sorted(self._rows_by_leaf(random).values(), key=len, reverse=True)
         largest = groups.pop(random.integers(max(3, len(groups) // 40)))[:_MOST_IN_THE_LARGEST]
         others = [groups[place] for place in random.permutation(len(groups))]
         weights = np.arange(2, len(others) + 2) ** -_STEEPNESS
@@ -84,6 +82,26 @@ class Task(NamedTuple):
         wanted = round(len(largest) * (1 - _LARGEST_SHARE) / _LARGEST_SHARE)
         rest = np.concatenate(others)[np.argsort(chosen)[:wanted]]
         return self.select(random.permutation([*largest, *rest]))
+
+    def few_topics(self, count: int, seed: int) -> Self:
+        """Return a small sample under so many leaves, whose sizes fall off very steeply."""
+        random = np.random.default_rng(seed)
+        groups = self._rows_by_leaf(random)
+        common = sorted(groups, key=lambda path: -len(groups[path]))[: max(count, len(groups) // 4)]
+        paths = [common[place] for place in random.permutation(len(common))[:count]]
+        paths.sort(key=lambda path: -len(groups[path]))
+        rows = [
+            row
+            for rank, path in enumerate(paths, 1)
+            for row in groups[path][: _MOST_AMONG_FEW // rank**2 + 2]
+        ]
+        return self._replace(paths=paths).select(random.permutation(rows)).flat()
+
+    def _rows_by_leaf(self, random: np.random.Generator) -> dict[TopicPath, list[int]]:
+        rows: dict[TopicPath, list[int]] = {}
+        for row in random.permutation(len(self.texts)):
+            rows.setdefault(min(self.true[row]), []).append(row)
+        return rows
 
     def few_labels(self, each: int, seed: int) -> tuple[list[str | None], np.ndarray]:
         """Return up to so many labels a topic from half of the rows, and the other half's rows."""

@@ -1,7 +1,7 @@
 """Fits the rule by which filing weighs its clues, and by which it estimates its own accuracy.
 
-Each corpus gives several cases: a large sample, a small one, lopsided ones, and one with a few
-labels. Round by round, the weights are those under which the right topics are likeliest. Beside the
+Each corpus gives several cases: a large sample, a small one, lopsided ones with all topics or a few,
+and one with a few labels. Round by round, the weights are those under which the right topics are likeliest. Beside the
 shipped rule, one without each corpus is written to --work, and the experiments use those.
 """
 
@@ -39,6 +39,8 @@ ROUNDS = 8
 MOST_SCORES = 1_500_000
 FITTED_DOCUMENTS = 250
 FITTED_TOPICS = 40
+#: A document counts less by this power of its topic's size. At 0, small topics are swallowed.
+BALANCE = 0.5
 #: This is added to the right topic's probability in the loss, which so comes close to the accuracy.
 TOLERANCE = 0.5
 #: The penalties on the squares of a clue's constant, of its other coefficients, and of a sign's.
@@ -54,10 +56,17 @@ class Case:
     training: SelfTraining
     right: np.ndarray
 
+    def drawn(self) -> np.ndarray:
+        """Return the rows to fit on, among which small topics have more than their share."""
+        rows = np.flatnonzero(self.right.any(axis=1))
+        topics = self.right[rows].argmax(axis=1)
+        chances = np.bincount(topics)[topics] ** -BALANCE
+        return np.random.default_rng(0).choice(rows, FITTED_DOCUMENTS, p=chances / chances.sum())
+
     def table(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return ``[documents, likeliest topics, clues]``, and which of those topics are right."""
         training = self.training
-        rows = np.flatnonzero(self.right.any(axis=1))[:FITTED_DOCUMENTS]
+        rows = self.drawn()
         x = training.space.x[rows]
         clues = {name: x @ weights for name, weights in training.clues.items()}
         guess = clues["graph_name"] + clues.get("name", 0)
@@ -82,6 +91,7 @@ def cases(data: Path, name: str) -> Iterator[Case]:
     parts: list[Task] = [large, task.sample(400, 1), task.lopsided(100), task.lopsided(101)]
     if name == "20ng":
         parts = [*map(Task.flat, parts), large]
+    parts += [task.few_topics(count, 100 + count) for count in (3, 5, 8)]
     for number, part in enumerate(parts):
         topics = Topics(read_tree(part.tree))
         words = WordGraph(**GRAPH_OPTIONS, pieces=False).fit(part.texts)
