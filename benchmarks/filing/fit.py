@@ -1,8 +1,9 @@
 """Fits the rule by which filing weighs its clues, and by which it estimates its own accuracy.
 
-Each corpus gives several cases: a large sample, a small one, lopsided ones with all topics or a few,
-and one with a few labels. Round by round, the weights are those under which the right topics are likeliest. Beside the
-shipped rule, one without each corpus is written to --work, and the experiments use those.
+Each corpus gives several cases: a large sample, a small one, lopsided ones with all topics or with
+a few, and one with a few labels. Round by round, the weights are those under which the right topics
+are likeliest. Beside the shipped rule, one without each corpus is written to --work, and the
+experiments use those.
 """
 
 import argparse
