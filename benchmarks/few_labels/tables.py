@@ -57,6 +57,17 @@ def harm(folder: Path) -> Rows:
         yield [name, *(accuracy(folder, experiment="harm", case=case, model=m) for m in models)]
 
 
+def topics(folder: Path) -> Rows:
+    yield ["", "Text GCN", "With topics", "The gated GCN", "With topics"]
+    for name in ("Snippets", "StackOverflow"):
+        cells = (
+            accuracy(folder, experiment="topics", dataset=name.lower(), model=model, topics=count)
+            for model in ("text-gcn", "gated-gcn")
+            for count in (0, 50)
+        )
+        yield [name, *cells]
+
+
 def scale(folder: Path) -> Rows:
     yield ["Unlabelled documents", "Time", "Peak memory"]
     for size in (10_000, 100_000):
@@ -64,4 +75,4 @@ def scale(folder: Path) -> Rows:
         yield [f"{size:,}", f"{run['seconds']:.0f} s", f"{run['peak_gib']:.1f} GiB"]
 
 
-TABLES = {f"few-{table.__name__}": table for table in (wins, new, harm, scale)}
+TABLES = {f"few-{table.__name__}": table for table in (wins, new, harm, topics, scale)}
