@@ -45,7 +45,7 @@ BALANCE = 0.5
 #: This is added to the right topic's probability in the loss, which so comes close to the accuracy.
 TOLERANCE = 0.5
 #: The penalties on the squares of a clue's constant, of its other coefficients, and of a sign's.
-PENALTIES = np.array([3e-5, 3e-4, 3e-4, 3e-4, 3e-5])[:, None]
+PENALTIES = np.array([1e-4, 2e-3, 2e-3, 2e-3, 6e-4])[:, None]
 SIGN_PENALTY = 3e-4
 
 
@@ -131,11 +131,12 @@ def fit_round(found: list[Case], names: list[str], start: np.ndarray) -> np.ndar
         gradient = 2 * PENALTIES * coefficients
         for case, (clues, right), share in zip(found, tables, shares, strict=True):
             traits = case.training.traits
-            chances = special.softmax(clues @ (traits @ coefficients).astype(np.float32), axis=1)
+            weights = np.exp(traits @ coefficients, dtype=np.float32)
+            chances = special.softmax(clues @ weights, axis=1)
             of_right = (chances * right).sum(axis=1, keepdims=True)
             loss -= share * np.log(of_right + TOLERANCE).mean()
             errors = chances * (of_right - right) / (of_right + TOLERANCE) / len(clues)
-            gradient += share * np.outer(traits, np.tensordot(errors, clues, 2))
+            gradient += share * np.outer(traits, weights * np.tensordot(errors, clues, 2))
         return loss, gradient.ravel()
 
     options = {"maxiter": 25}

@@ -40,11 +40,13 @@ def test_each_clue_scores_the_documents_as_its_plain_version_does(training, seed
     space = training.space
     features = space.vectors.graph - space.vectors.graph.mean(axis=0)
     shares = special.softmax(np.random.default_rng(seed).normal(size=(120, 6)), axis=1)
-    ridge = Ridge(3.12, fit_intercept=False).fit(features, shares)
+    below = space.graph.topics.below.toarray()
+    with_ones = np.hstack([features, np.ones((120, 1))])
+    ridge = Ridge(10, fit_intercept=False).fit(with_ones, shares @ below.T)
     plain = {
         "graph_name": features @ space.graph.topic_vectors.graph.T,
         "centroid": features @ unit(shares.T @ features).T,
-        "regression": ridge.predict(features),
+        "subtree_regression": ridge.predict(with_ones) @ below,
     }
     clues = space.given() | space.learned(shares.astype(np.float32))
     for name, scores in plain.items():

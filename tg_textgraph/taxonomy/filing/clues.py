@@ -83,7 +83,7 @@ class ClueSpace:
             bool(node.children) and all(child.seed for child in node.children)
             for node in self.graph.topics.nodes
         ]
-        return clues | {"covered": self._bias(np.array(is_covered)), "labels": self._by_labels()}
+        return clues | {"covered": -self._bias(np.array(is_covered)), "labels": self._by_labels()}
 
     def learned(self, shares: np.ndarray) -> Clues:
         """Return the clues from a soft filing of the documents, ``[documents, topics]``."""
@@ -101,7 +101,6 @@ class ClueSpace:
             "centroid": self.standard(unit(sums.T).T),
             "discriminant": self.standard(discriminant),
             "discriminant_offset": self._bias(offsets / self.spread(discriminant)),
-            "regression": self.standard(self.ridge(sums, penalty)),
             "subtree_regression": self.standard(by_subtree),
             "size": self._bias(np.log(sizes + 1)),
         }

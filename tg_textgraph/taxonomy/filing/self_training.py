@@ -37,7 +37,8 @@ class Rule(NamedTuple):
     """How to weigh the clues, and how often the result will be right.
 
     Attributes:
-        rounds: For each round and clue, the coefficients of its weight on the corpus's traits.
+        rounds: For each round and clue, the coefficients of its weight's logarithm on the
+            corpus's traits. Weights of both signs would cancel, and go astray on a new corpus.
         accuracy: The coefficients of the log-odds of a right path on the signs of one.
     """
 
@@ -87,7 +88,9 @@ class SelfTraining:
 
     def advance(self, coefficients: dict[str, list[float]]) -> None:
         """Score the documents by a weighted sum of the clues, and draw the next round's clues."""
-        factors = {name: np.float32(self.traits @ own) for name, own in coefficients.items()}
+        factors = {
+            name: np.exp(self.traits @ own, dtype=np.float32) for name, own in coefficients.items()
+        }
         self.weights = np.zeros_like(self.clues["labels"])
         for name, clue in self.clues.items():
             self.weights += factors[name] * clue
