@@ -10,6 +10,8 @@ _FEWEST_WORDS = 20
 _DEVIATIONS = 2
 # Among few subjects nothing stands out far, so chance is held below the closest documents' fit.
 _OF_THE_CLOSEST = 0.6
+# Without an encoder, a topic's documents are no closer than chance if they seldom use its name.
+_LEAST_BY_WORDS_ALONE = 0.25
 
 
 def closeness(
@@ -46,15 +48,22 @@ def misfit(
     """Return a number for each document that is above 0 if the document fits no topic.
 
     A document fits none if its nearest topic is no closer than the best of as many random words
-    would be, or if it is unusually far from all topics for this corpus.
+    would be, or if it is unusually far from all topics for this corpus. Without an encoder, it
+    must be hardly closer than an average word.
     """
     if len(graph.words) < _FEWEST_WORDS:  # So few say nothing of chance.
         return np.full(len(vectors.graph), -1.0)
     fit = closeness(graph, vectors, neighbours, known)
-    spaces = 2 if vectors.encoder.any() else 1
-    count = spaces * len(graph.topics)
+    least = _LEAST_BY_WORDS_ALONE
+    if vectors.encoder.any():
+        least = graph.strictness * _least_closeness(fit, 2 * len(graph.topics))
+    found = min_fit * least - fit
+    return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
+
+
+def _least_closeness(fit: np.ndarray, count: int) -> float:
+    """Return what the best of so many random words reaches or, if higher, what is unusually low."""
     chance = stats.norm.ppf((count - 0.375) / (count + 0.25))  # Blom's estimate of a maximum.
     chance = min(chance, _OF_THE_CLOSEST * np.quantile(fit, 0.9))
     unusual = np.median(fit) - _DEVIATIONS * stats.median_abs_deviation(fit, scale="normal")
-    found = min_fit * graph.strictness * max(1, chance, min(unusual, np.median(fit) - 1)) - fit
-    return np.where(known.sum(axis=1) > 0, np.minimum(found, -1), found)
+    return max(1, chance, min(unusual, np.median(fit) - 1))

@@ -27,7 +27,8 @@ _LEAST_MESSAGE = 0.03
 # The factors on standard scores that give a round's soft filing, and the trial of the last one.
 _SHARPNESS = 6.0
 _TRIAL_SHARPNESS = 3.0
-_SHARPNESS_RANGE = (0.5, 30.0)
+# Below this range, a branch would win by its number of topics, and not by their scores.
+_SHARPNESS_RANGE = (0.75, 30.0)
 _LABEL_WEIGHT = 5.0
 _NOWHERE_SHARPNESS = 10.0
 _MEASURED_DOCUMENTS = 1000
