@@ -35,14 +35,16 @@ CORPORA = [
     *("20ng", "r8", "r52", "ohsumed", "citeseer", "snippets", "stackoverflow"),
     *("banking77", "clinc150", "attack_procedures", "esco_occupations", "csl_zh"),
 ]
-ROUNDS = 8
+ROUNDS = 4
 #: The most scores in a case, and the documents and topics of it that a round is fitted on.
 MOST_SCORES = 1_500_000
 FITTED_DOCUMENTS = 250
 FITTED_TOPICS = 40
 #: A document counts less by this power of its topic's size. At 0, small topics are swallowed.
 BALANCE = 0.5
-#: This is added to the right topic's probability in the loss, which so comes close to the accuracy.
+#: The part of its path that a wrong topic shares with the right one earns this much of the credit.
+PARTIAL_CREDIT = 0.7
+#: This is added to the expected credit in the loss, which so comes close to the accuracy.
 TOLERANCE = 0.5
 #: The penalties on the squares of a clue's constant, of its other coefficients, and of a sign's.
 PENALTIES = np.array([1e-4, 2e-3, 2e-3, 2e-3, 6e-4])[:, None]
@@ -65,7 +67,7 @@ class Case:
         return np.random.default_rng(0).choice(rows, FITTED_DOCUMENTS, p=chances / chances.sum())
 
     def table(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Return ``[documents, likeliest topics, clues]``, and which of those topics are right."""
+        """Return ``[documents, likeliest topics, clues]``, and the credit for each of those topics."""
         training = self.training
         rows = self.drawn()
         x = training.space.x[rows]
@@ -76,7 +78,14 @@ class Case:
             guess = training.scores[rows]
         likeliest = np.argsort(-guess, axis=1)[:, :FITTED_TOPICS]
         columns = [np.take_along_axis(clues[name], likeliest, 1) for name in names]
-        return np.stack(columns, axis=2), np.take_along_axis(self.right[rows], likeliest, 1)
+        return np.stack(columns, axis=2), np.take_along_axis(self.credit(rows), likeliest, 1)
+
+    def credit(self, rows: np.ndarray) -> np.ndarray:
+        below = self.training.space.graph.topics.below.toarray().astype(np.float32)
+        depths = below.sum(axis=0)
+        topics = self.right[rows].argmax(axis=1)
+        shared = below[:, topics].T @ below / np.maximum(depths[topics, None], depths)
+        return np.maximum(self.right[rows], PARTIAL_CREDIT * shared)
 
     def accuracy(self) -> float:
         rows, topics, _ = self.training.placed()
@@ -129,13 +138,13 @@ def fit_round(found: list[Case], names: list[str], start: np.ndarray) -> np.ndar
         coefficients = flat.reshape(start.shape)
         loss = (PENALTIES * coefficients**2).sum()
         gradient = 2 * PENALTIES * coefficients
-        for case, (clues, right), share in zip(found, tables, shares, strict=True):
+        for case, (clues, credit), share in zip(found, tables, shares, strict=True):
             traits = case.training.traits
             weights = np.exp(traits @ coefficients, dtype=np.float32)
             chances = special.softmax(clues @ weights, axis=1)
-            of_right = (chances * right).sum(axis=1, keepdims=True)
-            loss -= share * np.log(of_right + TOLERANCE).mean()
-            errors = chances * (of_right - right) / (of_right + TOLERANCE) / len(clues)
+            expected = (chances * credit).sum(axis=1, keepdims=True)
+            loss -= share * np.log(expected + TOLERANCE).mean()
+            errors = chances * (expected - credit) / (expected + TOLERANCE) / len(clues)
             gradient += share * np.outer(traits, weights * np.tensordot(errors, clues, 2))
         return loss, gradient.ravel()
 
@@ -170,10 +179,12 @@ def fit_rule(found: list[Case]) -> Rule:
             names.append(MESSAGES)
         earlier = rounds[-1] if number > 1 else {}
         start = np.array([earlier.get(name, [0.0] * len(PENALTIES)) for name in names]).T
-        coefficients = fit_round(found, names, start).round(3)
+        active = [case for case in found if case.training.repeats[number]]
+        coefficients = fit_round(active, names, start).round(3)
         rounds.append(dict(zip(names, coefficients.T.tolist(), strict=True)))
-        for case in found:
-            case.training.advance(rounds[-1])
+        for case in active:
+            for _ in range(case.training.repeats[number]):
+                case.training.advance(rounds[-1])
     return Rule(rounds, fit_accuracy(found))
 
 

@@ -46,7 +46,7 @@ def test_each_clue_scores_the_documents_as_its_plain_version_does(training, seed
     plain = {
         "graph_name": features @ space.graph.topic_vectors.graph.T,
         "centroid": features @ unit(shares.T @ features).T,
-        "subtree_regression": ridge.predict(with_ones) @ below,
+        "ancestors_regression": ridge.predict(with_ones) @ (below - np.eye(6)),
     }
     clues = space.given() | space.learned(shares.astype(np.float32))
     for name, scores in plain.items():

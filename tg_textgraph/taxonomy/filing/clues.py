@@ -18,7 +18,7 @@ Clues = dict[str, np.ndarray]
 _NAME_RIDGE = 0.003
 _RIDGE = 3.0
 _RIDGE_PER_DOCUMENT = 0.001
-_SUBTREE_RIDGE = 10.0
+_REGRESSION_RIDGE = 10.0
 # A topic's mean is shrunk as if it had so many more documents at the corpus's centre.
 _SHRINKAGE = 2.0
 _ENOUGH_LABELLED = 0.15
@@ -90,8 +90,11 @@ class ClueSpace:
         sums = self.x.T @ shares
         sizes = sums[-1].copy()
         below = self.graph.topics.below
-        # A topic gains from every ancestor's regression, so few documents a leaf will do.
-        by_subtree = self.ridge(sums @ below.T, _SUBTREE_RIDGE) @ below
+        regression = self.ridge(sums, _REGRESSION_RIDGE)
+        # A topic gains from the regression of each ancestor's subtree, so few documents will do.
+        by_ancestors = (
+            regression @ below.T @ (below - sparse.eye_array(len(sizes), dtype=below.dtype))
+        )
         sums[-1] = 0
         penalty = _RIDGE + _RIDGE_PER_DOCUMENT * len(self.x)
         means = sums / (sizes + _SHRINKAGE)
@@ -101,7 +104,8 @@ class ClueSpace:
             "centroid": self.standard(unit(sums.T).T),
             "discriminant": self.standard(discriminant),
             "discriminant_offset": self._bias(offsets / self.spread(discriminant)),
-            "subtree_regression": self.standard(by_subtree),
+            "regression": self.standard(regression),
+            "ancestors_regression": self.standard(by_ancestors),
             "size": self._bias(np.log(sizes + 1)),
         }
 

@@ -22,6 +22,7 @@ SHIPPED = Path(__file__).parents[2] / "weights" / "filing.json"
 MESSAGES = "messages"
 
 _NEIGHBOURS = 10
+_MOST_FURTHER_ROUNDS = 5
 # A topic's message is the logarithm of its share of the neighbours, plus this.
 _LEAST_MESSAGE = 0.03
 # The factors on standard scores that give a round's soft filing, and the trial of the last one.
@@ -38,8 +39,9 @@ class Rule(NamedTuple):
     """How to weigh the clues, and how often the result will be right.
 
     Attributes:
-        rounds: For each round and clue, the coefficients of its weight's logarithm on the
-            corpus's traits. Weights of both signs would cancel, and go astray on a new corpus.
+        rounds: For the first, the second, any further and the last round, the coefficients of the
+            logarithm of each clue's weight on the corpus's traits. Weights of both signs would
+            cancel, and go astray on a new corpus.
         accuracy: The coefficients of the log-odds of a right path on the signs of one.
     """
 
@@ -70,6 +72,15 @@ class SelfTraining:
         self.traits = self._traits()
         self.restart()
 
+    @property
+    def repeats(self) -> tuple[int, ...]:
+        """How often each of a rule's rounds is run.
+
+        With few documents a topic, further rounds would only confirm their mistakes.
+        """
+        doublings = np.log2(len(self.space.x) / len(self.space.graph.topics))
+        return 1, 1, int(np.clip(doublings - 2, 0, _MOST_FURTHER_ROUNDS)), 1
+
     def restart(self) -> None:
         """Go back to before the first round."""
         #: The clues for the next round, and the documents' messages if there has been a round.
@@ -81,8 +92,9 @@ class SelfTraining:
 
     def fit(self, rule: Rule) -> Weights:
         """Return the weights of the logits of "no topic" and then of each topic."""
-        for coefficients in rule.rounds:
-            self.advance(coefficients)
+        for coefficients, repeats in zip(rule.rounds, self.repeats, strict=True):
+            for _ in range(repeats):
+                self.advance(coefficients)
         odds = sum(rule.accuracy[name] * value for name, value in self.signs().items())
         weights = self._sharpness(special.expit(odds)) * self.space.standard(self.weights)
         return self.space.as_model(np.hstack([self._nowhere(weights), weights]))
