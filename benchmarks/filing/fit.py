@@ -67,7 +67,7 @@ class Case:
         return np.random.default_rng(0).choice(rows, FITTED_DOCUMENTS, p=chances / chances.sum())
 
     def table(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Return ``[documents, likeliest topics, clues]``, and the credit for each of those topics."""
+        """Return ``[documents, likeliest topics, clues]``, and the credit for each such topic."""
         training = self.training
         rows = self.drawn()
         x = training.space.x[rows]
