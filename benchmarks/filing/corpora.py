@@ -83,8 +83,11 @@ class Task(NamedTuple):
         rest = np.concatenate(others)[np.argsort(chosen)[:wanted]]
         return self.select(random.permutation([*largest, *rest]))
 
-    def few_topics(self, count: int, seed: int) -> Self:
-        """Return a small sample under so many leaves, whose sizes fall off very steeply."""
+    def few_topics(self, count: int, empty: int, seed: int) -> Self:
+        """Return a small sample under ``count`` leaves, whose sizes fall off very steeply.
+
+        The last ``empty`` of them have no document.
+        """
         random = np.random.default_rng(seed)
         groups = self._rows_by_leaf(random)
         common = sorted(groups, key=lambda path: -len(groups[path]))[: max(count, len(groups) // 4)]
@@ -92,7 +95,7 @@ class Task(NamedTuple):
         paths.sort(key=lambda path: -len(groups[path]))
         rows = [
             row
-            for rank, path in enumerate(paths, 1)
+            for rank, path in enumerate(paths[: count - empty], 1)
             for row in groups[path][: _MOST_AMONG_FEW // rank**2 + 2]
         ]
         return self._replace(paths=paths).select(random.permutation(rows)).flat()

@@ -35,6 +35,8 @@ CORPORA = [
     *("20ng", "r8", "r52", "ohsumed", "citeseer", "snippets", "stackoverflow"),
     *("banking77", "clinc150", "attack_procedures", "esco_occupations", "csl_zh"),
 ]
+#: The numbers of topics in the small trees, and of those among them that have no document.
+FEW_TOPICS = [(3, 0), (5, 0), (8, 0), (5, 4), (6, 3)]
 ROUNDS = 4
 #: The most scores in a case, and the documents and topics of it that a round is fitted on.
 MOST_SCORES = 1_500_000
@@ -101,7 +103,7 @@ def cases(data: Path, name: str) -> Iterator[Case]:
     parts: list[Task] = [large, task.sample(400, 1), task.lopsided(100), task.lopsided(101)]
     if name == "20ng":
         parts = [*map(Task.flat, parts), large]
-    parts += [task.few_topics(count, 100 + count) for count in (3, 5, 8)]
+    parts += [task.few_topics(*shape, 100 + place) for place, shape in enumerate(FEW_TOPICS)]
     for number, part in enumerate(parts):
         topics = Topics(read_tree(part.tree))
         words = WordGraph(**GRAPH_OPTIONS, pieces=False).fit(part.texts)

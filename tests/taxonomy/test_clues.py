@@ -17,9 +17,11 @@ from tg_textgraph.taxonomy.filing.one_topic import prepare
 from tg_textgraph.taxonomy.filing.self_training import Rule
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 from tg_textgraph.taxonomy.filing.topics import Topics
+from tg_textgraph.text import sample_corpus
 
 TEXTS = toy.documents(120)[::2]
 KINDS = list(toy.KINDS) * 30
+SAMPLE = sample_corpus()
 
 
 @pytest.fixture
@@ -86,3 +88,20 @@ def test_a_large_topic_keeps_its_documents_beside_small_ones():
     rows = [row for row in range(400) if row // 4 < quotas[KINDS[row % 4]]]
     filing = assign([texts[row] for row in rows], list(toy.KINDS), encoder=None, min_fit=0)
     assert Counter(place.label for place in filing.assignments) == quotas
+
+
+def test_copies_of_a_document_change_no_other_documents_place(tiny_bert):
+    options = {"encoder": tiny_bert, "encoder_options": {"cache": False}, "min_fit": 0}
+    once = assign(TEXTS[:40], list(toy.KINDS), **options).assignments
+    copied = assign([*TEXTS[:40], *[TEXTS[0]] * 200], list(toy.KINDS), **options).assignments
+    assert [place.label for place in copied[:40]] == [place.label for place in once]
+    confidences = [place.confidence for place in once]
+    assert [place.confidence for place in copied[:40]] == pytest.approx(confidences, abs=0.1)
+
+
+def test_topics_that_no_document_is_about_stay_empty(pretrained):
+    texts = [
+        text for text, label in zip(SAMPLE.texts, SAMPLE.labels, strict=True) if label == "food"
+    ]
+    filing = assign(texts, ["food", "sport", "politics", "travel"], min_fit=0)
+    assert sum(place.label != "food" for place in filing.assignments) <= 2

@@ -15,7 +15,7 @@ _MOST_DOCUMENTS = 3000
 _FEWEST_DOCUMENTS = 50
 _NEIGHBOURS = 10
 _UNUSUAL = 0.01
-# The floor lies this many times as far below the median as the unusual documents do.
+# The least close 1% of the documents end some way below the median. The floor is this factor lower.
 _MARGIN = 1.25
 # The log-odds of being in scope grow by this much from the floor to the median.
 _SHARPNESS = 20.0

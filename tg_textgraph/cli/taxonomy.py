@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: Any) -> None:
-    summary = "Grow a seed taxonomy from a corpus of English text, or propose one without seeds."
+    summary = "Grow a seed taxonomy from English text, or propose one in any language."
     parser = commands.add_parser("taxonomy", help=summary, description=summary)
     parser.add_argument("corpus", metavar="CORPUS", help="a file, or a folder of text files")
     formats = (

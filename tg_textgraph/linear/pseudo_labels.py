@@ -12,11 +12,11 @@ def of_known_classes(labelled: np.ndarray, pool: np.ndarray, seed: int) -> np.nd
     """Return a mask of the pool's vectors that seem to belong to the classes of the labelled ones.
 
     A row's closeness is its cosine to the nearest other labelled row. If the pool had only the
-    labelled classes, half of it would be as close as the median labelled row. So twice the share
-    that is, after allowing for chance, estimates the share of those classes. The closest are kept.
+    labelled classes, half of it would be as close as the median labelled row is. If only a tenth of
+    it is that close, then about a fifth is of those classes, and the closest fifth is kept.
 
-    Documents on new subjects within the same classes are far too, and have the most to teach. So at
-    least as many rows are kept as there are labelled ones, which are too few to outweigh those.
+    A far row may also be on a new subject within a known class, and such rows teach the most. So at
+    least as many rows are kept as there are labelled ones. So few cannot outweigh the labels.
     """
     least_share = len(labelled) / len(pool)
     labelled = np.random.default_rng(seed).permutation(labelled)[:_MOST_COMPARED_ROWS]

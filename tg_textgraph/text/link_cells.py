@@ -26,6 +26,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 _INITIALS = re.compile(r"([A-Z]\.[- ]?)+|Jr\.?|Inc\.?|Ltd\.?")
 # "and" separates names if one of them stands alone elsewhere in this share of the cells with it.
 _LEAST_SHARE_ALONE = 0.2
+_MOST_EXCEPTIONS = 0.1
 
 
 def id_key(name: object) -> str:
@@ -96,16 +97,21 @@ def _and_separates(texts: list[str]) -> bool:
 def _comma_separates(texts: list[str]) -> bool:
     """Return whether commas make lists, and not pairs such as ``Smith, John``.
 
-    They do if a cell has over two parts, or if a part is found in more than one position.
+    A cell with over two parts is a sign of lists, and so is a part that is found in more than one
+    position. A few signs among many pairs are exceptions, such as ``King, Martin, III``.
     """
+    cells = [_split(text, ",") for text in texts]
     places = defaultdict(set)
-    for text in texts:
-        parts = _split(text, ",")
-        if len(parts) > 2:
-            return True
+    for parts in cells:
         for place, part in enumerate(parts):
             places[name_key(part)].add((place, len(parts)))
-    return any(len(found) > 1 for found in places.values())
+    signs = sum(len(parts) > 2 for parts in cells)
+    moving = [found for found in places.values() if len(found) > 1]
+    # One long cell may move every part that it has, and is still one sign.
+    signs += sum(all(length <= 2 for _, length in found) for found in moving)
+    with_commas = sum(len(parts) > 1 for parts in cells)
+    is_rare = signs <= max(1, _MOST_EXCEPTIONS * with_commas) and signs < with_commas / 2
+    return signs > 0 and not is_rare
 
 
 def _split(cell: str, separator: str | None) -> tuple[str, ...]:

@@ -64,7 +64,7 @@ class ClueSpace:
         by_graph = self._on_features(graph, start=0)
         clues = {
             "graph_name": self.standard(by_graph),
-            "graph_name_overall": self._overall(graph @ self.mean[:rank], by_graph),
+            "graph_name_overall": self._bias(graph @ self.mean[:rank] / self.spread(by_graph)),
         }
         if encoder.size:
             # The features are centred and of length 1, so this factor restores the plain cosine.
@@ -74,7 +74,7 @@ class ClueSpace:
             centred = self._on_features(unit(encoder - encoder.mean(axis=0)), start=rank)
             clues |= {
                 "name": self.standard(by_encoder),
-                "name_overall": self._overall(encoder @ mean, by_encoder),
+                "name_overall": self._bias(encoder @ mean / self.spread(by_encoder)),
                 "centred_name": self.standard(centred),
                 "whitened_name": self.standard(self.ridge(centred, _NAME_RIDGE * len(self.x))),
             }
@@ -136,15 +136,6 @@ class ClueSpace:
         weights = np.zeros((self.x.shape[1], len(values)), np.float32)
         weights[-1] = values - values.mean()
         return weights
-
-    def _overall(self, similarities: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return the names' similarities to the whole corpus, in units of these weights' spread.
-
-        If they vary more than those scores, they tell of the vectors and not of the topics' sizes,
-        so they are shrunk.
-        """
-        scaled = similarities / self.spread(weights)
-        return self._bias(scaled / max(1, scaled.var()))
 
     def _by_labels(self) -> np.ndarray:
         """Return the weights of a softmax regression on the labelled documents.

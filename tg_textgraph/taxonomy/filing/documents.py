@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.classify.features import Features, Passages
@@ -17,7 +18,7 @@ from tg_textgraph.classify.training import TrainingSet
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.taxonomy.filing.result import Assignment
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors
-from tg_textgraph.text.corpus import Corpus, Document
+from tg_textgraph.text.corpus import Corpus, Document, number_copies
 
 # A model learns from a sample of this many texts, or of this many scores for a large tree.
 _MOST_TEXTS = 30_000
@@ -35,7 +36,8 @@ class EncodedCorpus:
         vectors: Each passage's vectors in the spaces of the topic graph.
         centred: Each passage's vector as ``features`` gives it to the model.
         usable: Whether each document has a passage that can be read.
-        sample: The passages to learn from. Those of labelled documents are taken first.
+        sample: The passages to learn from. Those of labelled documents are taken first, and those
+            of unlabelled copies are left out.
         started: The value of ``time.perf_counter`` when the encoding began.
         seconds: The time that the encoding took.
     """
@@ -64,17 +66,22 @@ class EncodedCorpus:
         if owners is None:
             owners = np.arange(len(corpus))
         vectors = graph.vectors(texts)
+        labelled = known.sum(axis=1) > 0
+        # Copies of one document would outweigh the rest of a small corpus.
+        is_original = number_copies(corpus.texts) == np.arange(len(corpus))
         centred = vectors.encoder
         if graph.encoder:
-            features, centred = Features.fit(graph.encoder, vectors.encoder)
+            features, _ = Features.fit(graph.encoder, vectors.encoder[is_original[owners]])
+            centred = normalize(vectors.encoder - features.mean)
             features = replace(features, by_sentence=by_sentence)
         usable = graph.usable(texts, vectors)
         if not usable.any():
             raise InputError("No document has a word to go by. Check the text column.")
 
         priority = np.random.default_rng(graph.graph.seed).random(len(corpus))
-        priority[known.sum(axis=1) > 0] -= 1
+        priority[labelled] -= 1
         order = np.argsort(priority[owners], kind="stable")
+        teaches = usable & (is_original | labelled)[owners]
         most = min(_MOST_TEXTS, _MOST_SCORES // len(graph.topics))
         return cls(
             corpus=corpus,
@@ -86,7 +93,7 @@ class EncodedCorpus:
             vectors=vectors,
             centred=centred,
             usable=np.bincount(owners, usable) > 0,
-            sample=np.sort(order[usable[order]][:most]),
+            sample=np.sort(order[teaches[order]][:most]),
             started=started,
             seconds=time.perf_counter() - started,
         )

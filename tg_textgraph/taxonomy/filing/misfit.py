@@ -8,7 +8,8 @@ from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 
 _FEWEST_WORDS = 20
 _DEVIATIONS = 2
-# Among few subjects nothing stands out far, so chance is held below the closest documents' fit.
+# In a corpus of few subjects, even a document's own topic is not much closer than chance. So the
+# threshold is at most this part of the closeness that the closest tenth of the documents reach.
 _OF_THE_CLOSEST = 0.6
 # Without an encoder, a topic's documents are no closer than chance if they seldom use its name.
 _LEAST_BY_WORDS_ALONE = 0.25

@@ -42,7 +42,8 @@ class Rule(NamedTuple):
         rounds: For the first, the second, any further and the last round, the coefficients of the
             logarithm of each clue's weight on the corpus's traits. Weights of both signs would
             cancel, and go astray on a new corpus.
-        accuracy: The coefficients of the log-odds of a right path on the signs of one.
+        accuracy: The coefficient of each of :meth:`SelfTraining.signs` in a logistic curve, which
+            estimates the share of the documents that are filed rightly.
     """
 
     rounds: list[dict[str, list[float]]]

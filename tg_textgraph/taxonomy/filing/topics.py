@@ -88,7 +88,9 @@ class Topics:
         """Refuse a label that is nearly a topic's name, so that its rows are not ignored."""
         names = {key: found[0] for key, found in self._named.items() if ">" not in key}
         for label in labels[:_MOST_COMPARED]:
-            if near := get_close_matches(path_key(str(label)), names, 1, cutoff=0.9):
+            key = path_key(str(label))
+            other_number = [form for form in (f"{key}s", key.removesuffix("s")) if form in names]
+            if near := other_number or get_close_matches(key, names, 1, cutoff=0.9):
                 raise InputError(
                     f"The label {label!r} names no topic, but is close to "
                     f"{self.labels[names[near[0]]]!r}. Correct it, make it an alias or a topic, or "
