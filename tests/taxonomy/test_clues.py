@@ -46,7 +46,7 @@ def test_each_clue_scores_the_documents_as_its_plain_version_does(training, seed
     with_ones = np.hstack([features, np.ones((120, 1))])
     ridge = Ridge(10, fit_intercept=False).fit(with_ones, shares @ below.T)
     plain = {
-        "graph_name": features @ space.graph.topic_vectors.graph.T,
+        "centred_graph_name": features @ space.graph.topic_vectors.graph.T,
         "centroid": features @ unit(shares.T @ features).T,
         "ancestors_regression": ridge.predict(with_ones) @ (below - np.eye(6)),
     }

@@ -301,6 +301,8 @@ def test_a_name_that_is_a_stop_word_or_unused_matches_nothing():
 
 
 def test_a_label_that_nearly_names_a_topic_is_refused():
+    with pytest.raises(InputError, match="'tools' names no topic, but is close to 'tool'"):
+        assign(TEXTS, list(toy.KINDS), ["tools", *[None] * 119], encoder=None)
     with pytest.raises(InputError, match="'animals' names no topic, but is close to 'animal'"):
         assign(TEXTS, list(toy.KINDS), ["animals", *[None] * 119], encoder=None)
 

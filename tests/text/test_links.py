@@ -51,6 +51,8 @@ def test_an_id_may_hold_a_separator():
         (["Lee, A.; Ng, B.", "lee,  A", "N/A", None], ["Lee, A.", "Ng, B."]),
         (["Lee, A., Ng, B.", "Ng, B.", "", ""], ["Lee, A.", "Ng, B."]),
         (["Lee, Ann", "Ng, Bo", "Lee, Bo", ""], ["Lee, Ann", "Ng, Bo", "Lee, Bo"]),
+        (["Lee, Ann", "Ng, Bo", "Roy, Al, III", ""], ["Lee, Ann", "Ng, Bo", "Roy, Al, III"]),
+        (["Lee, Ann", "Ng, Bo", "Roy, Al", "Lee"], ["Lee, Ann", "Ng, Bo", "Roy, Al", "Lee"]),
         (["Lee, Ann and Ng, Bo", "Ng, Bo", "", ""], ["Lee, Ann", "Ng, Bo"]),
         (
             ["Data and Knowledge", "Machine Learning", "", ""],

@@ -57,14 +57,15 @@ class ClueSpace:
     def given(self) -> Clues:
         """Return the clues from what the user gave: the topics' words, the tree and any labels.
 
-        A name's similarity to the whole corpus is a clue apart, since it tells of the topic's size.
+        A plain similarity favours the names that are close to the whole corpus, whose topics are
+        likely to be large. A centred one does not.
         """
         graph, encoder = self.graph.topic_vectors
         rank = graph.shape[1]
         by_graph = self._on_features(graph, start=0)
         clues = {
-            "graph_name": self.standard(by_graph),
-            "graph_name_overall": self._bias(graph @ self.mean[:rank] / self.spread(by_graph)),
+            "graph_name": self._plain(by_graph, graph @ self.mean[:rank]),
+            "centred_graph_name": self.standard(by_graph),
         }
         if encoder.size:
             # The features are centred and of length 1, so this factor restores the plain cosine.
@@ -73,8 +74,7 @@ class ClueSpace:
             by_encoder = self._on_features(length * encoder, start=rank)
             centred = self._on_features(unit(encoder - encoder.mean(axis=0)), start=rank)
             clues |= {
-                "name": self.standard(by_encoder),
-                "name_overall": self._bias(encoder @ mean / self.spread(by_encoder)),
+                "name": self._plain(by_encoder, encoder @ mean),
                 "centred_name": self.standard(centred),
                 "whitened_name": self.standard(self.ridge(centred, _NAME_RIDGE * len(self.x))),
             }
@@ -136,6 +136,10 @@ class ClueSpace:
         weights = np.zeros((self.x.shape[1], len(values)), np.float32)
         weights[-1] = values - values.mean()
         return weights
+
+    def _plain(self, weights: np.ndarray, to_centre: np.ndarray) -> np.ndarray:
+        """Return standard weights, with the names' similarities to the corpus's centre put back."""
+        return self.standard(weights) + self._bias(to_centre / self.spread(weights))
 
     def _by_labels(self) -> np.ndarray:
         """Return the weights of a softmax regression on the labelled documents.

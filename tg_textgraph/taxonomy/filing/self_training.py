@@ -140,7 +140,7 @@ class SelfTraining:
         first = self._first_topics
         last = self.scores.argmax(axis=1)
         edges = self.edges.tocoo()
-        by_graph = (self.space.x @ self._given["graph_name"]).argmax(axis=1)
+        by_graph = (self.space.x @ self._given["centred_graph_name"]).argmax(axis=1)
         return {
             "constant": 1.0,
             "first_with_last": float(np.mean(first == last)),
