@@ -90,13 +90,11 @@ def test_a_large_topic_keeps_its_documents_beside_small_ones():
     assert Counter(place.label for place in filing.assignments) == quotas
 
 
-def test_copies_of_a_document_change_no_other_documents_place(tiny_bert):
-    options = {"encoder": tiny_bert, "encoder_options": {"cache": False}, "min_fit": 0}
-    once = assign(TEXTS[:40], list(toy.KINDS), **options).assignments
-    copied = assign([*TEXTS[:40], *[TEXTS[0]] * 200], list(toy.KINDS), **options).assignments
-    assert [place.label for place in copied[:40]] == [place.label for place in once]
-    confidences = [place.confidence for place in once]
-    assert [place.confidence for place in copied[:40]] == pytest.approx(confidences, abs=0.1)
+def test_copies_of_one_document_do_not_outweigh_a_small_corpus(pretrained):
+    rows = [row for row, label in enumerate(SAMPLE.labels) if label in ("food", "sport")][:10]
+    rows += [rows[0]] * 50
+    filing = assign([SAMPLE.texts[row] for row in rows], ["food", "sport"], min_fit=0)
+    assert [place.label for place in filing.assignments] == [SAMPLE.labels[row] for row in rows]
 
 
 def test_topics_that_no_document_is_about_stay_empty(pretrained):

@@ -96,17 +96,20 @@ def test_bad_input_is_refused_before_the_encoder_loads(taxonomy, options, messag
         assign(TEXTS, taxonomy, encoder="no/such-model", **options)
 
 
-def test_the_command_and_predict_agree(tmp_path, tiny_bert, capsys):
+@pytest.mark.parametrize("has_encoder", [False, True])
+def test_the_command_and_predict_agree(tmp_path, tiny_bert, capsys, has_encoder):
     corpus, out = tmp_path / "corpus.txt", tmp_path / "out"
     corpus.write_text("\n".join([*TEXTS, *OTHERS[:40]]))
     (tmp_path / "tree.txt").write_text("=living\n  animal\n  fruit\nmade\n  tool\n  vehicle\n")
-    flags = ["--taxonomy", str(tmp_path / "tree.txt"), "--encoder", tiny_bert, "--no-cache"]
+    flags = ["--taxonomy", str(tmp_path / "tree.txt"), "--encoder"]
+    flags += [tiny_bert, "--no-cache"] if has_encoder else ["none"]
     assert main(["assign", str(corpus), *flags, "--out", str(out), "--terms"]) == 0
     assert "Fit nowhere" in capsys.readouterr().out
     header, *rows = csv.reader((out / "assignments.csv").read_text().splitlines())
     assert header == ["id", "label", "path", "confidence", "terms", "level_1", "level_2"]
-    assert rows[0][:3] == ["0", "animal", "'=living > animal"]
-    assert [row[1] for row in rows[:120]] == KINDS
+    if not has_encoder:  # That encoder's weights are random, so its filing is arbitrary.
+        assert rows[0][:3] == ["0", "animal", "'=living > animal"]
+        assert [row[1] for row in rows[:120]] == KINDS
     assert (out / "taxonomy.html").is_file()
 
     assert main(["predict", str(out), str(corpus)]) == 0
