@@ -100,11 +100,12 @@ def assign(
     if not plan.graph.word_edges:
         raise InputError("Topics reach documents through the word-word edges. Keep word_edges.")
     loaded_encoder = plan.options.load_encoder()
+    is_original = number_copies(corpus.texts) == np.arange(len(corpus))
     with showing_progress(progress):
-        graph = TopicGraph(topics, _fit_word_graph(plan, corpus), loaded_encoder)
+        graph = TopicGraph(topics, _fit_word_graph(plan, corpus, is_original), loaded_encoder)
         if loaded_encoder is None:
             _check_mentioned(graph, known)
-        documents = EncodedCorpus.of(corpus, known, graph, by_sentence=multi_label)
+        documents = EncodedCorpus.of(corpus, known, is_original, graph, by_sentence=multi_label)
         if multi_label:
             model = train_several_topics(plan, documents, min_fit)
             placed = place_several_topics(model, documents)
@@ -131,11 +132,10 @@ def assign(
     )
 
 
-def _fit_word_graph(plan: LinearPlan, corpus: Corpus) -> WordGraph:
+def _fit_word_graph(plan: LinearPlan, corpus: Corpus, is_original: np.ndarray) -> WordGraph:
     """Return the word graph of the whole documents, in which copies of a text count as one."""
     graph = replace(plan.graph).fit(corpus)
-    originals = number_copies(corpus.texts)
-    graph.count_copies([text for row, text in enumerate(corpus.texts) if originals[row] != row])
+    graph.count_copies([corpus.texts[row] for row in np.flatnonzero(~is_original)])
     return graph
 
 

@@ -14,8 +14,9 @@ from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors, unit
 
 Clues = dict[str, np.ndarray]
 
-# Ridge penalties: a fixed part, and a part for each document.
+# The ridge penalty that whitens the names, for each document.
 _NAME_RIDGE = 0.003
+# The discriminant's penalty has a fixed part, and a part for each document.
 _RIDGE = 3.0
 _RIDGE_PER_DOCUMENT = 0.001
 _REGRESSION_RIDGE = 10.0

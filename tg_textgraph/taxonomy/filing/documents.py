@@ -18,7 +18,7 @@ from tg_textgraph.classify.training import TrainingSet
 from tg_textgraph.graph.targets import Targets
 from tg_textgraph.taxonomy.filing.result import Assignment
 from tg_textgraph.taxonomy.filing.topic_graph import TopicGraph, Vectors
-from tg_textgraph.text.corpus import Corpus, Document, number_copies
+from tg_textgraph.text.corpus import Corpus, Document
 
 # A model learns from a sample of this many texts, or of this many scores for a large tree.
 _MOST_TEXTS = 30_000
@@ -57,9 +57,18 @@ class EncodedCorpus:
 
     @classmethod
     def of(
-        cls, corpus: Corpus, known: sparse.csr_array, graph: TopicGraph, by_sentence: bool
+        cls,
+        corpus: Corpus,
+        known: sparse.csr_array,
+        is_original: np.ndarray,
+        graph: TopicGraph,
+        by_sentence: bool,
     ) -> Self:
-        """Split the corpus into passages, and encode each of them."""
+        """Split the corpus into passages, and encode each of them.
+
+        ``is_original`` is false for a document's later copies, which would outweigh the rest of a
+        small corpus.
+        """
         started = time.perf_counter()
         features = Features(by_sentence=by_sentence)
         texts, owners, _ = features.passages(corpus.texts)
@@ -67,8 +76,6 @@ class EncodedCorpus:
             owners = np.arange(len(corpus))
         vectors = graph.vectors(texts)
         labelled = known.sum(axis=1) > 0
-        # Copies of one document would outweigh the rest of a small corpus.
-        is_original = number_copies(corpus.texts) == np.arange(len(corpus))
         centred = vectors.encoder
         if graph.encoder:
             features, _ = Features.fit(graph.encoder, vectors.encoder[is_original[owners]])

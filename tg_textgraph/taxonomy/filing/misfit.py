@@ -15,6 +15,13 @@ _OF_THE_CLOSEST = 0.6
 _LEAST_BY_WORDS_ALONE = 0.25
 
 
+def lead_over_chance(documents: np.ndarray, topics: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Return each document's best cosine to a topic, as a standard score among those to words."""
+    chance = documents @ words.T
+    lead = (documents @ topics.T).max(axis=1) - chance.mean(axis=1)
+    return lead / np.maximum(chance.std(axis=1), 1e-9)
+
+
 def closeness(
     graph: TopicGraph, vectors: Vectors, neighbours: Neighbours, known: sparse.csr_array
 ) -> np.ndarray:
@@ -33,9 +40,7 @@ def closeness(
         if documents.size:
             topics = unit(topics + unit(known.T @ documents)).astype(np.float32)
             smooth = unit(edges @ documents.astype(np.float32))
-            chance = smooth @ words.T.astype(np.float32)
-            lead = (smooth @ topics.T).max(axis=1) - chance.mean(axis=1)
-            fits.append(lead / np.maximum(chance.std(axis=1), 1e-9))
+            fits.append(lead_over_chance(smooth, topics, words.astype(np.float32)))
     return np.max(fits, axis=0)
 
 

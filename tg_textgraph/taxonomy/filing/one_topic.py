@@ -36,8 +36,7 @@ def train_one_topic(options: Options, documents: EncodedCorpus, min_fit: float) 
     training = prepare(graph, vectors, dense, known, min_fit)
     weights = training.fit(Rule.shipped(has_encoder=bool(graph.encoder)))
     linear = LinearModel.of(graph.graph, weights)
-    parents = [-1, *(parent + 1 for parent in topics.parents)]
-    labels = Labels([ROOT, *topics.labels], SINGLE, parents, greedy=True)
+    labels = Labels([ROOT, *topics.labels], SINGLE, topics.class_parents, greedy=True)
 
     # Explanations name some of the documents as neighbours, each under its likeliest class.
     shown = np.arange(0, len(sample), len(sample) * len(topics) // _MOST_EXAMPLE_SCORES + 1)

@@ -15,6 +15,7 @@ from scipy import optimize, special
 from tg_textgraph.classify.hierarchy import descend
 from tg_textgraph.linear.matrix import Weights
 from tg_textgraph.taxonomy.filing.clues import Clues, ClueSpace
+from tg_textgraph.taxonomy.filing.misfit import lead_over_chance
 from tg_textgraph.taxonomy.filing.neighbours import Neighbours
 
 SHIPPED = Path(__file__).parents[2] / "weights" / "filing.json"
@@ -128,7 +129,7 @@ class SelfTraining:
         rows = np.flatnonzero(self.fits)[self._measured]
         logits = sharpness / self.space.spread(self.weights) * self.scores[rows]
         probabilities = np.pad(special.softmax(logits, axis=1), [(0, 0), (1, 0)])
-        parents = [-1, *(parent + 1 for parent in self.space.graph.topics.parents)]
+        parents = self.space.graph.topics.class_parents
         classes, confidence = descend(probabilities, parents, greedy=True)
         return rows, classes - 1, confidence
 
@@ -167,9 +168,8 @@ class SelfTraining:
         documents = self.space.vectors.best[self._measured]
         specificity = 4.0
         if graph.words:
-            chance = documents @ graph.word_vectors.best.T
-            lead = (documents @ graph.topic_vectors.best.T).max(axis=1) - chance.mean(axis=1)
-            specificity = np.mean(lead / np.maximum(chance.std(axis=1), 1e-9))
+            leads = lead_over_chance(documents, graph.topic_vectors.best, graph.word_vectors.best)
+            specificity = leads.mean()
         topics = len(graph.topics)
         traits = [
             1,

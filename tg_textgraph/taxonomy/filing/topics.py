@@ -67,6 +67,11 @@ class Topics:
             found.update(self._named.get(key) or self._named.get(shorter.rstrip("."), []))
         return sorted(found)
 
+    @property
+    def class_parents(self) -> list[int]:
+        """The parent of each class of a model, whose first class is the root."""
+        return [-1, *(parent + 1 for parent in self.parents)]
+
     def members(self, labels: list[Hashable]) -> sparse.csr_array:
         """Return ``[documents, topics]``, with 1 where a document's label names the topic."""
         topics = {label: self.named_by(label) for label in set(labels)}
