@@ -147,10 +147,7 @@ def main() -> None:
     parser.add_argument("experiments", nargs="+", choices=EXPERIMENTS)
     parser.add_argument("--data", type=Path, action="append", required=True)
     records.add_arguments(parser, [0])
-    arguments = parser.parse_args()
-    for seed, name in product(arguments.seeds, arguments.experiments):
-        for row in EXPERIMENTS[name](arguments, seed):
-            records.record(arguments.results / "everyday.jsonl", experiment=name, seed=seed, **row)
+    records.run_experiments(EXPERIMENTS, parser.parse_args(), "everyday.jsonl")
 
 
 if __name__ == "__main__":

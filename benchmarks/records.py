@@ -4,8 +4,9 @@ import argparse
 import hashlib
 import json
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,15 @@ def record(path: Path, **fields: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a", encoding="utf-8") as file:
         file.write(report(**fields, code=code_version()) + "\n")
+
+
+def run_experiments(
+    experiments: Mapping[str, Callable], arguments: argparse.Namespace, file: str
+) -> None:
+    """Run each chosen experiment with each seed, and record the rows that it yields."""
+    for seed, name in product(arguments.seeds, arguments.experiments):
+        for row in experiments[name](arguments, seed):
+            record(arguments.results / file, experiment=name, seed=seed, **row)
 
 
 def read(path: Path, **key: Any) -> dict[int, dict]:

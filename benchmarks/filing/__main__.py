@@ -17,7 +17,6 @@ that stops above a level, or fits nowhere, is wrong at that level.
 import argparse
 import re
 from collections import defaultdict
-from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -251,10 +250,7 @@ def main() -> None:
     parser.add_argument("--datasets", nargs="+", help="in place of an experiment's own")
     parser.add_argument("--work", type=Path, default=Path("results/filing"), help="the fit's own")
     records.add_arguments(parser, [0])
-    arguments = parser.parse_args()
-    for seed, name in product(arguments.seeds, arguments.experiments):
-        for row in EXPERIMENTS[name](arguments, seed):
-            records.record(arguments.results / "filing.jsonl", experiment=name, seed=seed, **row)
+    records.run_experiments(EXPERIMENTS, parser.parse_args(), "filing.jsonl")
 
 
 if __name__ == "__main__":
