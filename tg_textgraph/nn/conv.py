@@ -115,7 +115,9 @@ class TextGCNConv(Propagation):
         """Return ``dropout(X) @ W``, or for node ids the rows of ``W`` without any dropout."""
         if x.is_floating_point() and x.dim() == 2 and x.size(1) == self.in_channels:
             if x.layout == torch.strided:
-                return dropout(x, self.dropout, self.training) @ self.weight
+                # With few outputs, MKL is twice as fast on a weight in the layout of `Linear`.
+                weight = self.weight.T.contiguous().T if x.is_cpu else self.weight
+                return dropout(x, self.dropout, self.training) @ weight
             entries, values = to_edge_list(x, None)
             if values is not None:
                 values = dropout(values, self.dropout, self.training)

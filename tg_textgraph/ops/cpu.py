@@ -5,39 +5,39 @@ A plain CSR loop waits for memory: each entry fetches a row of ``x`` from anywhe
 the matrix into *tiles* of columns few enough for their part of a panel to stay in cache.
 """
 
+import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from torch import Tensor
 
 from tg_textgraph._kernels import kernel, map_ranges, simd_kernel
+from tg_textgraph.ops.registers import AHEAD, VECTOR_BYTES, add_rows
 
 _HOST = torch.cpu.get_capabilities()
-# A vector is one cache line, which LLVM maps to the host's registers: one of AVX-512's 32,
-# two of AVX2's 16 or four of NEON's 32. A panel's vectors and a weight must fit.
-_VECTOR_BYTES = 64
+# A panel's vectors and a weight must fit in the registers.
 _PANEL_VECTORS = 14 if _HOST.get("avx512_f") else 7
 # A tile's part of a panel takes half of a core's second-level cache. The size is capped, because
 # some chips report a cache that several cores share.
 _CACHE_BYTES = min(_HOST.get("l2_cache_size") or 2**20, 2**21)
-_TILE_COLUMNS = _CACHE_BYTES // (2 * _PANEL_VECTORS * _VECTOR_BYTES)
+_TILE_COLUMNS = _CACHE_BYTES // (2 * _PANEL_VECTORS * VECTOR_BYTES)
 _TILE_ROWS = 4096
 # A row is loaded and stored once per tile, so tiles are made wide enough to hold about this many
 # entries of each row.
 _ENTRIES_PER_TILE_ROW = 12
 # Narrow input, such as class scores, is multiplied faster in wider tiles. Those need a second copy
 # of the graph, so large graphs do not get them.
-_NARROW_BYTES = 2 * _VECTOR_BYTES
+_NARROW_BYTES = 2 * VECTOR_BYTES
 _MOST_ENTRIES_TO_COPY = 2**23
 _ARRANGED_AT_ONCE = 256
+# Entries whose row of x is zero are sieved out, some rows at a time, if enough rows of x are zero.
+_SIEVED_ROWS = 32
+_MOST_LIVE_TO_SIEVE = 0.7
+# The C library reuses freed memory up to this size, and asks the system for new pages above it.
+_LARGE_BYTES = 2**25
 
 
 def tiling(x: Tensor, entries: int) -> dict[str, int]:
@@ -61,9 +61,9 @@ class Pattern:
     ) -> None:
         self.shape = shape
         most_tiles = max(1, len(rows) // (_ENTRIES_PER_TILE_ROW * max(shape[0], 1)))
-        tile_columns = max(tile_columns, -(-shape[1] // most_tiles))
+        self.tile_columns = max(tile_columns, -(-shape[1] // most_tiles))
         self.offsets, self.columns, order = _sort_into_tiles(
-            rows.contiguous().numpy(), columns.contiguous().numpy(), *shape, tile_columns
+            rows.contiguous().numpy(), columns.contiguous().numpy(), *shape, self.tile_columns
         )
         self.order = torch.from_numpy(order)
         row_entries = np.diff(self.offsets).sum(axis=0)
@@ -88,27 +88,26 @@ class Pattern:
         before: Tensor | None = None,
         after: Tensor | None = None,
     ) -> Tensor:
-        """Return ``after * ((A + diagonal) @ (before * x))``, skipping factors of 0."""
-        out = x.new_empty(self.shape[0], x.size(1))
-        lanes = _VECTOR_BYTES // x.element_size()
+        """Return ``after * ((A + diagonal) @ (before * x))``, skipping rows of zeros."""
+        if x.dtype != values.dtype:
+            return self.multiply(values, diagonal, x.to(values.dtype), before, after).to(x.dtype)
+        out = large_empty(x, self.shape[0], x.size(1))
+        lanes = VECTOR_BYTES // x.element_size()
         tensors = x.contiguous(), out, values, diagonal, before, after
         source, target, weights, loops, right, left = (
             (x.new_empty(0) if tensor is None else tensor).numpy() for tensor in tensors
         )
         total = -(-x.size(1) // lanes)
-        # torch aligns its buffers to cache lines; NumPy does not.
-        space = x.new_empty(len(x) * min(total, _PANEL_VECTORS) * lanes).numpy()
+        space = large_empty(x, len(x) * min(total, _PANEL_VECTORS) * lanes).numpy()
+        live = np.empty(len(x), bool)
 
         def multiply_panel(first: int, vectors: int) -> None:
             width = vectors * lanes
             panel = space[: len(x) * width].reshape(len(x), width)
-            map_ranges(
-                partial(_pack, source, first, right, panel), np.arange(len(x) + 1) * 8 * width
-            )
-            # Skipping an entry costs about as much as adding two vectors, so only wider panels
-            # skip.
-            live = (right if vectors > 2 else right[:0]) != 0
-            sum_rows = partial(_sum_rows, self.offsets, self.columns, weights, panel, live)
+            pack = partial(_pack, source, first, right, panel, live)
+            map_ranges(pack, np.arange(len(x) + 1) * 8 * width)
+            matrix = self.offsets, self.columns, weights, self.tile_columns
+            sum_rows = partial(_sum_rows, *matrix, panel, live)
 
             def multiply_rows(start: int, stop: int) -> None:
                 scratch = x.new_empty(min(stop - start, _TILE_ROWS), width).numpy()
@@ -136,11 +135,17 @@ def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor)
 
 
 def large_empty(like: Tensor, *shape: int) -> Tensor:
-    """Return ``like.new_empty(shape)``, for an array with a number for each edge.
+    """Return ``like.new_empty(shape)``, in huge pages if it is large.
 
-    NumPy asks Linux for huge pages and torch does not, so this is much faster to fill.
+    NumPy asks Linux for those and torch does not. They are much faster to fill and to gather from.
     """
-    return torch.from_numpy(np.empty(shape, like.new_empty(0).numpy().dtype))
+    size = math.prod(shape) * like.element_size()
+    if size < _LARGE_BYTES:
+        return like.new_empty(shape)
+    space = np.empty(size + VECTOR_BYTES, np.uint8)
+    start = -space.ctypes.data % VECTOR_BYTES  # NumPy does not align to cache lines.
+    typed = space[start : start + size].view(like.new_empty(0).numpy().dtype)
+    return torch.from_numpy(typed.reshape(shape))
 
 
 def map_entries(task: Callable[[int, int], None], entries: int, work_per_entry: int) -> None:
@@ -198,7 +203,7 @@ def _sort_into_tiles(
         offsets[columns[entry] // tile_columns, rows[entry] + 1] += 1
     offsets = np.cumsum(offsets).reshape(offsets.shape)
     free = offsets.copy()
-    sorted_columns = np.empty(len(rows), np.int32)
+    sorted_columns = np.zeros(len(rows) + AHEAD, np.int32)
     order = np.empty(len(rows), np.int32)
     for entry in range(len(rows)):
         tile = columns[entry] // tile_columns
@@ -211,22 +216,33 @@ def _sort_into_tiles(
 
 @kernel
 def _pack(
-    x: np.ndarray, first: int, factors: np.ndarray, panel: np.ndarray, start: int, stop: int
+    x: np.ndarray,
+    first: int,
+    factors: np.ndarray,
+    panel: np.ndarray,
+    live: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
     """Copy rows of ``x``, from the column ``first`` on, into the panel, padded with zeros.
 
-    Values under 1e-30 in float32 become zero. The gradients of a confident model are full
-    of them, and their products are subnormal numbers, on which a CPU is many times slower.
+    ``live`` is set to whether each row has any other number. Values under 1e-30 in float32 become
+    zero. The gradients of a confident model are full of them, and their products are subnormal
+    numbers, on which a CPU is many times slower.
     """
     negligible = x.dtype.type(np.finfo(x.dtype).tiny * 1e8)
     zero = x.dtype.type(0)
     for row in range(start, stop):
-        source = x[row, first : first + panel.shape[1]]
-        target = panel[row]
         factor = factors[row] if len(factors) else x.dtype.type(1)
+        source = x[row, first : first + (panel.shape[1] if factor else 0)]
+        target = panel[row]
+        is_live = False
         for lane in range(len(source)):
-            target[lane] = zero if abs(source[lane]) < negligible else factor * source[lane]
+            value = zero if abs(source[lane]) < negligible else factor * source[lane]
+            target[lane] = value
+            is_live |= value != zero
         target[len(source) :] = zero
+        live[row] = is_live
 
 
 @kernel
@@ -234,6 +250,7 @@ def _sum_rows(
     offsets: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
+    tile_columns: int,
     panel: np.ndarray,
     live: np.ndarray,
     wanted: np.ndarray,
@@ -243,26 +260,64 @@ def _sum_rows(
 ) -> None:
     """Write into ``sums`` the product of the panel with the matrix's rows from ``first_row`` on.
 
-    ``live`` marks the columns to use and ``wanted`` the rows to compute. An empty array means all.
+    ``live`` marks the panel's rows that are not zero: dropout makes such rows, and so does the
+    gradient of a loss on few nodes. ``wanted`` marks the rows to compute, or is empty for all.
     """
     sums[:] = 0
-    kept_columns = np.empty(len(live) + 1, np.int32)
-    kept_values = np.empty(len(live) + 1, values.dtype)
+    rows = np.flatnonzero(wanted[: len(sums)]) if len(wanted) else np.arange(len(sums))
     for tile in range(len(offsets)):
-        for row in range(len(sums)):
-            start = offsets[tile, first_row + row]
-            stop = offsets[tile, first_row + row + 1]
-            if start == stop or (len(wanted) and wanted[row] == 0):
-                continue
-            if stop - start > len(live):  # There is no mask, or there are repeated edges.
-                _add_rows(sums, row, panel, columns, values, start, stop, vectors)  # type: ignore[call-arg]
-                continue
-            kept = np.uint64(0)  # With an unsigned index, numba does not test for negative values.
-            for entry in range(np.uint64(start), np.uint64(stop)):
-                kept_columns[kept] = columns[entry]
-                kept_values[kept] = values[entry]
-                kept += np.uint64(live[np.uint32(columns[entry])])
-            _add_rows(sums, row, panel, kept_columns, kept_values, 0, np.int64(kept), vectors)  # type: ignore[call-arg]
+        bounds = offsets[tile, first_row : first_row + len(sums) + 1]
+        marks = live[tile * tile_columns : (tile + 1) * tile_columns]
+        live_columns = marks.sum()
+        if not live_columns:
+            continue
+        # Sieving an entry costs about as much as adding two vectors.
+        if len(vectors) > 2 and not len(wanted) and live_columns < _MOST_LIVE_TO_SIEVE * len(marks):
+            _add_live_entries(bounds, columns, values, panel, live, sums, vectors)
+            continue
+        for row in rows:
+            if bounds[row] < bounds[row + 1]:
+                add_rows(sums, row, panel, columns, values, bounds[row], bounds[row + 1], vectors)  # type: ignore[call-arg]
+
+
+@kernel
+def _add_live_entries(
+    bounds: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    panel: np.ndarray,
+    live: np.ndarray,
+    sums: np.ndarray,
+    vectors: tuple[int, ...],
+) -> None:
+    """Add one tile to ``sums``, without the entries whose row of the panel is zero.
+
+    Most rows have few entries in a tile, so one loop without a branch sieves many rows at once.
+    """
+    room = 0
+    for first in range(0, len(sums), _SIEVED_ROWS):
+        room = max(room, bounds[min(first + _SIEVED_ROWS, len(sums))] - bounds[first])
+    kept_columns = np.empty(room + AHEAD, np.int32)
+    kept_values = np.empty(room, values.dtype)
+    places = np.empty(room + 1, np.int32)
+    for first in range(0, len(sums), _SIEVED_ROWS):
+        last = min(first + _SIEVED_ROWS, len(sums))
+        # With unsigned indices, numba does not test for negative values.
+        base = np.uint64(bounds[first])
+        count = np.uint64(bounds[last]) - base
+        kept = np.uint64(0)
+        for entry in range(count):
+            column = columns[base + entry]
+            places[entry] = kept
+            kept_columns[kept] = column
+            kept_values[kept] = values[base + entry]
+            kept += np.uint64(live[np.uint32(column)])
+        places[count] = kept
+        for row in range(first, last):
+            start = np.int64(places[bounds[row] - bounds[first]])
+            stop = np.int64(places[bounds[row + 1] - bounds[first]])
+            if start < stop:
+                add_rows(sums, row, panel, kept_columns, kept_values, start, stop, vectors)  # type: ignore[call-arg]
 
 
 @kernel
@@ -292,67 +347,3 @@ def _unpack(
                 target[lane] += loop * (
                     out.dtype.type(0) if abs(own[lane]) < negligible else own[lane]
                 )
-
-
-@intrinsic
-def _add_rows(
-    _: Any, sums: Any, row: Any, panel: Any, columns: Any, values: Any,
-    start: Any, stop: Any, vectors: Any,
-) -> Any:  # fmt: skip
-    """Add ``values[start:stop] @ panel[columns[start:stop]]`` to ``sums[row]``, in registers.
-
-    numba's vectoriser would store the sum after each entry, so this writes the loop in LLVM
-    IR. The length of the tuple ``vectors`` gives the panel's width as a compile-time constant.
-    """
-    signature = types.void(sums, row, panel, columns, values, types.int64, stop, vectors)
-    lanes = _VECTOR_BYTES * 8 // sums.dtype.bitwidth
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        vector = ir.VectorType(context.get_data_type(sums.dtype), lanes)
-        undefined = ir.Constant(vector, ir.Undefined)
-        first_lane = ir.Constant(ir.VectorType(cgutils.int32_t, lanes), [0] * lanes)
-
-        def data(position: int) -> Any:
-            array = context.make_array(signature.args[position])
-            return array(context, builder, arguments[position]).data
-
-        def row_vectors(matrix: Any, index: Any) -> list[Any]:
-            first = builder.mul(index, index.type(len(vectors) * lanes))
-            offsets = [builder.add(first, index.type(i * lanes)) for i in range(len(vectors))]
-            return [builder.bitcast(builder.gep(matrix, [i]), vector.as_pointer()) for i in offsets]
-
-        sums_at = data(0)
-        panel_at = data(2)
-        columns_at = data(3)
-        values_at = data(4)
-        targets = row_vectors(sums_at, arguments[1])
-        totals = [cgutils.alloca_once_value(builder, builder.load(at, align=4)) for at in targets]
-        # Each addition must wait for the one before it, so a narrow row is summed in several
-        # independent chains.
-        zero = ir.Constant(vector, None)
-        (start, stop) = arguments[5:7]
-        chains = [totals] + [
-            [cgutils.alloca_once_value(builder, zero) for _ in vectors]
-            for _ in range(4 // len(vectors) - 1)
-        ]
-
-        def add(entry: Any, sums: list[Any]) -> None:
-            column = builder.sext(builder.load(builder.gep(columns_at, [entry])), cgutils.intp_t)
-            value = builder.load(builder.gep(values_at, [entry]))
-            weight = builder.insert_element(undefined, value, cgutils.int32_t(0))
-            weight = builder.shuffle_vector(weight, undefined, first_lane)
-            for total, at in zip(sums, row_vectors(panel_at, column), strict=True):
-                term = builder.fmul(weight, builder.load(at, align=4), flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-
-        step = stop.type(len(chains))
-        rest = builder.sub(stop, builder.urem(builder.sub(stop, start), step))
-        with cgutils.for_range_slice(builder, start, rest, step) as (entry, _):
-            for offset, chain in enumerate(chains):
-                add(builder.add(entry, entry.type(offset)), chain)
-        with cgutils.for_range(builder, stop, start=rest) as loop:
-            add(loop.index, totals)
-        for at, *parts in zip(targets, *chains, strict=True):
-            builder.store(reduce(builder.fadd, map(builder.load, parts)), at, align=4)
-
-    return signature, generate
