@@ -115,6 +115,7 @@ def test_a_frozen_model_equals_the_whole_graph_with_one_way_edges(sample, shape,
     count = len(builder.nodes_.words)
     frozen = FrozenGCN(shape.create(encoded or count + 1, 4, normalize=False), count, encoded)
     embeddings, scores = frozen.freeze(model, data, words)
+    torch.testing.assert_close(frozen.freeze(model, data, words, True), (embeddings, scores))
     edge_index[0] -= words.start
     x = data.x[size:, :encoded].double()
     found = frozen(x, edge_index, *frozen.normalize(edge_index, edge_weight.double(), 3))

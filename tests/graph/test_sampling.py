@@ -90,3 +90,17 @@ def test_a_reweighted_batch_can_be_trimmed_to_each_layer(seed, hops, limit):
         x, *graph = trim_to_layer(layer, *counts, x, *graph)
         x = conv(x, *graph)
     torch.testing.assert_close(x[:2], whole[:2])
+
+
+@given(st.integers(0, 1000), st.integers(1, 40))
+def test_the_drawn_edges_are_those_under_evenly_spaced_points(seed, limit):
+    torch.manual_seed(seed)
+    weights = (torch.randn(300) * 2).exp().round()  # Whole numbers add up without rounding.
+    edge_index = torch.stack([torch.arange(1, 301), torch.zeros(300, dtype=torch.long)])
+    data = Data(edge_index=edge_index, edge_weight=weights, num_nodes=301)
+    loader = NodeLoader(data, WeightedSampler(data, [limit]), torch.tensor([0]))
+    with torch.random.fork_rng():
+        start = torch.rand(1, dtype=torch.float64)
+    points = (start + torch.arange(limit)) / limit * weights.sum()
+    expected = torch.searchsorted(weights.double().cumsum(0), points, right=True).unique()
+    assert torch.equal(loader([0]).e_id, expected)

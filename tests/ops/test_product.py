@@ -82,6 +82,34 @@ def test_source_weights_scale_the_rows_of_x(width, learnable):
     reference.assert_same_with_gradients(actual, expected, inputs)
 
 
+@given(
+    seed=st.integers(0, 1000),
+    width=st.sampled_from([8, 40, 230]),
+    share=st.sampled_from([0.0, 0.1, 0.5, 0.9]),
+    dead_until=st.integers(0, 100),
+)
+def test_skipping_rows_of_zeros_changes_nothing(seed, width, share, dead_until):
+    (columns, rows), weights = edge_index, _ = random_edges(100, 100, 9000, seed)
+    random = torch.Generator().manual_seed(seed)
+    x = torch.randn(100, width, generator=random) * (torch.rand(100, 1, generator=random) < share)
+    x[:dead_until, : width // 2 + seed % 2 * width] = 0
+    pattern = cpu.Pattern(rows, columns, (100, 100), tile_columns=16)
+    assert len(pattern.offsets) > 1
+    found = pattern.multiply(pattern.arrange(weights), None, x)
+    expected = reference.dense(edge_index, weights, (100, 100)) @ x
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_large_output_is_aligned_and_can_be_changed_in_place(monkeypatch):
+    monkeypatch.setattr(cpu, "_LARGE_BYTES", 1)
+    edge_index, weights = reference.lopsided_graph()
+    x = torch.randn(6, 5, requires_grad=True)
+    found = neighbour_sum(x, edge_index, weights, **GCN)
+    assert found.data_ptr() % 64 == 0
+    expected = reference.normalized(edge_index, weights, 6) @ x
+    reference.assert_same_with_gradients(found.relu_(), expected.relu(), [x])
+
+
 @pytest.mark.parametrize("openmp", [True, False])
 def test_threads_cover_every_range_and_pass_errors_on(threads, monkeypatch, openmp):
     threads(3)

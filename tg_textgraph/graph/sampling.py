@@ -15,6 +15,8 @@ from tg_textgraph.graph.relations import padded
 from tg_textgraph.ops.edges import check_edge_ends
 
 ALL = -1
+# The search for a point skips this many running sums at a time, which is one cache line.
+_STRIDE = 16
 # PyG takes anything as long as the edge list for an edge attribute, but these are never one.
 _NOT_PER_EDGE = {"n_id", "input_id", "num_sampled_nodes", "num_sampled_edges"}
 
@@ -53,7 +55,7 @@ class WeightedSampler(BaseSampler):
         self._weights = weights.detach().float().cpu().numpy()
         self._sources, targets = data.edge_index.cpu().numpy()
         found = _group_by_target(self._sources, targets, self._weights, data.num_nodes)
-        self._offsets, self._edges, self._degrees, self._has_loop = found
+        self._offsets, self._edges, self._running_sums, self._degrees, self._has_loop = found
 
     def sample_from_nodes(self, index: NodeSamplerInput, **_: Any) -> SamplerOutput:
         """Return a sampled neighbourhood. The input nodes come first, as in ``NeighborLoader``."""
@@ -65,7 +67,7 @@ class WeightedSampler(BaseSampler):
         place[layers[0]] = np.arange(size)
         for count in self.num_neighbors:
             starts = torch.rand(len(layers[-1]), dtype=torch.float64).numpy()
-            graph = self._offsets, self._edges, self._weights, self._degrees
+            graph = self._offsets, self._edges, self._running_sums
             drawn, owners = _draw(*graph, layers[-1], count, starts)
             edges.append(drawn)
             targets.append(owners + size - len(layers[-1]))
@@ -124,29 +126,31 @@ class WeightedSampler(BaseSampler):
 @kernel
 def _group_by_target(
     sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
+    """Return each node's offset, its edges, their running sums, its degree and a loop flag."""
     offsets = np.zeros(size + 1, np.int64)
     degrees = np.zeros(size)
     has_loop = np.zeros(size, np.bool_)
     for edge, target in enumerate(targets):
         offsets[target + 1] += 1
-        degrees[target] += weights[edge]
         has_loop[target] |= sources[edge] == target
     offsets = np.cumsum(offsets)
     edges = np.empty(len(targets), np.int32)
+    running_sums = np.empty(len(targets), np.float32)
     free = offsets.copy()
     for edge, target in enumerate(targets):
+        degrees[target] += weights[edge]
         edges[free[target]] = edge
+        running_sums[free[target]] = degrees[target]
         free[target] += 1
-    return offsets, edges, degrees, has_loop
+    return offsets, edges, running_sums, degrees, has_loop
 
 
 @kernel
 def _draw(
     offsets: np.ndarray,
     edges: np.ndarray,
-    weights: np.ndarray,
-    degrees: np.ndarray,
+    running_sums: np.ndarray,
     nodes: np.ndarray,
     count: int,
     starts: np.ndarray,
@@ -162,16 +166,22 @@ def _draw(
     owners = np.empty(room.sum(), np.int64)
     used = 0
     for place, node in enumerate(nodes):
-        step = degrees[node] / max(count, 1)
-        stop = used + room[place]
-        point = starts[place] * step
-        total = 0.0
-        for edge in edges[offsets[node] : offsets[node + 1]]:
-            total += weights[edge]
-            if used < stop and (point < total or room[place] == sizes[place]):
-                drawn[used] = edge
-                owners[used] = place
-                used += 1
-                while step and point < total:
-                    point += step
+        own = edges[offsets[node] : offsets[node + 1]]
+        sums = running_sums[offsets[node] : offsets[node + 1]]
+        position = -1
+        for point in range(room[place]):
+            if room[place] == len(own):
+                position = point
+            else:
+                mark = (starts[place] + point) / count * sums[-1]
+                if mark >= sums[-1] or (point and mark < sums[position]):
+                    continue  # All the weights are 0, or one edge lies under several points.
+                position += 1
+                while position + _STRIDE < len(own) and sums[position + _STRIDE - 1] <= mark:
+                    position += _STRIDE
+                while sums[position] <= mark:
+                    position += 1
+            drawn[used] = own[position]
+            owners[used] = place
+            used += 1
     return drawn[:used], owners[:used]

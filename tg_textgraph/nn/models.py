@@ -11,6 +11,8 @@ from torch_geometric.typing import Adj
 from tg_textgraph._errors import check_integer
 from tg_textgraph.nn.conv import TextGCNConv
 from tg_textgraph.nn.gated_conv import GatedGCNConv
+from tg_textgraph.nn.partial import PartialGraph
+from tg_textgraph.ops.adjacency import to_edge_list
 
 
 class _Stack(torch.nn.Module):
@@ -24,9 +26,42 @@ class _Stack(torch.nn.Module):
         for conv in self.convs:
             conv.reset_parameters()
 
-    def forward(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
-        """Return each node's logits, ``[N, out_channels]``."""
-        return self.convs[-1](self.embed(x, edge_index, edge_weight), edge_index, edge_weight)
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Adj,
+        edge_weight: Tensor | None = None,
+        num_sampled_nodes: list[int] | None = None,
+    ) -> Tensor:
+        """Return each node's logits, ``[N, out_channels]``.
+
+        With a sampled batch's ``num_sampled_nodes``, only its input nodes' logits are returned, and
+        on a CPU each layer leaves out the nodes that those do not depend on.
+        """
+        # While PyG traces a model, every argument is a placeholder.
+        counts = num_sampled_nodes if isinstance(num_sampled_nodes, list | tuple) else None
+        if counts and self._can_trim(x):
+            return self._trimmed(x, edge_index, edge_weight, counts)
+        out = self.convs[-1](self.embed(x, edge_index, edge_weight), edge_index, edge_weight)
+        return out[: counts[0]] if counts else out
+
+    def _can_trim(self, x: Tensor) -> bool:
+        # A GPU would wait to check each smaller graph, and a subclass's steps may read any node.
+        are_ours = all(type(conv) in (TextGCNConv, GatedGCNConv) for conv in self.convs)
+        return x.is_cpu and are_ours and type(self).embed is _Stack.embed
+
+    def _trimmed(
+        self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None, counts: list[int]
+    ) -> Tensor:
+        graph = PartialGraph(*to_edge_list(edge_index, edge_weight), len(x))
+        for layer, conv in enumerate(self.convs):
+            x = self.activate(x) if layer else x
+            hops = len(self.convs) - layer
+            if hops < len(counts) - 1:
+                x = graph.rows(conv, x, 0, sum(counts[:hops]))
+            else:  # The outermost nodes have no edges to leave out.
+                x = conv(x, edge_index, edge_weight)[: sum(counts[:hops])]
+        return x
 
     def embed(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:
         """Return the output of the last hidden layer, ``[N, hidden_channels]``."""

@@ -285,7 +285,8 @@ def _finish(plan: GraphPlan, whole: ModuleScorer) -> tuple[Scorer, Outputs]:
     frozen = plan.new_frozen(
         shared.stop - shared.start, corpus.facts["num_features"], corpus.facts["num_classes"]
     )
-    embeddings, scores = frozen.freeze(whole.network, corpus.data, shared)
+    is_sampled = plan.chosen.batches.get("batch_size") is not None
+    embeddings, scores = frozen.freeze(whole.network, corpus.data, shared, in_parts=is_sampled)
     scorer = FrozenScorer(
         name=plan.options.model,
         builder=corpus.builder,

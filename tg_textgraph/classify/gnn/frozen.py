@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from tg_textgraph._errors import InputError
 from tg_textgraph.classify.gnn import inputs as arguments
+from tg_textgraph.nn.partial import PartialGraph
 
 # Brings vectors of length 1 to where the papers' learning rates suit them.
 _FEATURE_SCALE = 4.0
@@ -76,15 +77,28 @@ class FrozenGCN(torch.nn.Module):
         return self.states[-1] if len(self.states) else self.scores
 
     @torch.no_grad()
-    def freeze(self, model: Any, data: Data, shared: slice) -> tuple[Tensor, Tensor]:
-        """Take over a trained model, and return every node's embedding and scores in its graph."""
+    def freeze(
+        self, model: Any, data: Data, shared: slice, in_parts: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Take over a trained model, and return every node's embedding and scores in its graph.
+
+        ``in_parts`` saves the memory of a prepared copy of the graph, unless there is one already.
+        """
         graph = data.edge_index, data.edge_weight
+        parts = PartialGraph(*graph, data.num_nodes) if in_parts else None
+
+        def convolve(conv: Any, x: Tensor) -> Tensor:
+            return parts.in_parts(conv, x) if parts else conv(x, *graph)
+
         stack = model.stack if len(self.head) else model
-        x = data.x * _FEATURE_SCALE if len(self.head) else data.x
-        for layer, conv in enumerate(list(stack.convs)[:-1]):
-            x = stack.activate(conv(x, *graph))
+        x = vectors = data.x * _FEATURE_SCALE if len(self.head) else data.x
+        *hidden, last = stack.convs
+        for layer, conv in enumerate(hidden):
+            x = stack.activate(convolve(conv, x))
             self.states[layer] = x[shared]
-        scores = model(data.x, *graph)
+        scores = convolve(last, x)
+        if len(self.head):
+            scores = scores + vectors @ model.head
         degree = torch.ones_like(scores[:, 0]).index_add_(0, data.edge_index[1], data.edge_weight)
         self.scores[:] = scores[shared]
         self.scale[:] = degree[shared].rsqrt()

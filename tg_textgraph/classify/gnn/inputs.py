@@ -13,7 +13,7 @@ from tg_textgraph._errors import InputError
 from tg_textgraph.nn import TextGCNConv
 
 #: A model gets each of these that its ``forward`` names and the graph has.
-ON_REQUEST = ("edge_weight", "edge_type", "node_type", "features", "batch")
+ON_REQUEST = ("edge_weight", "edge_type", "node_type", "features", "batch", "num_sampled_nodes")
 _EVEN_IF_NONE = ("edge_weight", "features")
 _REMEDY = (
     "Look them up first, with torch.nn.Embedding(num_nodes, width) on x[:, 0] or with a "

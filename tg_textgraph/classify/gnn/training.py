@@ -112,8 +112,9 @@ def train(
     model is left in evaluation mode. To repeat a run, seed torch before creating the model.
 
     Args:
-        model: It also gets ``edge_type``, ``node_type``, ``features`` and ``batch`` from the graph,
-            if its ``forward`` names them. It may leave out ``edge_weight``.
+        model: It also gets ``edge_type``, ``node_type``, ``features``, ``batch`` and
+            ``num_sampled_nodes`` from the graph, if its ``forward`` names them. It may leave out
+            ``edge_weight``.
         data: A graph; a ``HeteroData``, whose parts the model gets as dicts; or a dataset of
             graphs with one label each. Whole numbers in ``y`` are classes, and columns of zeros
             and ones are several labels; -1 is none. Other floats are targets for regression; NaN
