@@ -27,8 +27,8 @@ def test_a_graph_in_parts_gives_what_the_whole_graph_gives(seed, at_once, weight
 @given(seed=st.integers(0, 1000), layers=st.integers(2, 3), hops=st.integers(1, 4), options=OPTIONS)
 def test_trimmed_layers_give_the_input_nodes_the_same_logits(stack, seed, layers, hops, options):
     batch = batch_of(random_graph(seed, nodes=30, edges=90), [2] * hops, torch.tensor([5, 2]))
-    model = stack(3, 5, 4, num_layers=layers, dropout=0.0, **options)
-    graph = batch.x, batch.edge_index, batch.edge_weight
+    model = stack(40 if seed % 2 else 3, 5, 4, num_layers=layers, dropout=0.0, **options)
+    graph = batch.n_id[:, None] // 2 if seed % 2 else batch.x, batch.edge_index, batch.edge_weight
     found = model(*graph, batch.num_sampled_nodes)
     reference.assert_same_with_gradients(found, model(*graph)[:2], list(model.parameters()))
 
@@ -37,7 +37,7 @@ def test_the_last_layer_reads_only_the_first_hop():
     batch = batch_of(random_graph(0, nodes=30, edges=200), [3, 3], torch.tensor([5, 2]))
     model = TextGCN(3, 5, 4)
     read = []
-    model.convs[1].register_forward_pre_hook(lambda _, inputs: read.append(len(inputs[0])))
+    model.convs[1].register_forward_pre_hook(lambda _, inputs: read.append(len(inputs[0][0])))
     model(batch.x, batch.edge_index, batch.edge_weight, batch.num_sampled_nodes)
     assert read == [sum(batch.num_sampled_nodes[:2])] < [batch.num_nodes]
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric.typing import Adj
 
 from tg_textgraph._errors import check_integer
-from tg_textgraph.nn.conv import TextGCNConv
+from tg_textgraph.nn.conv import LAZY, TextGCNConv
 from tg_textgraph.nn.gated_conv import GatedGCNConv
 from tg_textgraph.nn.partial import PartialGraph
 from tg_textgraph.ops.adjacency import to_edge_list
@@ -48,7 +48,9 @@ class _Stack(torch.nn.Module):
     def _can_trim(self, x: Tensor) -> bool:
         # A GPU would wait to check each smaller graph, and a subclass's steps may read any node.
         are_ours = all(type(conv) in (TextGCNConv, GatedGCNConv) for conv in self.convs)
-        return x.is_cpu and are_ours and type(self).embed is _Stack.embed
+        if not (x.is_cpu and are_ours and type(self).embed is _Stack.embed):
+            return False
+        return not any(conv.in_channels == LAZY or conv.explain for conv in self.convs)
 
     def _trimmed(
         self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None, counts: list[int]
@@ -56,11 +58,7 @@ class _Stack(torch.nn.Module):
         graph = PartialGraph(*to_edge_list(edge_index, edge_weight), len(x))
         for layer, conv in enumerate(self.convs):
             x = self.activate(x) if layer else x
-            hops = len(self.convs) - layer
-            if hops < len(counts) - 1:
-                x = graph.rows(conv, x, 0, sum(counts[:hops]))
-            else:  # The outermost nodes have no edges to leave out.
-                x = conv(x, edge_index, edge_weight)[: sum(counts[:hops])]
+            x = graph.rows(conv, x, 0, sum(counts[: len(self.convs) - layer]))
         return x
 
     def embed(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:

@@ -38,8 +38,7 @@ def edge_coefficients(
 
     def inverse_root_degree(ends: Tensor, count: int) -> Tensor:
         degree = edge_weight.new_zeros(count) if loops is None else loops
-        degree = degree.index_add(0, ends, edge_weight)
-        return degree.masked_fill(degree == 0, torch.inf).rsqrt()
+        return inverse_root(degree.index_add(0, ends, edge_weight))
 
     if num_targets is None:
         left = right = inverse_root_degree(targets, num_sources)
@@ -49,6 +48,11 @@ def edge_coefficients(
     weights = left.index_select(0, targets) * edge_weight
     weights = weights * right.index_select(0, sources)
     return weights, None if loops is None else loops * left * right
+
+
+def inverse_root(degree: Tensor) -> Tensor:
+    """Return 1 / sqrt(degree), or 0 for a node without edges."""
+    return degree.masked_fill(degree == 0, torch.inf).rsqrt()
 
 
 def _check_weights(edge_weight: Tensor) -> None:
