@@ -34,10 +34,10 @@ def test_the_default_fit_seldom_waits_and_sorts_nothing(strict):
 
 
 @pytest.mark.cuda
-def test_a_sampled_batch_waits_only_to_check_and_sort_its_edges(strict):
+def test_a_sampled_batch_waits_only_to_check_its_ids_edges_and_weights(strict):
     fit("text-gcn", batch_size=100, num_neighbors=[5, 5], max_epochs=1)
     first = strict.waits.total()
     fit("text-gcn", batch_size=100, num_neighbors=[5, 5], max_epochs=2)
     second_epoch = strict.waits.total() - 2 * first
     # It has a batch to train on, one to validate and one to refit, and the result of each is read.
-    assert 0 < second_epoch - 3 <= 6 + 4 + 6
+    assert 0 < second_epoch - 3 <= 4 + 3 + 4

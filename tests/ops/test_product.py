@@ -46,6 +46,15 @@ def test_all_backends_equal_a_dense_product(sources, targets, edges, width, seed
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)
 
 
+@given(sources=st.integers(0, 9), targets=st.integers(1, 9), edges=st.integers(0, 200))
+def test_a_csr_pattern_is_a_valid_matrix_however_many_edges_repeat(sources, targets, edges):
+    (columns, rows), weights = random_edges(sources or 1, targets, edges if sources else 0)
+    matrix = csr.Pattern(rows, columns, (targets, sources)).arrange(weights)
+    parts = matrix.crow_indices(), matrix.col_indices(), matrix.values()
+    checked = torch.sparse_csr_tensor(*parts, matrix.shape, check_invariants=True)
+    assert not checked.to_dense()[targets:].any()
+
+
 def test_many_tiles_give_the_same_bits_on_any_number_of_threads(threads):
     edge_index, weights = random_edges(3000, 3000, 200_000)
     x, weights = torch.randn(3000, 200, requires_grad=True), weights.requires_grad_()

@@ -35,10 +35,10 @@ class Pattern:
         before: Tensor | None = None,
         after: Tensor | None = None,
     ) -> Tensor:
-        x = x if before is None else x * before[:, None]
-        out = self._sum(values, x)
-        out = out if diagonal is None else out.addcmul_(diagonal[:, None], x)
-        return out if after is None else out.mul_(after[:, None])
+        rows = x.to(values.dtype) if before is None else x * before[:, None]
+        out = self._sum(values, rows)
+        out = out if diagonal is None else out.addcmul_(diagonal[:, None], rows)
+        return (out if after is None else out.mul_(after[:, None])).to(x.dtype)
 
     def _sum(self, values: Tensor, x: Tensor) -> Tensor:
         out = x.new_zeros(self.shape[0], x.size(1))

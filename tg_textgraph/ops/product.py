@@ -42,28 +42,28 @@ def neighbour_sum(
         source_weight: ``[sources]``, factors for the rows of ``x``. Rows at 0 are skipped.
     """
     check_edge_shapes(edge_index, edge_weight)
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    dtype = _sum_type(x)
     if source_weight is not None and source_weight.shape != x.shape[:1]:
         raise InputError(f"source_weight must hold one number for each of x's {len(x)} rows.")
     learns = any(t is not None and t.requires_grad for t in (edge_weight, source_weight))
     if edge_mask is None and not learns:
-        factors = None if source_weight is None else source_weight.to(wide.dtype).contiguous()
+        factors = None if source_weight is None else source_weight.to(dtype).contiguous()
         options = len(x), num_targets, normalize, add_self_loops, False
-        return _product(wide, edge_index, edge_weight, factors, *options).to(x.dtype)
-    wide = wide if source_weight is None else wide * source_weight[:, None].to(wide.dtype)
+        return _product(x, edge_index, edge_weight, factors, *options)
+    x = x if source_weight is None else (x * source_weight[:, None]).to(x.dtype)
 
     # Learnable weights are normalised outside the custom operator, so that autograd sees it.
     if not torch.compiler.is_compiling():
         check_edge_ends_once(edge_index, len(x), len(x) if num_targets is None else num_targets)
-    weights = wide.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
+    weights = x.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
     weights, loops = edge_coefficients(
-        edge_index, weights.to(wide.dtype), len(x), num_targets, normalize, add_self_loops
+        edge_index, weights.to(dtype), len(x), num_targets, normalize, add_self_loops
     )
     # Multiply even without a mask, to get a new tensor. A fused optimizer changes a parameter
     # without raising its version counter, so the cache would miss the change.
-    weights = weights * (1 if edge_mask is None else edge_mask.to(wide.dtype))
-    out = _product(wide, edge_index, weights, None, len(x), num_targets, False, False, False)
-    return (out if loops is None else out + loops[:, None] * wide).to(x.dtype)
+    weights = weights * (1 if edge_mask is None else edge_mask.to(dtype))
+    out = _product(x, edge_index, weights, None, len(x), num_targets, False, False, False)
+    return out if loops is None else (out + loops[:, None] * x).to(x.dtype)
 
 
 def head_sum(x: Tensor, edge_index: Tensor, edge_weight: Tensor, num_targets: int) -> Tensor:
@@ -71,9 +71,12 @@ def head_sum(x: Tensor, edge_index: Tensor, edge_weight: Tensor, num_targets: in
 
     ``x`` is ``[sources, heads, channels]``, and ``edge_weight`` is ``[edges, heads]``.
     """
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
     options = len(x), num_targets, False, False, False
-    return _product(wide, edge_index, edge_weight.to(wide.dtype), None, *options).to(x.dtype)
+    return _product(x, edge_index, edge_weight.to(_sum_type(x)), None, *options)
+
+
+def _sum_type(x: Tensor) -> torch.dtype:
+    return torch.promote_types(x.dtype, torch.float32)
 
 
 def _backend(tensor: Tensor) -> ModuleType:
@@ -96,6 +99,7 @@ def _product(
     transpose: bool,
 ) -> Tensor:
     backend = _backend(x)
+    dtype = _sum_type(x)
     shape = (num_sources if num_targets is None else num_targets, num_sources)
 
     tiling = cpu.tiling(x, edge_index.size(1)) if backend is cpu else {}
@@ -109,7 +113,7 @@ def _product(
     def weigh() -> tuple[Tensor, Tensor | None]:
         weights = x.new_ones(edge_index.size(1)) if edge_weight is None else edge_weight
         weights, loops = edge_coefficients(
-            edge_index, weights.to(x.dtype), num_sources, num_targets, normalize, add_self_loops
+            edge_index, weights.to(dtype), num_sources, num_targets, normalize, add_self_loops
         )
         return pattern.arrange(weights), loops
 
@@ -120,7 +124,7 @@ def _product(
         heads = zip(pattern.arrange_heads(edge_weight), x.detach().unbind(1), strict=True)
         return torch.stack([pattern.multiply(values, None, rows) for values, rows in heads], dim=1)
     graph = edges if edge_weight is None else edges.joined(memo_of(edge_weight))
-    options = layout, num_targets, normalize, add_self_loops, x.dtype
+    options = layout, num_targets, normalize, add_self_loops, dtype
     values, loops = graph.get(options, weigh)
     factors = (None, source_weight) if transpose else (source_weight, None)
     return pattern.multiply(values, loops, x.detach(), *factors)
@@ -146,7 +150,8 @@ def _product_gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     if ctx.needs_input_grad[0]:
         grad_x = _product(grad, edge_index, edge_weight, source_weight, *options, not transpose)
     if x is not None:
-        grad_weight = _edge_dots(*((grad, x) if transpose else (x, grad)), edge_index)
+        ends = (grad, x) if transpose else (x, grad)
+        grad_weight = _edge_dots(*(rows.to(edge_weight.dtype) for rows in ends), edge_index)
     return grad_x, None, grad_weight, None, *[None] * len(ctx.options)
 
 
