@@ -12,12 +12,10 @@ from typing import Any
 
 import torch
 
-from benchmarks.synthetic import write_corpus
 from tg_textgraph.datasets import MR, R8, R52, Ohsumed, TextGraphDataset, TwentyNewsgroups
 from tg_textgraph.text import Corpus
 
 DATASETS = {"20ng": TwentyNewsgroups, "r8": R8, "r52": R52, "ohsumed": Ohsumed, "mr": MR}
-SYNTHETIC = "synthetic"
 
 
 def parser(description: str | None, datasets: list[str] | None) -> argparse.ArgumentParser:
@@ -34,10 +32,6 @@ def parser(description: str | None, datasets: list[str] | None) -> argparse.Argu
 
 
 def load(name: str, arguments: argparse.Namespace, **options: Any) -> TextGraphDataset:
-    if name == SYNTHETIC:
-        arguments.root.mkdir(parents=True, exist_ok=True)
-        write_corpus(path := arguments.root / "synthetic.tsv", 24_000, test=16_000)
-        return TextGraphDataset(arguments.root, path, min_count=5, **options)
     return DATASETS[name](arguments.root, _source(name, arguments), **options)
 
 

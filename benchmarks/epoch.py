@@ -61,7 +61,7 @@ def epoch(model: torch.nn.Module, inputs: tuple[Tensor, ...], data: Data) -> Cal
     return run
 
 
-def compare(name: str, arguments: argparse.Namespace) -> None:
+def compare(name: str, arguments: argparse.Namespace) -> dict:
     dataset = common.load(name, arguments)
     data = dataset[0].to(arguments.device)
     graph = data.x, data.edge_index, data.edge_weight
@@ -85,17 +85,16 @@ def compare(name: str, arguments: argparse.Namespace) -> None:
         raise SystemExit(f"The two models disagree on {name}: {errors}")
 
     tasks = {"ours": epoch(ours, graph, data), "stock_csr": epoch(stock, (adjacency,), data)}
-    tasks["ours"]()  # The first step loads the kernels that only training uses.
+    for task in tasks.values():
+        task()  # The first step loads the kernels that only training uses.
     with prepared(data):
         seconds = common.median_seconds(tasks, arguments.rounds)
-    records.record(
-        arguments.results / "speed.jsonl",
-        work=f"epoch {name}",
-        device=arguments.device,
-        ours=seconds["ours"],
-        peer=seconds["stock_csr"],
-        relative_error=errors,
-    )
+    return {
+        "work": f"epoch {name}",
+        "ours": seconds["ours"],
+        "peer": seconds["stock_csr"],
+        "relative_error": errors,
+    }
 
 
 def main() -> None:
@@ -104,7 +103,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     for name in arguments.datasets:
-        compare(name, arguments)
+        row = compare(name, arguments)
+        records.record(arguments.results / "speed.jsonl", device=arguments.device, **row)
 
 
 if __name__ == "__main__":

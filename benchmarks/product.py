@@ -99,7 +99,7 @@ def product(data, arguments):
         tasks["torch-sparse"] = partial(SparseTensor.from_torch_sparse_csr_tensor(matrix).matmul, x)
     if arguments.mkl and x.is_cpu:
         tasks["MKL"] = partial(mkl_product(str(arguments.mkl), matrix), x)
-    found = timed(tasks, 7)
+    found = timed(tasks, 7 if x.is_cpu else 31)
     if x.is_cpu:
         found["cache_gb_per_second"] = (bandwidth := cache_bandwidth()) / 1e9
         found["share_of_bound"] = 4 * WIDTH * data.num_edges / bandwidth / found["ours"]
@@ -139,13 +139,7 @@ def compare(name, arguments):
     data = dataset[0].to(arguments.device)
     with prepared(data):
         rows = [("product", product(data, arguments)), *propagation(data, dataset.num_classes)]
-    for work, row in rows:
-        records.record(
-            arguments.results / "speed.jsonl",
-            work=f"{work} {name}",
-            device=arguments.device,
-            **row,
-        )
+    return [{"work": f"{work} {name}", **row} for work, row in rows]
 
 
 def main() -> None:
@@ -156,7 +150,8 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=Path("results"))
     arguments = parser.parse_args()
     for name in arguments.datasets:
-        compare(name, arguments)
+        for row in compare(name, arguments):
+            records.record(arguments.results / "speed.jsonl", device=arguments.device, **row)
 
 
 if __name__ == "__main__":
