@@ -1,5 +1,7 @@
 """Links and node columns in the builder's graph and in the datasets."""
 
+from importlib.metadata import version
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,6 +107,9 @@ def test_a_dataset_reads_the_columns_and_its_cache_does_not_keep_them(tmp_path):
         TextGraphDataset(None, TABLE.text, links_column="cites")
 
 
+@pytest.mark.xfail(
+    version("torch-geometric").startswith("2.7"), reason="Its TAGDataset reads only ogbn-arxiv."
+)
 def test_a_dataset_becomes_a_text_attributed_graph(tmp_path, tiny_bert):
     dataset = TextGraphDataset(None, CORPUS, topics=2)
     tag = TAGDataset(str(tmp_path), dataset, str(tiny_bert), dataset.text, text_on_disk=True)

@@ -3,6 +3,8 @@
 On dense vectors and few labels it is two or three points better than one hinge loss per class.
 """
 
+from typing import Any
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
@@ -27,6 +29,12 @@ def softmax_regression(x: np.ndarray, members: np.ndarray, weights: np.ndarray) 
     weights = np.append(weights[used], np.ones(classes))
     # For two classes, scikit-learn fits the difference of two logits, which has twice the variance.
     variance = 2 * _VARIANCE if classes == 2 else _VARIANCE
-    regression = LogisticRegression(C=variance, fit_intercept=False, tol=3e-5, max_iter=1000)
+    regression = logistic_regression(variance, fit_intercept=False, tol=3e-5)
     fitted = regression.fit(inputs, y, weights).coef_.T.astype(np.float64)
     return np.hstack([-fitted, fitted]) / 2 if classes == 2 else fitted
+
+
+def logistic_regression(cost: float, **options: Any) -> LogisticRegression:
+    """Return scikit-learn's model with this C, which from version 1.10 on is given as 1 / alpha."""
+    penalty = {"alpha": 1 / cost} if "alpha" in LogisticRegression().get_params() else {"C": cost}
+    return LogisticRegression(max_iter=1000, **penalty, **options)

@@ -149,7 +149,8 @@ class _Accelerated(MessagePassing):
         steps = (*_STEPS, "explain_message") if self.explain else _STEPS
         if any(step in self.__dict__ for step in steps):
             return False
-        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+        # In torch 2.11, `is_exporting()` is also true under `torch.compile`.
+        if torch.jit.is_tracing() or torch.compiler._is_exporting_flag:  # noqa: SLF001
             return False
         return _aggregates_linearly(self) and not torch._C._are_functorch_transforms_active()  # noqa: SLF001
 

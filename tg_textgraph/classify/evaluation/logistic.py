@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
 from tg_textgraph.classify.estimator import TextGraphClassifier
@@ -14,6 +13,7 @@ from tg_textgraph.classify.families import ENCODERS
 from tg_textgraph.classify.features import Features
 from tg_textgraph.classify.options import FineTuning, Options
 from tg_textgraph.graph.targets import Targets
+from tg_textgraph.linear.softmax import logistic_regression
 from tg_textgraph.linear.tuning import draw_folds
 from tg_textgraph.text.corpus import Corpus, Document
 
@@ -56,7 +56,7 @@ class Logistic:
 
 
 def _fit(vectors: np.ndarray, y: np.ndarray, cost: float) -> Any:
-    model = LogisticRegression(C=cost, max_iter=1000)
+    model = logistic_regression(cost)
     # Its warnings are about folds that the user did not ask for.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return (OneVsRestClassifier(model) if y.ndim == 2 else model).fit(vectors, y)
