@@ -97,7 +97,7 @@ def encode(data):
         )
         classifier = TextGraphClassifier(encoder=ENCODER, encoder_options={"bfloat16": bfloat16})
         accuracy = classifier.fit(corpus).score(common.split(corpus, "test"))
-        yield row | {"least_cosine": cosines.min(), "banking77": accuracy}
+        yield row | {"least_cosine": float(cosines.min()), "banking77": accuracy}
 
 
 def busy(data):
