@@ -1,4 +1,4 @@
-"""The sparse-dense product in torch's own operators: cuSPARSE on a GPU without Triton.
+"""The sparse-dense product in torch's own operators: cuSPARSE on a GPU.
 
 It has the interface of ``cpu``. It also runs on a CPU, where the tests compare the two.
 """
