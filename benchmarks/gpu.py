@@ -58,8 +58,10 @@ def stock_layers(arguments: argparse.Namespace) -> Iterator[dict]:
         yield {"work": name} | common.median_seconds(tasks, arguments.rounds) | peaks
 
 
-def peak_gib(task: Callable[[], object]) -> float:
-    """By how much the task raises the GPU's allocated memory."""
+def peak_gib(task: Callable[[], object]) -> float | None:
+    """By how much the task raises the GPU's allocated memory, if there is a GPU."""
+    if not torch.cuda.is_available():
+        return None
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     task()

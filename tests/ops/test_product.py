@@ -344,3 +344,11 @@ def test_a_sparse_matrix_of_any_layout_is_sorted_once(layout, monkeypatch):
             neighbour_sum(x, *to_edge_list(matrix, None)), matrix.to_dense() @ x
         )
     assert len(sorts) == 1
+
+
+@pytest.mark.parametrize("num_targets", [2, 9])
+def test_self_loops_are_refused_between_sets_of_different_sizes(num_targets):
+    with pytest.raises(InputError, match="no self loops"):
+        neighbour_sum(
+            torch.ones(6, 8), torch.tensor([[5], [0]]), num_targets=num_targets, add_self_loops=True
+        )

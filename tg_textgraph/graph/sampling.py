@@ -1,4 +1,4 @@
-"""Neighbour sampling by edge weight, in torch's own operators."""
+"""Neighbour sampling by edge weight, which needs no torch-sparse."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -100,8 +100,11 @@ class TextGCNConv(Propagation):
         size: Size = None,
     ) -> Tensor:
         """Return each node's new row, from its own and its neighbours' rows of ``x``."""
-        out = super().forward(x, edge_index, edge_weight, size)
-        return out if self.bias is None else out + self.bias
+        return self._finish(super().forward(x, edge_index, edge_weight, size))
+
+    def _finish(self, sums: Tensor) -> Tensor:
+        """Return the layer's output, from each node's sum over its neighbours."""
+        return sums if self.bias is None else sums + self.bias
 
     def _rows(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
         if self.in_channels == LAZY:

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.typing import Adj, OptPairTensor, Size
 
 from tg_textgraph._errors import check_choice
 from tg_textgraph.nn.conv import TextGCNConv
@@ -60,14 +59,8 @@ class GatedGCNConv(TextGCNConv):
         self.gate = gate
         self.gate_first = gate_first
 
-    def forward(
-        self,
-        x: Tensor | OptPairTensor,
-        edge_index: Adj,
-        edge_weight: Tensor | None = None,
-        size: Size = None,
-    ) -> Tensor:
-        branches = super().forward(x, edge_index, edge_weight, size)
+    def _finish(self, sums: Tensor) -> Tensor:
+        branches = super()._finish(sums)
         gate = GATES[self.gate]
         if self.gate_first:
             return torch.relu(gate(*branches.chunk(2, dim=1)))

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch_geometric.typing import Adj
 
 from tg_textgraph._errors import check_integer
-from tg_textgraph.nn.conv import LAZY, TextGCNConv
+from tg_textgraph.nn.conv import TextGCNConv
 from tg_textgraph.nn.gated_conv import GatedGCNConv
-from tg_textgraph.nn.partial import PartialGraph
+from tg_textgraph.nn.partial import PartialGraph, is_plain
 from tg_textgraph.ops.adjacency import to_edge_list
 
 
@@ -41,24 +41,29 @@ class _Stack(torch.nn.Module):
         # While PyG traces a model, every argument is a placeholder.
         counts = num_sampled_nodes if isinstance(num_sampled_nodes, list | tuple) else None
         if counts and self._can_trim(x):
-            return self._trimmed(x, edge_index, edge_weight, counts)
+            return self._trimmed(x, edge_index, edge_weight, counts[0])
         out = self.convs[-1](self.embed(x, edge_index, edge_weight), edge_index, edge_weight)
         return out[: counts[0]] if counts else out
 
     def _can_trim(self, x: Tensor) -> bool:
-        # A GPU would wait to check each smaller graph, and a subclass's steps may read any node.
-        are_ours = all(type(conv) in (TextGCNConv, GatedGCNConv) for conv in self.convs)
-        if not (x.is_cpu and are_ours and type(self).embed is _Stack.embed):
+        # A GPU would wait to check each smaller graph, and a compiler would trace each anew.
+        if not x.is_cpu or torch.compiler.is_compiling():
             return False
-        return not any(conv.in_channels == LAZY or conv.explain for conv in self.convs)
+        # The steps of a subclass may read any node.
+        steps = self.embed, self.activate
+        are_ours = all(getattr(step, "__module__", None) == __name__ for step in steps)
+        return are_ours and all(map(is_plain, self.convs))
 
     def _trimmed(
-        self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None, counts: list[int]
+        self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None, num_scored: int
     ) -> Tensor:
         graph = PartialGraph(*to_edge_list(edge_index, edge_weight), len(x))
+        stops = [num_scored]
+        while len(stops) < len(self.convs):
+            stops.append(graph.reach(stops[-1]))
         for layer, conv in enumerate(self.convs):
             x = self.activate(x) if layer else x
-            x = graph.rows(conv, x, 0, sum(counts[: len(self.convs) - layer]))
+            x = graph.rows(conv, x, 0, stops.pop())
         return x
 
     def embed(self, x: Tensor, edge_index: Adj, edge_weight: Tensor | None = None) -> Tensor:

@@ -34,7 +34,7 @@ def edge_coefficients(
         loops = (has_loop == 0).to(edge_weight.dtype)
     if not normalize:
         return edge_weight, loops
-    _check_weights(edge_weight)
+    check_weights(edge_weight)
 
     def inverse_root_degree(ends: Tensor, count: int) -> Tensor:
         degree = edge_weight.new_zeros(count) if loops is None else loops
@@ -55,7 +55,8 @@ def inverse_root(degree: Tensor) -> Tensor:
     return degree.masked_fill(degree == 0, torch.inf).rsqrt()
 
 
-def _check_weights(edge_weight: Tensor) -> None:
+def check_weights(edge_weight: Tensor) -> None:
+    """Refuse weights that cannot be normalised."""
     valid = ((edge_weight >= 0) & (edge_weight < torch.inf)).all()
     if torch.compiler.is_compiling():
         torch._assert_async(valid, _BAD_WEIGHTS)

@@ -43,6 +43,8 @@ def neighbour_sum(
     """
     check_edge_shapes(edge_index, edge_weight)
     dtype = _sum_type(x)
+    if add_self_loops and num_targets not in (None, len(x)):
+        raise InputError("A bipartite graph has no self loops: pass add_self_loops=False.")
     if source_weight is not None and source_weight.shape != x.shape[:1]:
         raise InputError(f"source_weight must hold one number for each of x's {len(x)} rows.")
     learns = any(t is not None and t.requires_grad for t in (edge_weight, source_weight))

@@ -33,6 +33,7 @@ class WithHead(torch.nn.Module):
         features: Tensor | None = None,
         edge_type: Tensor | None = None,
         node_type: Tensor | None = None,
+        num_sampled_nodes: list[int] | None = None,
     ) -> Tensor:
         """Return the class scores. The vectors are ``x`` or, if that holds ids, ``features``."""
         if x.is_floating_point():
@@ -42,7 +43,10 @@ class WithHead(torch.nn.Module):
         else:
             vectors = features * _FEATURE_SCALE
         parts = {"edge_weight": edge_weight, "edge_type": edge_type, "node_type": node_type}
-        return arguments.logits(self.stack, Data(x, edge_index, **parts)) + vectors @ self.head
+        graph = Data(x, edge_index, num_sampled_nodes=num_sampled_nodes, **parts)
+        scores = arguments.logits(self.stack, graph)
+        scored = num_sampled_nodes[0] if num_sampled_nodes else None
+        return scores[:scored] + vectors[:scored] @ self.head
 
 
 class FrozenGCN(torch.nn.Module):
@@ -82,7 +86,7 @@ class FrozenGCN(torch.nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Take over a trained model, and return every node's embedding and scores in its graph.
 
-        ``in_parts`` saves the memory of a prepared copy of the graph, unless there is one already.
+        ``in_parts`` is for a graph that training never sorted whole: it saves that copy's memory.
         """
         graph = data.edge_index, data.edge_weight
         parts = PartialGraph(*graph, data.num_nodes) if in_parts else None

@@ -14,7 +14,7 @@ from tg_textgraph.nn import TextGCNConv
 
 #: A model gets each of these that its ``forward`` names and the graph has.
 ON_REQUEST = ("edge_weight", "edge_type", "node_type", "features", "batch", "num_sampled_nodes")
-_EVEN_IF_NONE = ("edge_weight", "features")
+_EVEN_IF_NONE = ("edge_weight", "features", "num_sampled_nodes")
 _REMEDY = (
     "Look them up first, with torch.nn.Embedding(num_nodes, width) on x[:, 0] or with a "
     "TextGCNConv. Or give the graph features, with LSAFeatures() or the builder's features=."
