@@ -352,3 +352,13 @@ def test_self_loops_are_refused_between_sets_of_different_sizes(num_targets):
         neighbour_sum(
             torch.ones(6, 8), torch.tensor([[5], [0]]), num_targets=num_targets, add_self_loops=True
         )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_every_narrow_width_follows_the_formula(dtype):
+    edge_index, weights = random_edges(30, 30, 400)
+    matrix = reference.normalized(edge_index, weights.to(dtype), 30)
+    for width in range(1, 35):
+        x = torch.randn(30, width, dtype=dtype)
+        found = neighbour_sum(x, edge_index, weights.to(dtype), **GCN)
+        torch.testing.assert_close(found, matrix @ x)

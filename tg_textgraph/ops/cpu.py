@@ -98,11 +98,13 @@ class Pattern:
             (x.new_empty(0) if tensor is None else tensor).numpy() for tensor in tensors
         )
         total = -(-x.size(1) // lanes)
+        # Wide rows are padded to whole cache lines, and narrow ones only to half a line.
+        half = lanes // 2
+        padded = total * lanes if total > 2 else -(-x.size(1) // half) * half
         space = large_empty(x, len(x) * min(total, _PANEL_VECTORS) * lanes).numpy()
         live = np.empty(len(x), bool)
 
-        def multiply_panel(first: int, vectors: int) -> None:
-            width = vectors * lanes
+        def multiply_panel(first: int, width: int) -> None:
             panel = space[: len(x) * width].reshape(len(x), width)
             pack = partial(_pack, source, first, right, panel, live)
             map_ranges(pack, np.arange(len(x) + 1) * 8 * width)
@@ -113,14 +115,14 @@ class Pattern:
                 scratch = x.new_empty(min(stop - start, _TILE_ROWS), width).numpy()
                 for row in range(start, stop, _TILE_ROWS):
                     sums = scratch[: stop - row]
-                    sum_rows(left[row:], sums, row, (0,) * vectors)
+                    sum_rows(left[row:], sums, row, (0,) * (width // half))
                     _unpack(sums, loops, source, right, left[row:], target, row, first)
 
             map_ranges(multiply_rows, self.work * width)
 
         panels = -(-total // _PANEL_VECTORS)
         for start, stop in pairwise(total * i // max(panels, 1) for i in range(panels + 1)):
-            multiply_panel(start * lanes, stop - start)
+            multiply_panel(start * lanes, min(stop * lanes, padded) - start * lanes)
         return out
 
 
@@ -256,7 +258,7 @@ def _sum_rows(
     wanted: np.ndarray,
     sums: np.ndarray,
     first_row: int,
-    vectors: tuple[int, ...],
+    halves: tuple[int, ...],
 ) -> None:
     """Write into ``sums`` the product of the panel with the matrix's rows from ``first_row`` on.
 
@@ -272,12 +274,12 @@ def _sum_rows(
         if not live_columns:
             continue
         # Sieving an entry costs about as much as adding two vectors.
-        if len(vectors) > 2 and not len(wanted) and live_columns < _MOST_LIVE_TO_SIEVE * len(marks):
-            _add_live_entries(bounds, columns, values, panel, live, sums, vectors)
+        if len(halves) > 4 and not len(wanted) and live_columns < _MOST_LIVE_TO_SIEVE * len(marks):
+            _add_live_entries(bounds, columns, values, panel, live, sums, halves)
             continue
         for row in rows:
             if bounds[row] < bounds[row + 1]:
-                add_rows(sums, row, panel, columns, values, bounds[row], bounds[row + 1], vectors)  # type: ignore[call-arg]
+                add_rows(sums, row, panel, columns, values, bounds[row], bounds[row + 1], halves)  # type: ignore[call-arg]
 
 
 @kernel
@@ -288,7 +290,7 @@ def _add_live_entries(
     panel: np.ndarray,
     live: np.ndarray,
     sums: np.ndarray,
-    vectors: tuple[int, ...],
+    halves: tuple[int, ...],
 ) -> None:
     """Add one tile to ``sums``, without the entries whose row of the panel is zero.
 
@@ -317,7 +319,7 @@ def _add_live_entries(
             start = np.int64(places[bounds[row] - bounds[first]])
             stop = np.int64(places[bounds[row + 1] - bounds[first]])
             if start < stop:
-                add_rows(sums, row, panel, kept_columns, kept_values, start, stop, vectors)  # type: ignore[call-arg]
+                add_rows(sums, row, panel, kept_columns, kept_values, start, stop, halves)  # type: ignore[call-arg]
 
 
 @kernel

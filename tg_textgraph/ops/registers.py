@@ -18,15 +18,17 @@ AHEAD = 6
 @intrinsic
 def add_rows(
     _: Any, sums: Any, row: Any, panel: Any, columns: Any, values: Any,
-    start: Any, stop: Any, vectors: Any,
+    start: Any, stop: Any, halves: Any,
 ) -> Any:  # fmt: skip
     """Add ``values[start:stop] @ panel[columns[start:stop]]`` to ``sums[row]``, in registers.
 
     numba's vectoriser would store the sum after each entry, so this writes the loop in LLVM
-    IR. The length of the tuple ``vectors`` gives the panel's width as a compile-time constant.
+    IR. The length of the tuple ``halves`` gives the panel's width, in half vectors, as a
+    compile-time constant. An odd number is summed in vectors of half the size.
     """
-    signature = types.void(sums, row, panel, columns, values, types.int64, stop, vectors)
-    lanes = VECTOR_BYTES * 8 // sums.dtype.bitwidth
+    signature = types.void(sums, row, panel, columns, values, types.int64, stop, halves)
+    vectors = len(halves) if len(halves) % 2 else len(halves) // 2
+    lanes = len(halves) * VECTOR_BYTES * 4 // sums.dtype.bitwidth // vectors
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         vector = ir.VectorType(context.get_data_type(sums.dtype), lanes)
@@ -38,8 +40,8 @@ def add_rows(
             return array(context, builder, arguments[position]).data
 
         def row_vectors(matrix: Any, index: Any) -> list[Any]:
-            first = builder.mul(index, index.type(len(vectors) * lanes))
-            offsets = [builder.add(first, index.type(i * lanes)) for i in range(len(vectors))]
+            first = builder.mul(index, index.type(vectors * lanes))
+            offsets = [builder.add(first, index.type(i * lanes)) for i in range(vectors)]
             return [builder.bitcast(builder.gep(matrix, [i]), vector.as_pointer()) for i in offsets]
 
         sums_at = data(0)
@@ -53,8 +55,8 @@ def add_rows(
         zero = ir.Constant(vector, None)
         (start, stop) = arguments[5:7]
         chains = [totals] + [
-            [cgutils.alloca_once_value(builder, zero) for _ in vectors]
-            for _ in range(4 // len(vectors) - 1)
+            [cgutils.alloca_once_value(builder, zero) for _ in totals]
+            for _ in range(min(8 // len(halves), 4) - 1)
         ]
 
         def panel_row(entry: Any) -> list[Any]:
