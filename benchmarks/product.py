@@ -143,7 +143,7 @@ def compare(name, arguments):
 
 
 def main() -> None:
-    parser = common.parser(__doc__, ["r8", "20ng"])
+    parser = common.parser(__doc__, ["r8", "20ng", "mr"])
     parser.add_argument(
         "--mkl", type=Path, default=next(Path(sys.prefix).glob("lib/libmkl_rt.so*"), None)
     )

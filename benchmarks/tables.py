@@ -46,7 +46,7 @@ SPEED = {
             ("ssgc", "Ten steps of S²GC", "`SSGConv` on CSR"),
             ("appnp", "Ten steps of APPNP", "`APPNP` on CSR"),
         ]
-        for name in ("r8", "20ng")
+        for name in ("r8", "20ng", "mr")
     },
     "encode": ("Encoding 500 of R8's texts", "sentence-transformers"),
     "encode, bfloat16": ("The same, with `bfloat16`", "the same, in float32"),
