@@ -48,9 +48,9 @@ def sampling(folder: Path) -> Iterator[list[str]]:
     yield ["", "R8", "20NG", "Epochs on 20NG", "Its time", "Its peak memory"]
     for model in EXPERIMENTS["sampling"]:
         scores = (accuracy(folder, dataset, model) for dataset in ("r8", "20ng"))
-        (run,) = runs(folder, "20ng", model)
-        cost = str(run["epochs"]), f"{run['seconds']:.0f} s", memory(folder, "20ng", model)
-        yield [model, *scores, *cost]
+        for run in runs(folder, "20ng", model)[:1]:
+            cost = str(run["epochs"]), f"{run['seconds']:.0f} s", memory(folder, "20ng", model)
+            yield [model, *scores, *cost]
 
 
 def topics(folder: Path) -> Iterator[list[str]]:

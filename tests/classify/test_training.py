@@ -117,6 +117,7 @@ def test_node_ids_are_not_trained_on_as_a_number(sample, layer):
 )
 def test_a_stock_layer_gets_the_arguments_that_it_names(sample, layer):
     data = LSAFeatures(16)(sample[0])
+    layer.reset_parameters()  # It was made before the test's seed was set.
     train(layer, data, Schedule(learning_rate=0.1, max_epochs=60))
     assert accuracy(layer, data) > 0.8
 
