@@ -362,3 +362,14 @@ def test_every_narrow_width_follows_the_formula(dtype):
         x = torch.randn(30, width, dtype=dtype)
         found = neighbour_sum(x, edge_index, weights.to(dtype), **GCN)
         torch.testing.assert_close(found, matrix @ x)
+
+
+@pytest.mark.parametrize("backend", [cpu, csr, gathered])
+def test_the_output_may_be_changed_in_place(backend, monkeypatch):
+    monkeypatch.setattr(product, "_backend", lambda _: backend)
+    monkeypatch.setattr(cpu, "_LARGE_BYTES", 0)
+    edge_index, weights = random_edges(6, 6, 20)
+    x = torch.randn(6, 3, requires_grad=True)
+    found = neighbour_sum(x, edge_index, weights, **GCN).mul_(2)
+    expected = 2 * reference.normalized(edge_index, weights, 6) @ x
+    reference.assert_same_with_gradients(found, expected, [x])

@@ -46,4 +46,6 @@ class Pattern(gathered.Pattern):
 
     def _sum(self, values: Tensor, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
-            return (values @ x.contiguous())[: self.shape[0]].contiguous()
+            out = values @ x.contiguous()
+        # Autograd would forbid changing a view in place, as GCN2Conv does.
+        return out[: self.shape[0]].clone(memory_format=torch.contiguous_format)
