@@ -41,3 +41,9 @@ def test_a_sampled_batch_waits_only_to_check_its_ids_edges_and_weights(strict):
     second_epoch = strict.waits.total() - 2 * first
     # It has a batch to train on, one to validate and one to refit, and the result of each is read.
     assert 0 < second_epoch - 3 <= 4 + 3 + 4
+
+
+def test_the_strict_device_is_loaded_only_as_a_plugin(request):
+    """Once it is registered, torch takes it for the accelerator, and CUDA's backward pass fails."""
+    is_plugin = request.config.pluginmanager.has_plugin("tests.strict_device")
+    assert is_plugin or "tests.strict_device" not in sys.modules
