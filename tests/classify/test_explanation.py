@@ -75,3 +75,24 @@ def test_a_phrase_carries_word_order():
 def test_a_wordless_document_has_nothing_to_show(fitted):
     why = fitted.explain("")
     assert (why.words, why.neighbours, why.encoder, why.probability) == ([], [], 0, 0.25)
+
+
+@pytest.mark.parametrize("model", ["ssgc", "texting"])
+def test_rounding_is_no_contribution(model, train, monkeypatch):
+    """A GPU can give equal texts in one batch scores that differ in their last bits."""
+    fitted = TextGraphClassifier(model, device="cpu").fit(*train)
+    text = "Fans zorbled the stadium"
+    exact = dict(fitted.explain(text).words)
+    scorer = type(fitted._model.scorer)
+    score, random = scorer.score, np.random.default_rng(0)
+
+    def rounded_otherwise(*arguments):
+        found = score(*arguments)
+        noise = random.uniform(-5e-7, 5e-7, found.scores.shape)
+        return found._replace(scores=found.scores * (1 + noise))
+
+    monkeypatch.setattr(scorer, "score", rounded_otherwise)
+    explanation = fitted.explain(text)
+    assert set(exact) == {"fans", "the", "stadium"}
+    assert dict(explanation.words) == pytest.approx(exact, abs=1e-3)
+    assert explanation.encoder == 0

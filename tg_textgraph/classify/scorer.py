@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # An explanation by deletion scores one text for each word, so it takes only the first words.
 _MOST_DELETED_WORDS = 300
+# A GPU rounds the scores of equal texts differently. A change below this share counts as none.
+_ROUNDING = 32 * np.finfo(np.float32).eps
 
 
 class Outputs(NamedTuple):
@@ -158,10 +160,12 @@ class Scorer(ABC):
         # The last two rows are the whole text with its vector, and the whole text without it.
         vectors = np.vstack([vector.repeat(len(words) + 1, axis=0), np.zeros_like(vector)])
         repeated = None if links is None else links.select([0] * len(vectors))
-        scores = self.score([*texts, tokens, tokens], vectors, repeated).scores @ direction
+        scores = self.score([*texts, tokens, tokens], vectors, repeated).scores
         whole = scores[-2]
-        lost = dict(zip(words, (whole - scores[:-2]).tolist(), strict=True))
-        return Contributions(lost, encoder=float(whole - scores[-1]))
+        lost = (whole - scores) @ direction
+        lost[abs(lost) < _ROUNDING * abs(whole).max()] = 0
+        by_word = dict(zip(words, lost[:-2].tolist(), strict=True))
+        return Contributions(by_word, encoder=float(lost[-1]))
 
 
 def not_stored(model: str) -> AttributeError:
