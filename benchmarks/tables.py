@@ -250,6 +250,34 @@ def layers(folder):
         yield [run["layer"], f"{run['edges']:,}", stock, ours, gain, new_graph, csr, peaks]
 
 
+def gpu_kernels(folder):
+    yield ["Work", "Ours, ms", "Beside", "Its time, ms", "Times faster", "Peak MiB, its and ours"]
+    titles = SPEED | {
+        f"bfloat16 {name}": (f"The product in bfloat16, {NAMES[name]}", "ours in float32")
+        for name in BENCHMARKS
+    }
+    for run in latest(folder, "gpu", "work"):
+        if run["work"] in titles:
+            title, peer = titles[run["work"]]
+            peaks = ""
+        elif "peer_gib" in run:
+            title, peer = f"Accelerated {run['work']}", "stock, on the edge list"
+            peaks = " and ".join(f"{1024 * run[side]:,.0f}" for side in ("peer_gib", "ours_gib"))
+        else:
+            continue
+        ours, theirs = (f"{1000 * run[side]:.3g}" for side in ("ours", "peer"))
+        yield [title, ours, peer.format(**run), theirs, f"{run['peer'] / run['ours']:.1f}", peaks]
+
+
+def gpu_fits(folder):
+    yield ["A whole fit on R8", "GPU, s", "CPU, s", "Accuracy, GPU and CPU"]
+    titles = {"default": "The default", "text-gcn": "Text GCN", "sampled": "Text GCN, sampled"}
+    for work, title in titles.items():
+        for run in latest(folder, "gpu", "work", work=f"{work} r8"):
+            accuracies = percent(run["ours_accuracy"], run["peer_accuracy"], digits=2)
+            yield [title, f"{run['ours']:.1f}", f"{run['peer']:.1f}", accuracies]
+
+
 TABLES = model_tables.TABLES | few_label_tables.TABLES
 TABLES |= {
     table.__name__: table
@@ -266,6 +294,8 @@ TABLES |= {
         discovery,
         speed,
         layers,
+        gpu_kernels,
+        gpu_fits,
     )
 }
 

@@ -5,6 +5,10 @@ import pytest
 import torch
 from hypothesis import settings
 
+# Triton reads this when it is first imported, which PyG does. It then runs kernels in NumPy.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
 from tg_textgraph.graph import TextGraphBuilder
 from tg_textgraph.text import sample_corpus
 

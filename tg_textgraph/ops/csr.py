@@ -1,4 +1,4 @@
-"""The sparse-dense product in torch's own operators: cuSPARSE on a GPU.
+"""The sparse-dense product in torch's own operators: cuSPARSE, for a GPU without Triton.
 
 It has the interface of ``cpu``. It also runs on a CPU, where the tests compare the two.
 """

@@ -5,6 +5,9 @@ pure functions of dense tensors; inside, they reuse the sorted and normalised gr
 take rows with heads, ``[nodes, heads, channels]``, whose edges have one weight for each head.
 """
 
+import warnings
+from functools import cache
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +19,8 @@ from tg_textgraph.ops import cpu, csr, gathered
 from tg_textgraph.ops.edges import check_edge_ends, check_edge_ends_once, check_edge_shapes
 from tg_textgraph.ops.memo import memo_of
 from tg_textgraph.ops.normalize import edge_coefficients
+
+_OLDEST_FOR_TRITON = (8, 0)
 
 
 def neighbour_sum(
@@ -82,7 +87,25 @@ def _sum_type(x: Tensor) -> torch.dtype:
 
 
 def _backend(tensor: Tensor) -> ModuleType:
-    return cpu if tensor.is_cpu else csr if tensor.is_cuda else gathered
+    return cpu if tensor.is_cpu else _gpu_backend(tensor.device) if tensor.is_cuda else gathered
+
+
+@cache
+def _gpu_backend(device: torch.device) -> ModuleType:
+    """Return our Triton kernels if they run on this GPU, and otherwise torch's CSR product."""
+    if not find_spec("triton") or torch.cuda.get_device_capability(device) < _OLDEST_FOR_TRITON:
+        return csr
+    try:
+        from tg_textgraph.ops import cuda
+
+        loop = torch.zeros(1, dtype=torch.long, device=device)
+        one = torch.ones(1, 1, device=device)
+        cuda.Pattern(loop, loop, (1, 1)).multiply(one[0], None, one)
+    except Exception as error:  # Triton needs a C compiler, and its errors have no common class.
+        cause = str(error).strip().partition("\n")[0]
+        warnings.warn(f"Triton does not work ({cause}), so a slower product is used.", stacklevel=2)
+        return csr
+    return cuda
 
 
 # A CUDA graph cannot replay it, because it waits for the device and keeps tensors between calls.
