@@ -69,6 +69,14 @@ def percent(*shares, digits=1):
     return ", ".join(f"{100 * share:.{digits}f}" for share in shares)
 
 
+def milliseconds(seconds):
+    return "" if seconds is None else f"{float(f'{1000 * seconds:.3g}'):,g}"
+
+
+def peak_mib(run):
+    return " and ".join(f"{1024 * run[side]:,.0f}" for side in ("peer_gib", "ours_gib"))
+
+
 def classifier(folder):
     def cells(setting, model="skip-gcn", field="accuracy"):
         for name in BENCHMARKS:
@@ -242,11 +250,10 @@ def layers(folder):
     ]
     for run in latest(folder, "layers", "layer edges", dataset="r8"):
         stock, ours, new_graph, csr = (
-            "" if run[side] is None else f"{float(f'{1000 * run[side]:.3g}'):,g}"
-            for side in ("peer", "ours", "new_graph", "csr")
+            milliseconds(run[side]) for side in ("peer", "ours", "new_graph", "csr")
         )
         gain = f"{run['peer'] / run['ours']:.1f}"
-        peaks = " and ".join(f"{1024 * run[side]:,.0f}" for side in ("peer_gib", "ours_gib"))
+        peaks = peak_mib(run)
         yield [run["layer"], f"{run['edges']:,}", stock, ours, gain, new_graph, csr, peaks]
 
 
@@ -262,10 +269,10 @@ def gpu_kernels(folder):
             peaks = ""
         elif "peer_gib" in run:
             title, peer = f"Accelerated {run['work']}", "stock, on the edge list"
-            peaks = " and ".join(f"{1024 * run[side]:,.0f}" for side in ("peer_gib", "ours_gib"))
+            peaks = peak_mib(run)
         else:
             continue
-        ours, theirs = (f"{1000 * run[side]:.3g}" for side in ("ours", "peer"))
+        ours, theirs = milliseconds(run["ours"]), milliseconds(run["peer"])
         yield [title, ours, peer.format(**run), theirs, f"{run['peer'] / run['ours']:.1f}", peaks]
 
 

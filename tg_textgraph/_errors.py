@@ -39,6 +39,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
+def first_line(error: BaseException) -> str:
+    """Return the first line of a library's error, to quote as the cause in a message of ours."""
+    return str(error).strip().partition("\n")[0]
+
+
 def listing(values: Iterable[object], limit: int = 8) -> str:
     """Return the first few values, quoted for a message, and a count of the others."""
     quoted = [text if len(text := repr(value)) <= 60 else f"{text[:57]}..." for value in values]

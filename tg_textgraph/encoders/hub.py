@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, first_line
 
 _TIMEOUT = 10
 
@@ -26,7 +26,7 @@ def check_reachable(name: str) -> None:
 
 
 def unloadable(name: str, error: Exception) -> InputError:
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    cause = first_line(error) or type(error).__name__
     return InputError(
         f"Could not load the model {name!r} ({cause.rstrip('.')}). Check the name and the "
         "network, or download the model elsewhere and give its folder."

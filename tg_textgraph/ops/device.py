@@ -8,7 +8,7 @@ from functools import cache
 
 import torch
 
-from tg_textgraph._errors import InputError, check_seed
+from tg_textgraph._errors import InputError, check_seed, first_line
 
 
 def choose_device(device: str | torch.device = "auto") -> torch.device:
@@ -35,7 +35,7 @@ def _gpu_works() -> bool:
     try:
         torch.ones(1, device=own).add(1).item()
     except (RuntimeError, AssertionError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         warnings.warn(f"The GPU does not work ({cause}), so the CPU is used.", stacklevel=2)
         return False
     return True

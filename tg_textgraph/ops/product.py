@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tg_textgraph._errors import InputError
+from tg_textgraph._errors import InputError, first_line
 from tg_textgraph.ops import cpu, csr, gathered
 from tg_textgraph.ops.edges import check_edge_ends, check_edge_ends_once, check_edge_shapes
 from tg_textgraph.ops.memo import memo_of
@@ -102,7 +102,7 @@ def _gpu_backend(device: torch.device) -> ModuleType:
         one = torch.ones(1, 1, device=device)
         cuda.Pattern(loop, loop, (1, 1)).multiply(one[0], None, one)
     except Exception as error:  # Triton needs a C compiler, and its errors have no common class.
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         warnings.warn(f"Triton does not work ({cause}), so a slower product is used.", stacklevel=2)
         return csr
     return cuda
